@@ -1,0 +1,1 @@
+"""Find out whether predicted probabilities mean what they say."""

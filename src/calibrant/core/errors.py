@@ -1,0 +1,29 @@
+"""The one error that bad input raises, and the wording that its messages share."""
+
+from collections.abc import Sequence
+
+SHOWN = 5
+
+
+class InputError(ValueError):
+    """Input that cannot be used. The message names the cause and the cure."""
+
+
+def listing(items: Sequence[object], *, total: int | None = None, shown: int = SHOWN) -> str:
+    """Join the first few items and count the rest.
+
+    >>> listing(range(8))
+    '0, 1, 2, 3, 4 and 3 more'
+    """
+    first = items[:shown]
+    rest = (len(items) if total is None else total) - len(first)
+    return ", ".join(map(str, first)) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def counted(count: float, noun: str) -> str:
+    """Put a number before its noun.
+
+    >>> counted(1, "row"), counted(1200, "row")
+    ('1 row', '1,200 rows')
+    """
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
