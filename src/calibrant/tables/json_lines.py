@@ -1,0 +1,76 @@
+"""JSON Lines, read as text like CSV.
+
+The standard library parses it, because polars rejects the NaN that Python writes, takes the
+last of two equal keys and cannot say which line is broken.
+"""
+
+import io
+import json
+from array import array
+from collections.abc import Iterator
+from itertools import islice
+
+import polars as pl
+
+from calibrant.core.errors import InputError
+from calibrant.tables.limits import check_width
+from calibrant.tables.part import Part
+from calibrant.tables.wording import shown
+
+_BATCH = 20_000
+# An object becomes a tuple of pairs, and a number stays as it was written.
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=tuple, parse_float=str, parse_int=str, parse_constant=str
+)
+
+_Record = dict[str, str | None]
+
+
+def read_json_lines(text: bytes, source: str) -> Part:
+    """Read one object a line. A nested key becomes a dotted name."""
+    lines = array("q")
+    names: dict[str, None] = {}
+
+    def records() -> Iterator[_Record]:
+        for number, line in enumerate(io.BytesIO(text), start=1):
+            if not line.isspace():
+                lines.append(number)
+                yield _parse(line.decode(), f"Line {number} of {source}")
+
+    frames = []
+    pending = records()
+    while batch := list(islice(pending, _BATCH)):
+        names |= {name: None for record in batch for name in record}
+        check_width(source, len(names))
+        columns = {name: [record.get(name) for record in batch] for name in names}
+        frames.append(pl.DataFrame(columns, schema=dict.fromkeys(names, pl.String)))
+    frame = pl.concat(frames, how="diagonal")
+    return Part(source, [name.strip() for name in frame.columns], frame.lazy(), lines, "line")
+
+
+def _parse(line: str, place: str) -> _Record:
+    record: _Record = {}
+    try:
+        pairs = _DECODER.decode(line)
+        if isinstance(pairs, tuple):
+            _flatten(pairs, "", record, place)
+            return record
+    except (json.JSONDecodeError, RecursionError):
+        pass
+    raise InputError(
+        f"{place} is not a JSON object. JSON Lines has one whole object a line, "
+        'such as {"prob": 0.8, "outcome": 1}.'
+    )
+
+
+def _flatten(pairs: tuple[tuple[str, object], ...], prefix: str, into: _Record, place: str) -> None:
+    for key, value in pairs:
+        name = prefix + key
+        if name in into:
+            raise InputError(f"{place} has the key {shown(name)} twice. Give each its own name.")
+        if isinstance(value, str) or value is None:
+            into[name] = value
+        elif isinstance(value, tuple):
+            _flatten(value, name + ".", into, place)
+        else:
+            into[name] = json.dumps(value)

@@ -1,0 +1,34 @@
+"""What the user asked to read, as typed."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Scale = Literal["probability", "logit", "score"]
+
+SCALE_OPTIONS: dict[Scale, str] = {"probability": "--prob", "logit": "--logit", "score": "--score"}
+
+
+@dataclass(frozen=True)
+class Request:
+    """The files and column options of one command.
+
+    `files` holds paths, globs, or "-" for standard input. A column option is a column's name,
+    the path of a .npy file or an SQL expression. Each text in `forecasts`, `by` and `cluster`
+    may list several, with commas between them. `command` appears in suggested commands.
+    """
+
+    files: tuple[str, ...]
+    forecasts: tuple[str, ...] = ()
+    scale: Scale = "probability"
+    outcome: str | None = None
+    positive: str | None = None
+    where: str | None = None
+    weight: str | None = None
+    count: str | None = None
+    time: str | None = None
+    split: str | None = None
+    by: tuple[str, ...] = ()
+    cluster: tuple[str, ...] = ()
+    date_format: str | None = None
+    sheet: str | None = None
+    command: str = "audit"

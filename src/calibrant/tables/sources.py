@@ -1,0 +1,103 @@
+"""From what was typed to bytes, and from bytes to text."""
+
+import glob
+import gzip
+import io
+import sys
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import charset_normalizer
+import fastexcel
+import polars as pl
+
+from calibrant.core.errors import InputError
+from calibrant.tables.limits import check_size
+from calibrant.tables.wording import first_line
+
+STDIN = "-"
+POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+
+_GZIP = b"\x1f\x8b"
+_CHUNK = 1 << 24
+
+
+def expand(files: Sequence[str]) -> list[str]:
+    """Expand globs, and refuse a file named twice: its rows would count double."""
+    paths: dict[Path, str] = {}
+    for typed in files:
+        with reading(typed):
+            for path in _matches(typed):
+                if Path(path).resolve() in paths:
+                    raise InputError(f"{path} is named twice. Name each file once.")
+                paths[Path(path).resolve()] = path
+    return list(paths.values())
+
+
+def _matches(typed: str) -> list[str]:
+    if typed == STDIN or Path(typed).exists():
+        return [typed]
+    found = sorted(glob.glob(typed, recursive=True))  # noqa: PTH207 (Path.glob needs a root)
+    if not found:
+        raise InputError(f"There is no file {typed}. Check its name and folder.")
+    return found
+
+
+def name_of(path: str) -> str:
+    """Name a source in messages."""
+    return "standard input" if path == STDIN else path
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Report a library's failure to read a file as bad input."""
+    failures = (OSError, EOFError, ValueError, zlib.error, fastexcel.FastExcelError)
+    try:
+        yield
+    except InputError:
+        raise
+    except (*failures, *POLARS_ERRORS) as error:
+        cause = getattr(error, "strerror", None) or first_line(error)
+        raise InputError(
+            f"Cannot read {name}: {cause}. Check that it is complete and readable."
+        ) from error
+
+
+def read_bytes(path: str) -> bytes:
+    """Read a file, a pipe or standard input to its end, and undo gzip."""
+    name = name_of(path)
+    if path == STDIN:
+        data = _drain(sys.stdin.buffer, name)  # type: ignore[arg-type]
+    elif Path(path).is_dir():
+        raise InputError(f"{path} is a folder. Name the files in it, as in {Path(path, '*.csv')}")
+    else:
+        check_size(name, Path(path).stat().st_size)
+        with Path(path).open("rb") as file:
+            data = _drain(file, name)
+    return _drain(gzip.GzipFile(fileobj=io.BytesIO(data)), name) if data[:2] == _GZIP else data
+
+
+def _drain(stream: io.BufferedIOBase, name: str) -> bytes:
+    held = io.BytesIO()
+    while held.write(stream.read(_CHUNK)):
+        check_size(name, held.tell())
+    return held.getvalue()
+
+
+def to_utf8(data: bytes, name: str) -> bytes:
+    """Recode text as UTF-8 with LF line ends, which is what polars reads."""
+    match = charset_normalizer.from_bytes(
+        data,
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        threshold=1.0,  # A table is not prose: do not reject it for looking like noise.
+        preemptive_behaviour=False,
+    ).best()
+    if match is None or "\0" in str(match):
+        raise InputError(
+            f"{name} is not CSV, Parquet, JSON Lines or xlsx, or its text is not UTF-8, "
+            "UTF-16 or Windows-1252. Save it as CSV in UTF-8."
+        )
+    text = str(match).encode()
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
