@@ -80,7 +80,7 @@ def _evaluate(table: Table, option: str, text: str) -> pl.Series:
     try:
         with warnings.catch_warnings(action="ignore"):
             frame = pl.DataFrame(inputs or {"row": table.kept})
-            return frame.with_columns(_parse(sql).alias(text))[text]
+            return frame.with_columns(_parse(sql).alias("result"))["result"]
     except POLARS_ERRORS as error:
         hints = "".join(_text_hint(table, word, values) for word, values in inputs.items())
         raise InputError(

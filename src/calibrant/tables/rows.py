@@ -59,6 +59,7 @@ def read_rows(request: Request) -> Rows:
         labels = to_labels(outcome, request.positive)
         values = [to_forecasts(column) for column in columns]
         keep, incomplete = _complete_rows(outcome, labels, columns, values)
+        _check_two_classes(columns, values)
         events = to_events(outcome.filter(keep), labels.filter(keep), request.positive)
     except InputError:
         check_not_swapped(columns[0], outcome)
@@ -161,6 +162,15 @@ def _complete_rows(
     return keep, left_out
 
 
+def _check_two_classes(columns: list[Column], values: list[Forecasts]) -> None:
+    for column, forecast in zip(columns, values, strict=True):
+        if forecast.ndim == 2 and forecast.shape[1] > 2:
+            raise InputError(
+                f"{column} has {forecast.shape[1]:,} classes, but only yes-or-no outcomes can be "
+                "read. Save the probability of the top class, and whether that class was right."
+            )
+
+
 def _amounts(column: Column, *, whole: bool) -> NDArray[np.float64]:
     """Check weights, or counts, which must also be whole."""
     amounts = to_numbers(column).cast(pl.Float64)
@@ -178,4 +188,4 @@ def _amounts(column: Column, *, whole: bool) -> NDArray[np.float64]:
 
 def _groups(table: Table, option: str, texts: tuple[str, ...]) -> dict[str, pl.Series]:
     columns = _select_all(table, option, split_list(texts, table))
-    return {column.name: to_groups(column) for column in columns}
+    return {column.name: to_groups(column).alias(column.name) for column in columns}

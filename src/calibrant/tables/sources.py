@@ -18,7 +18,8 @@ from calibrant.tables.limits import check_size
 from calibrant.tables.wording import first_line
 
 STDIN = "-"
-POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+# The last is raised for an option whose bytes were not valid text.
+POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, UnicodeError)
 
 _GZIP = b"\x1f\x8b"
 _CHUNK = 1 << 24
@@ -88,16 +89,11 @@ def _drain(stream: io.BufferedIOBase, name: str) -> bytes:
 
 def to_utf8(data: bytes, name: str) -> bytes:
     """Recode text as UTF-8 with LF line ends, which is what polars reads."""
-    match = charset_normalizer.from_bytes(
-        data,
-        cp_isolation=["utf_8", "utf_16", "cp1252"],
-        threshold=1.0,  # A table is not prose: do not reject it for looking like noise.
-        preemptive_behaviour=False,
-    ).best()
+    match = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if match is None or "\0" in str(match):
         raise InputError(
             f"{name} is not CSV, Parquet, JSON Lines or xlsx, or its text is not UTF-8, "
             "UTF-16 or Windows-1252. Save it as CSV in UTF-8."
         )
-    text = str(match).encode()
-    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+    newlines = io.IncrementalNewlineDecoder(None, translate=True)
+    return newlines.decode(str(match), final=True).encode()

@@ -60,7 +60,8 @@ class Table:
         """Read a column's values in the rows still in use."""
         if name not in self._loaded:
             self._loaded[name] = self.arrays[name] if name in self.arrays else self._load(name)
-        whole = self._loaded[name].alias(name)
+        # Unnamed, because polars takes a name such as ^a$ for a pattern.
+        whole = self._loaded[name].alias("")
         return whole if len(whole) == len(self) else whole.gather(self.kept)
 
     def _load(self, name: str) -> pl.Series:
@@ -85,7 +86,7 @@ class Table:
         samples: list[pl.Series] = []
         for part in self.parts:
             with reading(part.source):
-                samples += part.frame.head(rows).select(pl.col(pl.String)).collect()
+                samples.extend(part.frame.head(rows).select(pl.col(pl.String)).collect())
         return samples
 
     def filter(self, keep: pl.Series) -> Self:

@@ -116,7 +116,7 @@ def _ambiguity(
     mark = next(char for char in written[row] if not char.isdigit())
     clock = _clock_format(to_text(column)[row].removeprefix(written[row]))
     options = [f"--date-format {shell_word(form.replace('-', mark) + clock)}" for form in forms]
-    cure = f"No row settles the order of day and month. Add {' or '.join(options)}"
+    cure = f"The rows do not settle the order of day, month and year. Add {' or '.join(options)}"
     return column.error(differs, "ambiguous", cure, AmbiguousError)
 
 
