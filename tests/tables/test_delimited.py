@@ -48,6 +48,10 @@ def test_title_rows_are_noticed(read):
     assert "Skipped 2 rows above the header of data.csv." in read(SAME_TABLE["titles"]).notices
 
 
+def test_a_guessed_encoding_is_noticed(read):
+    assert "as Windows-1252" in read(SAME_TABLE["cp1252"]).notices[0]
+
+
 def test_a_late_value_sets_the_type(read):
     rows = read("prob,y\n" + "0,0\n1,1\n" * 30_000 + "0.7,1\n")
     assert rows.forecasts["prob"][-1] == 0.7

@@ -1,6 +1,7 @@
 """NumPy's .npy files, each of which is one column."""
 
 import io
+from tokenize import TokenError
 
 import numpy as np
 import polars as pl
@@ -26,7 +27,7 @@ def read_array(typed: str) -> pl.Series:
         data = read_bytes(path)
     try:
         array = np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
-    except (ValueError, MemoryError, SyntaxError) as error:
+    except (ValueError, MemoryError, SyntaxError, TokenError) as error:
         raise InputError(
             f"{path} is not a whole .npy file, or holds Python objects, which are unsafe to load. "
             "Save an array of numbers or strings with numpy.save."

@@ -2,6 +2,7 @@
 
 import io
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -35,8 +36,9 @@ def open_part(path: str, sheet: str | None) -> Part:
                 f"{source} is an array, with no column names. "
                 "Give arrays as options: --prob probs.npy --outcome labels.npy"
             )
-        data = to_utf8(data, source)
-        return (read_json_lines if _JSON.match(data) else read_delimited)(data, source)
+        data, notices = to_utf8(data, source)
+        part = (read_json_lines if _JSON.match(data) else read_delimited)(data, source)
+        return replace(part, notices=(*notices, *part.notices))
 
 
 def _is_parquet_on_disk(path: str) -> bool:

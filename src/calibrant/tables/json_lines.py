@@ -44,6 +44,8 @@ def read_json_lines(text: bytes, source: str) -> Part:
         check_width(source, len(names))
         columns = {name: [record.get(name) for record in batch] for name in names}
         frames.append(pl.DataFrame(columns, schema=dict.fromkeys(names, pl.String)))
+    if not names:
+        raise InputError(f"{source} has no columns: its objects are all empty.")
     frame = pl.concat(frames, how="diagonal")
     return Part(source, [name.strip() for name in frame.columns], frame.lazy(), lines, "line")
 

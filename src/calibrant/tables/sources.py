@@ -23,6 +23,7 @@ POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, Unicod
 
 _GZIP = b"\x1f\x8b"
 _CHUNK = 1 << 24
+_SAFE_ENCODING = 'save it as UTF-8 with a byte-order mark ("CSV UTF-8" in Excel).'
 
 
 def expand(files: Sequence[str]) -> list[str]:
@@ -87,13 +88,15 @@ def _drain(stream: io.BufferedIOBase, name: str) -> bytes:
     return held.getvalue()
 
 
-def to_utf8(data: bytes, name: str) -> bytes:
-    """Recode text as UTF-8 with LF line ends, which is what polars reads."""
+def to_utf8(data: bytes, name: str) -> tuple[bytes, tuple[str, ...]]:
+    """Recode text as UTF-8 with LF line ends, as polars needs. Give notice of a guess."""
     match = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if match is None or "\0" in str(match):
         raise InputError(
-            f"{name} is not CSV, Parquet, JSON Lines or xlsx, or its text is not UTF-8, "
-            "UTF-16 or Windows-1252. Save it as CSV in UTF-8."
+            f"{name} is not CSV, Parquet, JSON Lines or xlsx, or its encoding is unclear. "
+            f"If it is text, {_SAFE_ENCODING}"
         )
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
-    return newlines.decode(str(match), final=True).encode()
+    text = newlines.decode(str(match), final=True).encode()
+    notice = f"Read {name} as Windows-1252. If letters look wrong, {_SAFE_ENCODING}"
+    return text, (notice,) if match.encoding == "cp1252" else ()
