@@ -1,1 +1,66 @@
 """Find out whether predicted probabilities mean what they say."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from calibrant.audits.binary import Audit as Audit
+    from calibrant.audits.binary import audit as audit
+    from calibrant.audits.comparison import Comparison as Comparison
+    from calibrant.audits.comparison import compare as compare
+    from calibrant.audits.ranking import ranking as ranking
+    from calibrant.charts import plot as plot
+    from calibrant.core.errors import InputError as InputError
+    from calibrant.curves.reliability import reliability_curve as reliability_curve
+    from calibrant.decisions.costs import Costs as Costs
+    from calibrant.inference.error import calibration_error as calibration_error
+    from calibrant.inference.error import debiased_ece as debiased_ece
+    from calibrant.inference.regression import calibration_line as calibration_line
+    from calibrant.inference.tests import calibration_test as calibration_test
+    from calibrant.inference.verdict import Verdict as Verdict
+    from calibrant.metrics.binned import ece as ece
+    from calibrant.metrics.binned import mce as mce
+    from calibrant.metrics.decomposition import decompose as decompose
+    from calibrant.metrics.scores import auc as auc
+    from calibrant.metrics.scores import brier_score as brier_score
+    from calibrant.metrics.scores import log_loss as log_loss
+    from calibrant.metrics.smooth import smooth_ece as smooth_ece
+    from calibrant.reports import report as report
+    from calibrant.simulation import simulate as simulate
+
+__version__ = "0.1.0"
+
+# Each name loads on first use, so that importing the package and `--help` stay quick.
+_NAMES = {
+    "audits.binary": ("Audit", "audit"),
+    "audits.comparison": ("Comparison", "compare"),
+    "audits.ranking": ("ranking",),
+    "charts": ("plot",),
+    "core.errors": ("InputError",),
+    "curves.reliability": ("reliability_curve",),
+    "decisions.costs": ("Costs",),
+    "inference.error": ("calibration_error", "debiased_ece"),
+    "inference.regression": ("calibration_line",),
+    "inference.tests": ("calibration_test",),
+    "inference.verdict": ("Verdict",),
+    "metrics.binned": ("ece", "mce"),
+    "metrics.decomposition": ("decompose",),
+    "metrics.scores": ("auc", "brier_score", "log_loss"),
+    "metrics.smooth": ("smooth_ece",),
+    "reports": ("report",),
+    "simulation": ("simulate",),
+}
+_HOMES = {name: module for module, names in _NAMES.items() for name in names}
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'calibrant' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"calibrant.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

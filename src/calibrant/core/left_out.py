@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+from calibrant.core.errors import counted
+from calibrant.core.sample import Sample
+
 
 @dataclass(frozen=True)
 class LeftOut:
@@ -9,3 +12,11 @@ class LeftOut:
 
     rows: int
     reason: str
+
+    def __str__(self) -> str:
+        return f"{counted(self.rows, 'row')} {self.reason}"
+
+
+def weightless(sample: Sample) -> tuple[LeftOut, ...]:
+    rows = 0 if sample.weight is None else int((sample.weight == 0).sum())
+    return (LeftOut(rows, "with a weight or count of 0"),) if rows else ()

@@ -1,0 +1,195 @@
+"""Several models on the same rows."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from calibrant.audits.judgement import Judgement, judge
+from calibrant.audits.ranking import Lead, paired_samples, rank
+from calibrant.audits.scores import Scores, score
+from calibrant.core.arrays import Column, Floats
+from calibrant.core.errors import InputError
+from calibrant.core.frames import name_of
+from calibrant.core.left_out import LeftOut
+from calibrant.core.result import Estimate, Reportable, Result
+from calibrant.core.sample import Sample
+from calibrant.core.validate import require_choice, require_fraction
+from calibrant.core.wording import joined, number, points
+from calibrant.curves.curve import natural_axis
+from calibrant.curves.reliability import curve_of
+from calibrant.inference.means import estimate_mean
+from calibrant.inference.partition import adaptive_starts
+from calibrant.inference.regression import fit_slope
+from calibrant.inference.residuals import Residuals
+from calibrant.inference.tails import ALPHA
+from calibrant.inference.verdict import Verdict, default_tolerance
+from calibrant.metrics.decomposition import Decomposition, split_score
+from calibrant.metrics.scores import Loss, mean_loss, squared_error, surprise
+from calibrant.tally import tally_of
+
+
+@dataclass(frozen=True, eq=False)
+class Model(Judgement):
+    """One model, judged as an audit of it alone would."""
+
+    name: str
+    scores: Scores
+    decomposition: Decomposition
+
+
+@dataclass(frozen=True)
+class Difference(Result):
+    """The first model's figures less the second's. For each score, all pairs' intervals hold together.
+
+    The difference in Brier score is that in reliability less that in resolution.
+    """
+
+    first: str
+    second: str
+    brier: Estimate
+    log_loss: Estimate
+    auc: Estimate
+    reliability: float
+    resolution: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Reportable):
+    """Models in order of their Brier score, the best first, and the difference of every pair."""
+
+    n: int
+    tolerance: float
+    models: tuple[Model, ...]
+    differences: tuple[Difference, ...]
+    headline: str
+    findings: tuple[str, ...]
+    subject: str
+    left_out: tuple[LeftOut, ...]
+
+    def __repr__(self) -> str:
+        omitted = [f"Left out: {rows}." for rows in self.left_out]
+        return "\n".join([f"{self.headline} ({self.n:,} cases)", *self.findings, *omitted])
+
+
+def compare(
+    y_true: Column,
+    models: Any,
+    *,
+    data: Any = None,
+    cluster: Any = None,
+    sample_weight: Column = None,
+    count: Column = None,
+    tolerance: float | None = None,
+    positive: object = None,
+    scale: Literal["probability", "logit"] = "probability",
+) -> Comparison:
+    """Compare models on the same rows, keeping calibration apart from telling cases apart.
+
+    `models` is a dict or frame of forecasts, or a list of names in `data`. The other arguments are
+    those of `audit`.
+
+    >>> from calibrant import simulate
+    >>> bold = simulate(5_000, confidence=2)
+    >>> compare(bold.outcome, {"bold": bold.forecast, "true": bold.truth}).headline
+    'true has the best Brier score.'
+    """
+    require_choice("scale", scale, ("probability", "logit"))
+    samples, left_out = paired_samples(
+        y_true, models, data, cluster, sample_weight, count, positive, scale
+    )
+    if len(samples) < 2:
+        raise InputError("A comparison needs at least two models. To judge one, audit it.")
+    samples = dict(sorted(samples.items(), key=lambda item: mean_loss(item[1], squared_error)))
+    tallies = {name: tally_of(sample) for name, sample in samples.items()}
+    best = next(iter(tallies.values()))
+    if tolerance is None:
+        tolerance = default_tolerance(best.base_rate, best.n)
+    tolerance = require_fraction("tolerance", tolerance)
+
+    judged = {}
+    for name, tally in tallies.items():
+        residuals = Residuals(tally)
+        gaps = residuals.binned(adaptive_starts(residuals))
+        curve = curve_of("binned", residuals, gaps, natural_axis(best))
+        judged[name] = Model(
+            **vars(replace(judge(residuals, gaps, fit_slope(tally), tolerance), curve=curve)),
+            name=name,
+            scores=score(samples[name], tally),
+            decomposition=split_score(tally, samples[name]),
+        )
+    leads = rank(samples, tallies, left_out).leads
+    differences = tuple(_difference(lead, samples, judged, ALPHA / len(leads)) for lead in leads)
+    ordered = tuple(judged.values())
+    against_best = differences[: len(ordered) - 1]
+    return Comparison(
+        n=best.n,
+        tolerance=tolerance,
+        models=ordered,
+        differences=differences,
+        headline=_headline(against_best),
+        findings=(*map(_explain, against_best[:3]), _calibration(ordered)),
+        subject=f"{joined(list(judged))} against {name_of(y_true, 'outcomes')}",
+        left_out=left_out,
+    )
+
+
+def _difference(
+    lead: Lead, samples: dict[str, Sample], models: dict[str, Model], alpha: float
+) -> Difference:
+    pair = lead.first, lead.second
+    first, second = (models[name] for name in pair)
+
+    def paired(loss: Loss) -> Estimate:
+        losses: list[Floats] = [
+            loss(samples[name].forecast.astype(np.float64, copy=False), samples[name].outcome)
+            for name in pair
+        ]
+        return estimate_mean(losses[0] - losses[1], samples[lead.first], alpha)
+
+    infinite = [model.name for model in (first, second) if model.scores.log_loss == math.inf]
+    undefined = Estimate.undefined(f"The log loss of {joined(infinite)} is infinite.")
+    return Difference(
+        *pair,
+        brier=paired(squared_error),
+        log_loss=undefined if infinite else paired(surprise),
+        auc=lead.auc,
+        reliability=first.decomposition.reliability - second.decomposition.reliability,
+        resolution=first.decomposition.resolution - second.decomposition.resolution,
+    )
+
+
+def _headline(against_best: tuple[Difference, ...]) -> str:
+    best = against_best[0].first
+    rivals = [pair.second for pair in against_best if pair.brier.high >= 0]
+    if not rivals:
+        return f"{best} has the best Brier score."
+    named = joined(rivals) if len(rivals) <= 3 else f"{len(rivals)} of the others"
+    return f"{best} has the lowest Brier score, but its lead over {named} could be chance."
+
+
+def _explain(pair: Difference) -> str:
+    """Say where a lead comes from, so that a lower score cannot pass for better calibration."""
+    brier = pair.brier
+    if not brier.value:
+        return f"{pair.first} and {pair.second} have the same Brier score."
+    shares = {"calibration": -pair.reliability, "telling cases apart": pair.resolution}
+    (main, gain), (other, rest) = sorted(shares.items(), key=lambda item: -item[1])
+    remainder = f"{'gains' if rest >= 0 else 'loses'} {number(abs(rest), 2)} on {other}"
+    return (
+        f"{pair.first} leads {pair.second} by {number(-brier.value, 2)} (95% interval "
+        f"{number(-brier.high, 2)} to {number(-brier.low, 2)}). It gains {number(gain, 2)} on "
+        f"{main} and {remainder}."
+    )
+
+
+def _calibration(models: tuple[Model, ...]) -> str:
+    best = models[0]
+    if best.verdict is Verdict.MISCALIBRATED:
+        return (
+            f"A lower score is not better calibration: {best.name} is itself miscalibrated, with a "
+            f"gap of {points(best.error.value)} points."
+        )
+    verdicts = {v: [model.name for model in models if model.verdict is v] for v in Verdict}
+    return " ".join(f"{v.capitalize()}: {joined(names)}." for v, names in verdicts.items() if names)

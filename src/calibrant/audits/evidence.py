@@ -1,0 +1,91 @@
+"""Everything that an audit measures, before any of it is put into words."""
+
+from dataclasses import dataclass
+
+from calibrant.audits.binnings import Binned, sweep_bins
+from calibrant.audits.groupings import Grouping, SliceKind
+from calibrant.audits.judgement import Judgement, judge
+from calibrant.audits.scores import Scores, score
+from calibrant.audits.slices import Slice, judge_slices
+from calibrant.audits.split import Split
+from calibrant.core.bins import Binning
+from calibrant.core.sample import Sample
+from calibrant.curves.curve import Curve, natural_axis
+from calibrant.curves.reliability import curve_of
+from calibrant.decisions.costs import Costs
+from calibrant.decisions.threshold import ThresholdCheck, check_threshold
+from calibrant.inference.partition import adaptive_starts
+from calibrant.inference.regression import CalibrationLine, fit_line
+from calibrant.inference.residuals import Residuals
+from calibrant.inference.tests import CalibrationTest, hosmer_lemeshow, kuiper, spiegelhalter
+from calibrant.inference.verdict import default_tolerance
+from calibrant.metrics.decomposition import Decomposition, split_score
+from calibrant.tally import tally_of
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence(Judgement):
+    """The judgement of the whole sample, and all that stands behind it.
+
+    `effective_n` is how many independent, equally weighted cases the rows are worth. `binned` is
+    the entry of `binnings` with the bins asked for, which Murphy's decomposition uses too.
+    """
+
+    tolerance: float
+    effective_n: float
+    scores: Scores
+    line: CalibrationLine
+    tests: dict[str, CalibrationTest]
+    decomposition: Decomposition
+    log_loss_decomposition: Decomposition
+    binned_decomposition: Decomposition
+    binned: Binned
+    binnings: tuple[Binned, ...]
+    curves: dict[str, Curve]
+    slices: tuple[Slice, ...]
+    decision: ThresholdCheck | None
+    split: Split | None
+
+    def slices_of(self, kind: SliceKind) -> list[Slice]:
+        return [found for found in self.slices if found.kind == kind]
+
+
+def gather(
+    sample: Sample,
+    groupings: list[Grouping],
+    split: Split | None,
+    tolerance: float | None,
+    costs: Costs | None,
+    n_bins: int,
+    binning: Binning,
+) -> Evidence:
+    tally = tally_of(sample)
+    residuals = Residuals(tally)
+    gaps = residuals.binned(adaptive_starts(residuals))
+    tolerance = tolerance or default_tolerance(tally.base_rate, tally.n)
+    line = fit_line(residuals)
+    axis = natural_axis(tally)
+    whole = judge(residuals, gaps, line.slope, tolerance)
+    tests = kuiper(residuals, gaps), spiegelhalter(residuals), hosmer_lemeshow(residuals)
+    binnings = sweep_bins(residuals, n_bins, tolerance)
+    return Evidence(
+        **vars(whole) | {"curve": curve_of("binned", residuals, gaps, axis)},
+        tolerance=tolerance,
+        effective_n=float(gaps.effective_cases.sum()),
+        scores=score(sample, tally),
+        line=line,
+        tests={test.method: test for test in tests},
+        decomposition=split_score(tally, sample),
+        log_loss_decomposition=split_score(tally, sample, "log_loss"),
+        binned_decomposition=split_score(tally, sample, "brier", n_bins, binning),
+        binned=next(b for b in binnings if (b.n_bins, b.binning) == (n_bins, binning)),
+        binnings=binnings,
+        curves={
+            "isotonic": curve_of("isotonic", residuals, gaps, axis),
+            "smooth": curve_of("smooth", residuals, gaps, axis),
+            "cumulative": curve_of("cumulative", residuals, gaps, axis),
+        },
+        slices=judge_slices(sample, groupings, tolerance, axis),
+        decision=costs and check_threshold(sample, residuals, costs, tolerance),
+        split=split,
+    )

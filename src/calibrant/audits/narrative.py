@@ -1,0 +1,211 @@
+"""An audit in plain words: the headline, the findings in order of weight, and the next step."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from calibrant.audits import phrases
+from calibrant.audits.evidence import Evidence
+from calibrant.audits.judgement import Fault
+from calibrant.audits.slices import Slice
+from calibrant.core.errors import counted
+from calibrant.core.result import Result
+from calibrant.core.wording import joined, number, percent, points
+from calibrant.inference.verdict import Verdict
+
+_MOST_SLICE_FINDINGS = 4
+
+_MEANINGS = {
+    Fault.TOO_HIGH: "The event happens less often than they say.",
+    Fault.TOO_LOW: "The event happens more often than they say.",
+    Fault.TOO_CONFIDENT: "They spread further apart than the outcomes bear out.",
+    Fault.TOO_TIMID: "They stay closer together than the outcomes would allow.",
+    Fault.UNEVEN: "The gaps follow no simple pattern of level or slope.",
+}
+
+
+@dataclass(frozen=True)
+class Finding(Result):
+    """Something worth knowing, and the number of the question that holds its evidence."""
+
+    text: str
+    question: int
+
+
+def headline(evidence: Evidence) -> str:
+    if evidence.verdict is Verdict.MISCALIBRATED:
+        if evidence.error.low <= evidence.tolerance:
+            return (
+                "These probabilities cannot be trusted throughout: part of their range is far off."
+            )
+        return f"These probabilities cannot be trusted: they are {phrases.faults(evidence)}."
+    exception = _exception(evidence)
+    if evidence.verdict is Verdict.INCONCLUSIVE:
+        verdict = "No gap was found, but there is too little data to rule one out."
+        if evidence.gap_detected:
+            verdict = (
+                f"Gap detected, size unsettled: these probabilities are {phrases.faults(evidence)}."
+            )
+        elif exception:
+            verdict = "No gap was found on average, but there is too little data to rule one out."
+    elif evidence.scores.beats_base_rate is False:
+        verdict = "These probabilities are calibrated, but no better than the base rate."
+    else:
+        verdict = f"{'On average these' if exception else 'These'} probabilities can be trusted."
+    return f"{verdict} {exception}".strip()
+
+
+def _exception(evidence: Evidence) -> str:
+    """Say what the pooled verdict would otherwise hide."""
+    notable = _notable_slices(evidence)
+    failed = [found for found in notable if found.verdict is Verdict.MISCALIBRATED]
+    kinds = [found.kind for found in failed or notable]
+    named = joined([counted(kinds.count(kind), kind) for kind in sorted(set(kinds))])
+    if failed:
+        return f"They fail in {named}."
+    if phrases.describe_leak(evidence.split):
+        return "The rows were not kept apart from fitting."
+    if _fails_near_threshold(evidence):
+        return "They fail near the decision threshold."
+    if notable:
+        return f"One {kinds[0]} stands out." if len(kinds) == 1 else f"{named} stand out."
+    return ""
+
+
+def summary(evidence: Evidence) -> str:
+    error = evidence.error
+    bounds = f"at most {points(error.high)} points"
+    if error.low:
+        bounds = f"between {points(error.low)} and {points(error.high)} points"
+    return (
+        f"{phrases.sentence(phrases.levels(evidence))} Gap {points(error.value)} points; a perfect "
+        f"model would show about {points(error.noise_floor)} by chance. With 95% confidence the "
+        f"true gap is {bounds}; the tolerance is {phrases.allowance(evidence.tolerance)}."
+    )
+
+
+def findings(evidence: Evidence) -> tuple[Finding, ...]:
+    return tuple(Finding(text, question) for text, question in _findings(evidence))
+
+
+def _findings(evidence: Evidence) -> Iterator[tuple[str, int]]:
+    if leak := phrases.describe_leak(evidence.split):
+        yield leak, 1
+    on_average = evidence.error.low > evidence.tolerance
+    if on_average:
+        yield _overall(evidence), 6
+    for region in evidence.regions[: 1 if on_average else None]:
+        yield phrases.describe_region(region), 4
+    yield from _slice_findings(evidence)
+    if evidence.gap_detected and evidence.verdict is not Verdict.MISCALIBRATED:
+        yield f"{_overall(evidence)} {_size(evidence.verdict, evidence.tolerance)}", 6
+
+    decision = evidence.decision
+    if decision and decision.near and _fails_near_threshold(evidence):
+        where = f"Near the threshold of {percent(decision.threshold)}, where decisions flip"
+        yield f"{where}: {phrases.levels(decision.near)}.", 10
+    if decision and min(decision.saving_over_all.high, decision.saving_over_none.high) <= 0:
+        rival = "all" if decision.cost_of_all < decision.cost_of_none else "none"
+        yield f"At these costs the model does no better than acting on {rival} of the cases.", 9
+
+    scores = evidence.scores
+    if scores.beats_base_rate is False:
+        yield (
+            f"The forecasts score no better than always saying {percent(evidence.observed)} "
+            f"(Brier skill {scores.skill.value:z.1%}, AUC {number(scores.auc)}).",
+            2,
+        )
+    if scores.certain_misses:
+        yield (
+            f"In {counted(scores.certain_misses, 'case')} a forecast of exactly 0 or 1 was wrong, "
+            "which makes the log loss infinite.",
+            2,
+        )
+    if evidence.observed in (0, 1):
+        yield "Every outcome is the same, so AUC and skill are undefined.", 2
+
+
+def _overall(evidence: Evidence) -> str:
+    return (
+        f"Overall the forecasts are {phrases.faults(evidence)} ({phrases.symptoms(evidence)}). "
+        f"{_MEANINGS[evidence.faults[0]]}"
+    )
+
+
+def _size(verdict: Verdict, tolerance: float) -> str:
+    limit = phrases.allowance(tolerance)
+    return {
+        Verdict.CALIBRATED: f"The gap is real, but under {limit}.",
+        Verdict.MISCALIBRATED: f"That is beyond the tolerance of {limit}.",
+        Verdict.INCONCLUSIVE: f"The gap is real; whether it exceeds {limit} is unsettled.",
+    }[verdict]
+
+
+def _slice_findings(evidence: Evidence) -> Iterator[tuple[str, int]]:
+    notable = _notable_slices(evidence)
+    for found in notable[:_MOST_SLICE_FINDINGS]:
+        size = _size(found.verdict, evidence.tolerance)
+        if found.regions and found.error.low <= evidence.tolerance:
+            size = phrases.describe_region(found.regions[0])
+        yield f"{phrases.describe_slice(found)} {size}", _question(found)
+    if rest := notable[_MOST_SLICE_FINDINGS:]:
+        yield f"There is a gap in {counted(len(rest), 'more slice')}.", _question(rest[0])
+
+
+def _question(found: Slice) -> int:
+    return 7 if found.kind == "group" else 8
+
+
+def _notable_slices(evidence: Evidence) -> list[Slice]:
+    """List the slices that tell something new, each story once."""
+    told: list[Slice] = []
+    for found in evidence.slices:
+        if found.stands_out and not _echoes_whole(found, evidence):
+            # A run speaks for its parts, unless a part fails where the run does not.
+            covered = any(
+                run is not found and run.holds(found) and run.verdict is found.verdict
+                for run in evidence.slices
+                if run.first < run.last and not _echoes_whole(run, evidence)
+            )
+            if not covered:
+                told.append(found)
+    return told
+
+
+def _echoes_whole(found: Slice, whole: Evidence) -> bool:
+    """Tell whether a slice only repeats a fault that the whole has been found to have."""
+    if found.verdict is Verdict.MISCALIBRATED and whole.verdict is not Verdict.MISCALIBRATED:
+        return False
+    same_fault = bool(set(found.faults) & set(whole.faults)) or found.faults == (Fault.UNEVEN,)
+    worrying = whole.gap_detected and whole.verdict is not Verdict.CALIBRATED
+    return worrying and same_fault and found.error.low <= whole.error.value
+
+
+def _fails_near_threshold(evidence: Evidence) -> bool:
+    near = evidence.decision and evidence.decision.near
+    return near is not None and near.verdict is Verdict.MISCALIBRATED
+
+
+def next_step(evidence: Evidence) -> str:
+    if phrases.describe_leak(evidence.split):
+        return "Audit again on rows, and clusters, that played no part in fitting."
+    notable = _notable_slices(evidence)
+    failed = [found for found in notable if found.verdict is Verdict.MISCALIBRATED]
+    if evidence.verdict is Verdict.MISCALIBRATED:
+        if evidence.scores.auc < 0.45:
+            return "Check which outcome the forecasts are for: they rank the cases backwards."
+        step = "Recalibrate on held-out rows before these numbers are used as probabilities."
+        return f"{step} Then check {failed[0].label} again." if failed else step
+    if failed:
+        return f"One overall fix will not do: recalibrate or retrain for {failed[0].label}."
+    if _fails_near_threshold(evidence):
+        return "Recalibrate on held-out rows before acting on this threshold."
+    if evidence.rows_needed:
+        more = f"About {evidence.rows_needed:,} cases in all would be likely to settle it."
+        if evidence.gap_detected:
+            return f"Try recalibrating, and keep the fix if it helps on other rows. {more}"
+        return f"Do not recalibrate on this evidence. {more}"
+    if evidence.scores.beats_base_rate is False:
+        return "Improve the model: recalibration cannot add information."
+    if notable:
+        return f"Do not recalibrate overall. Look into {notable[0].label}."
+    return "Do not recalibrate; use the probabilities as they are."

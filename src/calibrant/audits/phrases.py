@@ -1,0 +1,75 @@
+"""Pieces of sentences that the findings and the ten answers share."""
+
+from calibrant.audits.judgement import Fault, Judgement
+from calibrant.audits.slices import Slice
+from calibrant.audits.split import Split
+from calibrant.core.errors import counted
+from calibrant.core.wording import joined, number, percent, points
+from calibrant.decisions.threshold import Window
+from calibrant.inference.regions import Region
+
+
+def option(name: str) -> str:
+    """Name an option for readers of either interface."""
+    return f"--{name} ({'costs' if name == 'cost' else name}= in Python)"
+
+
+def allowance(tolerance: float) -> str:
+    """Write a tolerance with no needless zero.
+
+    >>> allowance(0.02), allowance(0.01), allowance(0.00234)
+    ('2 points', '1 point', '0.23 points')
+    """
+    size = f"{100 * tolerance:.2g}" if tolerance >= 1e-6 else points(tolerance)
+    return f"{size} point{'' if size == '1' else 's'}"
+
+
+def faults(found: Judgement) -> str:
+    return joined([str(fault) for fault in found.faults])
+
+
+def levels(found: Judgement | Region | Window) -> str:
+    return f"predicted {percent(found.predicted)}, happened {percent(found.observed)}"
+
+
+def symptoms(found: Judgement) -> str:
+    """Give the figure behind each fault."""
+    figures = []
+    for fault in found.faults:
+        if fault in (Fault.TOO_HIGH, Fault.TOO_LOW):
+            figures.append(levels(found))
+        elif fault is Fault.UNEVEN or found.slope.value != found.slope.value:
+            figures.append(f"gap {points(found.error.value)} points")
+        else:
+            figures.append(f"slope {found.slope.value:.2f}")
+    return ", ".join(figures)
+
+
+def describe_slice(found: Slice) -> str:
+    return f"{found.label} is {faults(found)} ({symptoms(found)}, {counted(found.n, 'case')})."
+
+
+def describe_region(region: Region) -> str:
+    low, high = percent(region.low), percent(region.high)
+    which = f"of {low}" if low == high else f"from {low} to {high}"
+    fault = Fault.TOO_HIGH if region.predicted > region.observed else Fault.TOO_LOW
+    return f"Forecasts {which} are {fault}: {levels(region)}, over {counted(region.n, 'case')}."
+
+
+def describe_leak(split: Split | None) -> str | None:
+    if split and not split.evaluation_rows:
+        return f"{split.column} marks every row as used for fitting, so the figures may flatter."
+    if split and split.shared_clusters:
+        return (
+            f"Fitting and evaluation rows share {counted(split.shared_clusters, 'cluster')}, "
+            "so the figures may flatter the model on new ones."
+        )
+    return None
+
+
+def between(low: float, high: float) -> str:
+    return f"{number(low)} to {number(high)}"
+
+
+def sentence(clause: str) -> str:
+    return f"{clause[0].upper()}{clause[1:]}."

@@ -1,0 +1,190 @@
+"""The ten questions, and an audit's answer to each."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from calibrant.audits import phrases
+from calibrant.audits.evidence import Evidence
+from calibrant.audits.groupings import SliceKind
+from calibrant.core.errors import counted
+from calibrant.core.result import Result
+from calibrant.core.wording import number, percent, points
+from calibrant.inference.verdict import Verdict
+
+# Question 4 passes when a typical point is known to within this many tolerances.
+_SHARP_POINT = 3
+
+
+class Status(StrEnum):
+    """Inconclusive means too little data; unknown, that the audit was not given what it needs."""
+
+    PASS = "pass"
+    FAIL = "fail"
+    INCONCLUSIVE = "inconclusive"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class Question(Result):
+    number: int
+    title: str
+    question: str
+    status: Status
+    answer: str
+
+
+_Answer = tuple[Status, str]
+
+_STATUS = {
+    Verdict.CALIBRATED: Status.PASS,
+    Verdict.MISCALIBRATED: Status.FAIL,
+    Verdict.INCONCLUSIVE: Status.INCONCLUSIVE,
+}
+
+
+def _held_out(evidence: Evidence) -> _Answer:
+    split = evidence.split
+    if split is None:
+        return Status.UNKNOWN, f"Name the column that tells them apart: {phrases.option('split')}."
+    if leak := phrases.describe_leak(split):
+        return Status.FAIL, leak
+    return Status.PASS, (
+        f"Only the {counted(split.evaluation_rows, 'row')} that {split.column} marks for "
+        f"evaluation were audited, and none of the {split.fitting_rows:,} for fitting."
+    )
+
+
+def _proper_scores(evidence: Evidence) -> _Answer:
+    scores = evidence.scores
+    status = {True: Status.PASS, False: Status.FAIL, None: Status.INCONCLUSIVE}
+    figures = f"Brier {number(scores.brier)}, log loss {number(scores.log_loss)}"
+    if scores.certain_misses:
+        figures += (
+            f" ({number(scores.log_loss_without_them)} without "
+            f"{counted(scores.certain_misses, 'wrong forecast')} of 0 or 1)"
+        )
+    if np.isnan(scores.auc):
+        return Status.INCONCLUSIVE, f"{figures}. With one outcome, AUC and skill are undefined."
+    figures += f", AUC {number(scores.auc)}. Skill over the base rate is {scores.skill.value:z.1%}."
+    return status[scores.beats_base_rate], figures
+
+
+def _bins(evidence: Evidence) -> _Answer:
+    return Status.PASS, (
+        f"{counted(evidence.error.n_bins, 'bin')}, cut at quantiles and, in thin tails, at whole "
+        "logits. Each is [a, b), the last is closed, and ties stay together."
+    )
+
+
+def _support(evidence: Evidence) -> _Answer:
+    curve = evidence.curve
+    assert curve.cases is not None
+    reach = float(np.average((curve.high - curve.low) / 2, weights=curve.cases))
+    fewest, most = curve.cases.min(), curve.cases.max()
+    cases = f"{'' if fewest == most else f'{fewest:,.0f} to '}{counted(most, 'case')}"
+    status = Status.PASS if reach <= _SHARP_POINT * evidence.tolerance else Status.INCONCLUSIVE
+    return status, f"{cases} a point. A typical interval is ±{points(reach)} points."
+
+
+def _other_bins(evidence: Evidence) -> _Answer:
+    eces = [binned.ece.value for binned in evidence.binnings]
+    floors = [binned.ece.noise_floor for binned in evidence.binnings]
+    verdicts = [binned.verdict for binned in evidence.binnings]
+    figures = (
+        f"ECE runs from {points(min(eces))} to {points(max(eces))} points over {len(eces)} "
+        f"binnings, and the noise floor from {points(min(floors))} to {points(max(floors))}."
+    )
+    if evidence.verdict is Verdict.INCONCLUSIVE:
+        return Status.INCONCLUSIVE, f"{figures} There is no firm verdict to survive."
+    against = (
+        len(verdicts) - verdicts.count(evidence.verdict) - verdicts.count(Verdict.INCONCLUSIVE)
+    )
+    if against and evidence.verdict is Verdict.MISCALIBRATED:
+        return Status.FAIL, f"{figures} {against} of them would hide the fault."
+    if against:
+        return Status.FAIL, f"{figures} {against} of them would fail the model."
+    if evidence.verdict not in verdicts:
+        return Status.INCONCLUSIVE, f"{figures} None of them can settle it."
+    return Status.PASS, f"{figures} None reverses the verdict."
+
+
+def _decomposition(evidence: Evidence) -> _Answer:
+    parts = evidence.decomposition
+    status = Status.FAIL if evidence.scores.beats_base_rate is False else _STATUS[evidence.verdict]
+    return status, (
+        f"Miscalibration adds {number(parts.reliability, 2)} and resolution takes "
+        f"{number(parts.resolution, 2)} off an uncertainty of {number(parts.uncertainty)}."
+    )
+
+
+def _slices(evidence: Evidence, kind: SliceKind, option: str) -> _Answer:
+    slices = evidence.slices_of(kind)
+    if not slices:
+        return Status.UNKNOWN, f"Name the column to cut by: {phrases.option(option)}."
+    verdicts = [found.verdict for found in slices if found.first == found.last]
+    counts = ", ".join(f"{verdicts.count(v):,} {v}" for v in Verdict if v in verdicts)
+    answer = f"{counted(len(verdicts), kind)}: {counts}."
+    worst = slices[0]
+    if worst.stands_out:
+        answer += f" {phrases.describe_slice(worst)}"
+    if worst.verdict is Verdict.MISCALIBRATED:
+        return Status.FAIL, answer
+    if kind == "period" and len(verdicts) == 1:
+        return Status.INCONCLUSIVE, f"{answer} One period cannot show a change."
+    sound = all(found.verdict is Verdict.CALIBRATED for found in slices)
+    return Status.PASS if sound else Status.INCONCLUSIVE, answer
+
+
+_NO_COSTS = Status.UNKNOWN, f"Say what each kind of mistake costs: {phrases.option('cost')}."
+
+
+def _threshold(evidence: Evidence) -> _Answer:
+    decision = evidence.decision
+    if decision is None:
+        return _NO_COSTS
+    savings = decision.saving_over_all, decision.saving_over_none
+    answer = (
+        f"Acting from {percent(decision.threshold)} costs {number(decision.cost.value)} a case, "
+        f"against {number(decision.cost_of_all)} for acting on all and "
+        f"{number(decision.cost_of_none)} for none."
+    )
+    if all(saving.low > 0 for saving in savings):
+        return Status.PASS, answer
+    return Status.FAIL if any(s.high <= 0 for s in savings) else Status.INCONCLUSIVE, answer
+
+
+def _near_threshold(evidence: Evidence) -> _Answer:
+    if evidence.decision is None:
+        return _NO_COSTS
+    near = evidence.decision.near
+    if near is None:
+        return Status.INCONCLUSIVE, "No forecast lies near the threshold."
+    return _STATUS[near.verdict], (
+        f"From {percent(near.low)} to {percent(near.high)}: {phrases.levels(near)}, over "
+        f"{counted(near.n, 'case')}. The gap is {points(near.gap.low)} to {points(near.gap.high)} "
+        f"points, and the tolerance {phrases.allowance(near.tolerance)}."
+    )
+
+
+_QUESTIONS: tuple[tuple[str, str, Callable[[Evidence], _Answer]], ...] = (
+    ("Held-out rows", "Were the rows used for evaluation kept apart from fitting?", _held_out),
+    ("Proper scores", "What do proper scores say, beside ranking?", _proper_scores),
+    ("The bins", "Which bins drew the diagram?", _bins),
+    ("Data per point", "How much data stands behind each point?", _support),
+    ("Other bins", "Does the conclusion survive other bins?", _other_bins),
+    ("Brier split", "How does the Brier score split?", _decomposition),
+    ("Subgroups", "Does it hold in each subgroup?", lambda e: _slices(e, "group", "by")),
+    ("Over time", "Does it hold over time?", lambda e: _slices(e, "period", "time")),
+    ("Threshold", "Does the threshold from costs beat acting on all or none?", _threshold),
+    ("Near the threshold", "Is the model calibrated where decisions flip?", _near_threshold),
+)
+
+
+def answer_questions(evidence: Evidence) -> tuple[Question, ...]:
+    return tuple(
+        Question(place, title, question, *answer(evidence))
+        for place, (title, question, answer) in enumerate(_QUESTIONS, 1)
+    )

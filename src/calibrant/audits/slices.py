@@ -1,0 +1,139 @@
+"""A verdict for each group and period, corrected for how many were tested."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from calibrant.audits.groupings import Grouping, SliceKind, span_label
+from calibrant.audits.judgement import Judgement, judge
+from calibrant.core.arrays import Floats, Ints
+from calibrant.core.groups import rows_by_code
+from calibrant.core.sample import Sample
+from calibrant.curves.curve import Axis
+from calibrant.inference.partition import adaptive_starts
+from calibrant.inference.regression import fit_slope
+from calibrant.inference.residuals import Residuals, runs
+from calibrant.inference.tails import standardise
+from calibrant.inference.tests import bounded_logit
+from calibrant.inference.verdict import Verdict
+from calibrant.tally import tally_of
+
+_MOST_RUN_EDGES = 200
+# A run stands out only if its squared z-score passes the whole sample's by this much.
+_RUN_LEAD = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Slice(Judgement):
+    """A judgement of the rows that match `where`, which maps a column to its value.
+
+    A missing value is None. `first` and `last` give the slice's place among its column's slices;
+    they differ for a run of adjacent periods or ranges.
+    """
+
+    where: dict[str, Any]
+    kind: SliceKind
+    first: int
+    last: int
+
+    @property
+    def column(self) -> str:
+        return ", ".join(self.where)
+
+    @property
+    def value(self) -> str:
+        return ", ".join("(missing)" if v is None else str(v) for v in self.where.values())
+
+    @property
+    def label(self) -> str:
+        return f"{self.column} {'' if self.kind == 'period' else '= '}{self.value}"
+
+    @property
+    def stands_out(self) -> bool:
+        """Whether it has a gap that is, or may be, beyond the tolerance."""
+        return self.gap_detected and self.verdict is not Verdict.CALIBRATED
+
+    def holds(self, other: "Slice") -> bool:
+        same_column = (self.column, self.kind) == (other.column, other.kind)
+        return same_column and self.first <= other.first and other.last <= self.last
+
+
+def judge_slices(
+    sample: Sample, groupings: list[Grouping], tolerance: float, axis: Axis
+) -> tuple[Slice, ...]:
+    """Judge every slice and the run of them that is furthest off. The worst comes first.
+
+    Each column's slices form one family of claims, and its runs another. Families share the risk
+    equally, so a column with two values loses little to one with hundreds.
+    """
+    families = len(groupings) + sum(len(grouping.spans or ()) > 2 for grouping in groupings)
+    slices = []
+
+    def add(residuals: Residuals, value: Any, first: int, last: int, tested: int) -> None:
+        gaps = residuals.binned(adaptive_starts(residuals))
+        found = judge(residuals, gaps, fit_slope(residuals.tally), tolerance, families * tested)
+        place = {
+            "where": {grouping.name: value},
+            "kind": grouping.kind,
+            "first": first,
+            "last": last,
+        }
+        if first == last or found.gap_detected:
+            slices.append(Slice(**vars(found) | place | {"curve": replace(found.curve, axis=axis)}))
+
+    for grouping in groupings:
+        spans = grouping.spans or []
+        scores = []
+        for code, rows in enumerate(rows_by_code(grouping.codes, len(grouping.values))):
+            residuals = Residuals(tally_of(sample.take(rows)))
+            add(residuals, grouping.values[code], code, code, len(grouping.values))
+            if code < len(spans):
+                scores.append(_additive_scores(residuals))
+        if len(spans) > 2 and (run := _clearest_run(np.array(scores))):
+            first, last, tested = run
+            inside = sample.take((grouping.codes >= first) & (grouping.codes <= last))
+            label = span_label(spans[first][0], spans[last][1])
+            add(Residuals(tally_of(inside)), label, first, last, tested)
+    return tuple(sorted(slices, key=_seriousness, reverse=True))
+
+
+def _seriousness(found: Slice) -> tuple[bool, bool, float, float, float]:
+    """Rank by what is proven, since the largest raw gap is nearly always the smallest slice's."""
+    failed = found.verdict is Verdict.MISCALIBRATED
+    excess = found.error.value - found.error.noise_floor
+    proven = found.error.low if failed else 0.0
+    return failed, found.stands_out, proven, -found.pvalue, excess * found.n**0.5
+
+
+def _additive_scores(residuals: Residuals) -> list[float]:
+    """Return the sums from which any run's tests of level and slope can be put together."""
+    logits = bounded_logit(residuals.tally.forecast)
+    level, tilt = residuals.contrast(), residuals.contrast(logits)
+    null = residuals.null * residuals.whole.dependence.effect[0]
+    moments = [level.null, null @ logits, null @ logits**2]
+    return [level.total, tilt.total, *moments, level.jump * level.null, tilt.jump * tilt.null]
+
+
+def _clearest_run(scores: Floats) -> tuple[int, int, int] | None:
+    """Pick the run of two or more slices to judge, and count the runs that it was picked from.
+
+    The pick need not be exact: the run is judged afresh, and pays for all of its rivals.
+    """
+    edges: Ints = np.unique(np.linspace(0, len(scores), _MOST_RUN_EDGES).round().astype(np.intp))
+    first, stop = (edges[ends] for ends in runs(len(edges) - 1))
+    running = np.concatenate([np.zeros_like(scores[:1]), scores.cumsum(axis=0)])
+    level, tilt, null, moment, square, level_third, tilt_third = (running[stop] - running[first]).T
+    null = null.clip(1e-300)
+    centre = moment / null
+    tilt_null = (square - centre * moment).clip(1e-9 * square + 1e-300)
+    evidence = np.maximum(
+        standardise(level, null, level_third / null),
+        standardise(tilt - centre * level, tilt_null, tilt_third / square.clip(1e-300)),
+    )
+    whole = stop - first == len(scores)
+    (rivals,) = np.nonzero(~whole & (stop - first > 1))
+    best = rivals[evidence[rivals].argmax()]
+    if evidence[best] ** 2 < evidence[whole][0] ** 2 + _RUN_LEAD:
+        return None
+    return int(first[best]), int(stop[best]) - 1, len(rivals)

@@ -1,0 +1,61 @@
+"""Telling the rows that a model was fitted on from those kept for evaluation."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from calibrant.core.arrays import Array, Flags
+from calibrant.core.errors import InputError, listing
+from calibrant.core.groups import encode
+from calibrant.core.outcomes import meaning
+from calibrant.core.result import Result
+from calibrant.core.sample import Sample
+
+_FITTING = {"train", "training", "fit", "fitting", "cal", "calib", "calibration", "insample"}
+_EVALUATION = {"test", "testing", "eval", "evaluation", "holdout", "heldout", "outofsample", "oot"}
+# Validation rows steer the fit when there are test rows too, and stand in for them otherwise.
+_VALIDATION = {"val", "valid", "validation", "dev"}
+
+
+@dataclass(frozen=True)
+class Split(Result):
+    """How many rows had each role, and how many clusters had both."""
+
+    column: str
+    fitting_rows: int
+    evaluation_rows: int
+    unlabelled_rows: int
+    shared_clusters: int
+
+
+def split_rows(name: str, column: Array, evaluate: object, sample: Sample) -> tuple[Split, Flags]:
+    """Mark the rows to audit: those kept for evaluation or, failing any, the fitting rows."""
+    coded = encode(column, name)
+    labels = coded.values[: len(coded.values) - coded.has_missing]
+    held_out = _held_out(name, labels, evaluate)
+    evaluation = np.array([*held_out, False])[coded.codes]
+    fitting = ~evaluation & (coded.codes < len(labels))
+    shared = 0
+    if sample.cluster is not None:
+        shared = len(np.intersect1d(sample.cluster[fitting], sample.cluster[evaluation]))
+    counts = (int(rows.sum()) for rows in (fitting, evaluation, ~fitting & ~evaluation))
+    split = Split(name, *counts, shared)  # type: ignore[call-arg]
+    return split, evaluation if evaluation.any() else fitting
+
+
+def _held_out(name: str, labels: list[object], evaluate: object) -> list[bool]:
+    shown = listing([repr(label) for label in labels[:5]], total=len(labels)) or "nothing"
+    if evaluate is not None:
+        held_out = [meaning(label) == meaning(evaluate) for label in labels]
+        if not any(held_out):
+            raise InputError(f"{evaluate!r} never occurs in {name}, which holds {shown}.")
+        return held_out
+    words = [re.sub(r"[\W_]", "", str(label).casefold()) for label in labels]
+    if not words or not set(words) <= _FITTING | _EVALUATION | _VALIDATION:
+        raise InputError(
+            f"{name} holds {shown}. Which marks the rows kept for evaluation? "
+            "Name it with --evaluate (evaluate= in Python)."
+        )
+    kept = _EVALUATION if _EVALUATION.intersection(words) else _VALIDATION
+    return [word in kept for word in words]

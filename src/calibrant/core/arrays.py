@@ -1,0 +1,90 @@
+"""From whatever users hold (lists, series, frames, tensors) to NumPy arrays."""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibrant.core.errors import InputError, counted, listing
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.intp]
+Flags: TypeAlias = NDArray[np.bool_]
+Array: TypeAlias = NDArray[Any]
+# Anything that holds one value a row: a list, an array, a series or a tensor.
+Column: TypeAlias = Any
+
+
+def as_array(values: Column, name: str) -> Array:
+    """Convert without importing the library that `values` came from."""
+    if type(values) is np.ndarray:
+        return values
+    if hasattr(values, "detach"):
+        tensor = values.detach().cpu()
+        return np.asarray(tensor.float() if "bfloat16" in str(tensor.dtype) else tensor)
+    if isinstance(values, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(values), np.array(None), values.data)
+    if isinstance(values, str):
+        raise InputError(f"{name} is the text {values!r}. To name a column, pass data= as well.")
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise InputError(f"The rows of {name} differ in length. Give each the same.") from error
+    # NumPy would spell a NaN among strings as the label "nan".
+    return np.array(values, dtype=object) if array.dtype.kind == "U" else array
+
+
+def as_vector(values: Column, name: str, length: int | None = None) -> Array:
+    """Convert to one value a row, and check the number of rows."""
+    array = as_array(values, name)
+    if array.ndim != 1:
+        if array.ndim != 2 or array.shape[1] != 1:
+            raise InputError(f"{name} must hold one value a row, but its shape is {array.shape}.")
+        array = array[:, 0]
+    if length is not None and len(array) != length:
+        raise InputError(
+            f"{name} has {counted(len(array), 'row')} and the forecasts have {length:,}. "
+            "Pass one value for each forecast."
+        )
+    return array
+
+
+def as_floats(array: Array, name: str) -> Array:
+    """Convert to float64, with NaN for what is missing. Float32 stays as it is."""
+    if array.dtype == np.float64 or array.dtype == np.float32:
+        return array
+    if array.dtype.kind == "O":
+        array = np.where(np.frompyfunc(is_missing, 1, 1)(array).astype(bool), np.nan, array)
+    if array.dtype.kind in "cmM":
+        raise InputError(f"{name} must hold real numbers, not {array.dtype}.")
+    try:
+        return array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must hold numbers ({error}).") from error
+
+
+def is_missing(value: object) -> bool:
+    """Recognise None, NaN, NaT and pandas' NA, which refuses to be compared."""
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def at_rows(bad: Flags) -> str:
+    """Name the first bad rows, counted from 0 as Python does."""
+    rows = np.flatnonzero(bad.reshape(len(bad), -1).any(axis=1))
+    return f"{'row' if len(rows) == 1 else 'rows'} {listing(rows[:5].tolist(), total=len(rows))}"
+
+
+def require_same_index(columns: Mapping[str, Column]) -> None:
+    """Refuse pandas objects that pair up one way by label and another way by position."""
+    first: tuple[str, Any] | None = None
+    for name, column in columns.items():
+        index = getattr(column, "index", None)
+        if index is None or not hasattr(index, "equals"):
+            continue
+        first = first or (name, index)
+        if len(index) == len(first[1]) and not index.equals(first[1]):
+            raise InputError(
+                f"{first[0]} and {name} have different indexes, so it is unclear which rows belong "
+                "together. Use .reindex() to pair them by label, or .to_numpy() by position."
+            )

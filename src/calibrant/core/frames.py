@@ -1,0 +1,59 @@
+"""Arguments that name columns of a data frame, or hold several columns themselves."""
+
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Any
+
+from calibrant.core.arrays import Column
+from calibrant.core.errors import InputError, listing
+
+
+def column_of(data: Any, given: Column) -> Column:
+    """Look a name up in `data`; pass values through."""
+    if data is None or not isinstance(given, str):
+        return given
+    columns = _columns(data)
+    if columns is None:
+        raise InputError(
+            f"data must be a pandas, polars or Arrow frame, not {type(data).__name__}."
+        )
+    if given not in columns:
+        names = list(map(str, columns))
+        hint = "".join(f" Did you mean {near!r}?" for near in get_close_matches(given, names, 1))
+        raise InputError(
+            f"No column is named {given!r}.{hint} There are {listing(names, shown=30)}."
+        )
+    return columns[given]
+
+
+def columns_of(data: Any, given: Any, parameter: str) -> dict[str, Column]:
+    """Read a frame, a dict of columns, names in `data` or a single column as named columns."""
+    if given is None:
+        return {}
+    names = [given] if isinstance(given, str) else given
+    is_list = isinstance(names, list | tuple)
+    if data is not None and is_list and all(isinstance(name, str) for name in names):
+        return {name: column_of(data, name) for name in names}
+    columns = _columns(given)
+    if columns is not None:
+        return {str(name): column_of(data, column) for name, column in columns.items()}
+    if getattr(given, "ndim", 1) == 2:
+        return {f"{parameter}{number}": column for number, column in enumerate(given.T, 1)}
+    return {name_of(given, parameter): given}
+
+
+def name_of(given: Column, default: str) -> str:
+    """Find what the user calls a column."""
+    name = given if isinstance(given, str) else getattr(given, "name", None)
+    return name if isinstance(name, str) and name else default
+
+
+def _columns(frame: Any) -> Mapping[Any, Column] | None:
+    if isinstance(frame, Mapping):
+        return frame
+    import narwhals as nw
+
+    wrapped = nw.from_native(frame, eager_only=True, pass_through=True)
+    if not isinstance(wrapped, nw.DataFrame):
+        return None
+    return {series.name: series.to_native() for series in wrapped.iter_columns()}

@@ -1,0 +1,81 @@
+"""Columns of labels as small integer codes."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from calibrant.core.arrays import Array, Column, Ints, as_vector, is_missing
+from calibrant.core.errors import InputError
+
+
+class Coded(NamedTuple):
+    """`values[codes[i]]` is row i's label. Values are sorted; None, for missing, comes last."""
+
+    codes: Ints
+    values: list[Any]
+
+    @property
+    def has_missing(self) -> bool:
+        return bool(self.values) and self.values[-1] is None
+
+
+def encode(column: Column, name: str, length: int | None = None) -> Coded:
+    """Code the labels in sorted order, so that the order of rows cannot matter."""
+    array = as_vector(column, name, length)
+    if array.dtype.kind == "O":
+        return _encode_objects(array.tolist(), name)
+    if array.dtype.kind in "iu" and len(array) and 0 <= array.min() <= array.max() <= len(array):
+        present = np.bincount(array.astype(np.intp)) > 0
+        return Coded((np.cumsum(present) - 1)[array], np.flatnonzero(present).tolist())
+    distinct, codes = np.unique(array, return_inverse=True)
+    return Coded(codes, _plain_values(distinct))
+
+
+def _plain_values(distinct: Array) -> list[Any]:
+    if distinct.dtype.kind == "M":
+        return [None if t == "NaT" else t for t in np.datetime_as_string(distinct, "auto").tolist()]
+    values = [None if value != value else value for value in distinct.tolist()]
+    if distinct.dtype.kind == "f":
+        # One missing value turns a column of integers into floats; show them as they were.
+        return [int(v) if v is not None and v.is_integer() else v for v in values]
+    return values
+
+
+def _encode_objects(labels: list[Any], name: str) -> Coded:
+    try:
+        code_of = dict.fromkeys(labels, 0)
+    except TypeError as error:
+        raise InputError(f"{name} must hold plain labels ({error}).") from error
+    present = [label for label in code_of if not is_missing(label)]
+    try:
+        present.sort()
+    except TypeError:
+        present.sort(key=repr)
+    values = [label.item() if isinstance(label, np.generic) else label for label in present]
+    if len(present) < len(code_of):
+        code_of = dict.fromkeys(code_of, len(present))
+        values.append(None)
+    code_of.update(zip(present, range(len(present)), strict=True))
+    return Coded(np.fromiter(map(code_of.__getitem__, labels), np.intp, len(labels)), values)
+
+
+def encode_clusters(columns: Mapping[str, Column], length: int) -> Ints:
+    """Give rows that agree in every column one code. A row with a missing value stands alone."""
+    combined = np.zeros(length, np.intp)
+    alone = np.zeros(length, bool)
+    for position, (name, column) in enumerate(columns.items()):
+        coded = encode(column, name, length)
+        combined = combined * len(coded.values) + coded.codes
+        if position:
+            combined = np.unique(combined, return_inverse=True)[1]
+        if coded.has_missing:
+            alone |= coded.codes == len(coded.values) - 1
+    combined[alone] = combined.max() + 1 + np.arange(alone.sum())
+    return combined
+
+
+def rows_by_code(codes: Ints, size: int) -> list[Ints]:
+    """Split the row numbers by code, in one pass."""
+    order = np.argsort(codes.astype(np.min_scalar_type(size)), kind="stable")
+    return np.split(order, np.cumsum(np.bincount(codes, minlength=size))[:-1])

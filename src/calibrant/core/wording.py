@@ -1,0 +1,46 @@
+"""Numbers as the terminal, the charts and the report all write them."""
+
+import math
+
+
+def percent(rate: float) -> str:
+    """Write a rate, with more digits where it is near 0 or 1.
+
+    >>> percent(0.585), percent(0.00123), percent(0.99987), percent(1)
+    ('58.5%', '0.12%', '99.987%', '100.0%')
+    """
+    return f"{100 * rate:.{_decimals(100 * min(abs(rate), abs(1 - rate)))}f}%"
+
+
+def points(gap: float) -> str:
+    """Write a difference of rates in percentage points, without the unit.
+
+    >>> points(0.0081), points(0.02), points(0.000234)
+    ('0.8', '2.0', '0.023')
+    """
+    return f"{100 * gap:.{_decimals(100 * abs(gap))}f}"
+
+
+def number(value: float, digits: int = 3) -> str:
+    """Write a score to `digits` significant digits, or say in a word why it has none.
+
+    >>> number(0.21083), number(1234.5), number(math.inf), number(math.nan)
+    ('0.211', '1,234', 'infinite', 'undefined')
+    """
+    if not math.isfinite(value):
+        return "undefined" if math.isnan(value) else "infinite"
+    size = math.floor(math.log10(abs(value))) if abs(value) > 1e-12 else 0
+    return f"{value:z,.{max(digits - 1 - size, 0)}f}"
+
+
+def joined(parts: list[str]) -> str:
+    """Join the parts of a sentence.
+
+    >>> joined(["a", "b", "c"])
+    'a, b and c'
+    """
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def _decimals(size: float) -> int:
+    return 1 if size >= 0.5 or size < 1e-7 else 1 - math.floor(math.log10(size))

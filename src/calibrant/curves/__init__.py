@@ -1,0 +1,1 @@
+"""Reliability curves with their uncertainty, as numbers that a chart can draw."""

@@ -1,0 +1,1 @@
+"""Intervals and tests that respect weights, counts, clusters and rare events."""

@@ -1,0 +1,178 @@
+"""An interval for the calibration error that can include zero."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from calibrant.core.arrays import Column, Floats
+from calibrant.core.bins import Binning, require_bins
+from calibrant.core.result import Estimate
+from calibrant.core.validate import sample_of
+from calibrant.inference.partition import adaptive_starts, mass_bin_count
+from calibrant.inference.residuals import Gaps, Residuals
+from calibrant.inference.tails import (
+    ALPHA,
+    MEAN_OF_ABSOLUTE,
+    absolute_sum_quantile,
+    critical,
+    path_critical,
+    unfold,
+    widening,
+)
+from calibrant.tally import tally_of
+
+MAX_INTERVAL_BINS = 1_000
+
+
+@dataclass(frozen=True)
+class CalibrationError(Estimate):
+    """The mean gap between forecast and event rate, with an interval for the true gap.
+
+    `noise_floor` is the `value` that a perfect model would show by chance, on average.
+    """
+
+    noise_floor: float
+    confidence: float
+    n: int
+    n_bins: int
+
+
+def calibration_error(
+    y_true: Column,
+    y_prob: Column,
+    *,
+    cluster: Any = None,
+    sample_weight: Column = None,
+    count: Column = None,
+    positive: object = None,
+) -> CalibrationError:
+    """Return the mean gap between forecast and event rate, with its 95% interval.
+
+    The bins adapt to the data and resolve both tails. Rows that share a `cluster` may depend on
+    each other; `count` marks rows that stand for several cases.
+
+    >>> error = calibration_error([1] * 600 + [0] * 400, [0.8] * 1000)
+    >>> round(error.low, 2), round(error.value, 2), round(error.high, 2)
+    (0.17, 0.2, 0.23)
+    """
+    residuals = Residuals(
+        tally_of(sample_of(y_true, y_prob, sample_weight, count, cluster, positive))
+    )
+    return bound_error(residuals.binned(adaptive_starts(residuals)), residuals.tally.n)
+
+
+def debiased_ece(
+    y_true: Column,
+    y_prob: Column,
+    *,
+    n_bins: int = 15,
+    binning: Binning = "mass",
+    cluster: Any = None,
+    sample_weight: Column = None,
+    count: Column = None,
+    positive: object = None,
+) -> float:
+    """Return the root mean squared gap over bins, less its noise (Kumar, Liang, Ma 2019).
+
+    >>> debiased_ece([0, 1, 0, 1], [0.4] * 4)
+    0.0
+    """
+    require_bins(n_bins, binning, MAX_INTERVAL_BINS)
+    tally = tally_of(sample_of(y_true, y_prob, sample_weight, count, cluster, positive))
+    return debiased_error(Residuals(tally).binned(tally.starts(n_bins, binning)))
+
+
+def debiased_error(gaps: Gaps) -> float:
+    rate = gaps.observed / gaps.weight
+    # One case says nothing about its bin's variance, so such a bin adds nothing.
+    usable = gaps.effective_cases > 1 + 1e-9
+    noise = (rate * (1 - rate))[usable] / (gaps.effective_cases[usable] - 1)
+    squared = (gaps.gap / gaps.weight)[usable] ** 2 - noise
+    return math.sqrt(max(gaps.weight[usable] @ squared / gaps.total, 0))
+
+
+def bound_error(gaps: Gaps, n: int, alpha: float = ALPHA) -> CalibrationError:
+    """Bound the summed absolute true gaps, with chance alpha / 2 of erring on each side."""
+    value = float(np.abs(gaps.gap).sum())
+    low = max(_lower_bound(gaps, alpha / 2), 0)
+    high = unfold(value + _upper_margin(gaps, alpha / 2), _folded_spread(gaps))
+    return CalibrationError(
+        value=value / gaps.total,
+        low=low / gaps.total,
+        high=min(max(high, value) / gaps.total, 1.0),
+        noise_floor=float(gaps.chance_gap.sum()) / gaps.total,
+        confidence=1 - alpha,
+        n=n,
+        n_bins=len(gaps.gap),
+    )
+
+
+def _lower_bound(gaps: Gaps, tail: float) -> float:
+    """Take the better of two bounds, each allowed half the risk.
+
+    The true error is at least any signed sum of the true gaps. One bound lets every bin choose its
+    sign and pays for all that freedom. The other lets the sign change once, as it does for a model
+    that is too high, too low, too confident or too timid, and pays far less.
+    """
+    size = len(gaps.gap)
+    each = tail / min(size, 2)
+    widen = widening(each, gaps.dependence.df)
+    signs = np.where(np.arange(size) < np.arange(size)[:, None], -1.0, 1.0)
+    spread = np.sqrt(gaps.variance_of(signs, gaps.safe))
+    bin_variance = gaps.safe * gaps.dependence.effect
+    # Neighbouring patterns differ by twice one bin, which fixes their correlation.
+    shared = (spread[:-1] ** 2 + spread[1:] ** 2 - 4 * bin_variance[:-1]) / 2
+    product = spread[:-1] * spread[1:]
+    neighbours = np.divide(shared, product, out=np.ones(size - 1), where=product > 0)
+    one_change = (np.abs(signs @ gaps.gap) - widen * path_critical(neighbours, each) * spread).max()
+    noise = absolute_sum_quantile(np.sqrt(bin_variance), gaps.dependence.correlation, each)
+    return float(max(one_change, np.abs(gaps.gap).sum() - widen * noise))
+
+
+def _upper_margin(gaps: Gaps, tail: float) -> float:
+    """Bound how far the summed absolute gaps can fall below their mean."""
+    signs: Floats = np.stack([np.sign(gaps.gap), np.ones(len(gaps.gap))])
+    variance = max(gaps.variance_of(signs, gaps.safe).max(), gaps.safe @ gaps.dependence.effect)
+    z = critical(tail, gaps.dependence.df)
+    # As in Wilson's interval: events too rare to have been seen still leave room above.
+    unseen = gaps.total / gaps.effective_cases.sum() * critical(tail) ** 2 / 2
+    rate = (gaps.observed / gaps.weight).clip(0, 1)
+    unseen *= 2 * gaps.weight @ np.abs(1 - 2 * rate) / gaps.total
+    return float(unseen / 2 + math.sqrt(z**2 * variance + unseen**2 / 4))
+
+
+def _folded_spread(gaps: Gaps) -> float:
+    """Sum the bins' standard errors, low rather than high.
+
+    Noise inflates absolute values least when each true gap is in proportion to its bin's standard
+    error. The bins then act as a single one with this spread.
+    """
+    seen = np.sqrt(gaps.seen * gaps.dependence.effect)
+    return float(np.minimum(gaps.chance_gap / MEAN_OF_ABSOLUTE, seen).sum())
+
+
+def growth_needed(gaps: Gaps, tolerance: float, alpha: float) -> float:
+    """Estimate by what factor the data must grow for the interval to clear the tolerance."""
+    spread = _folded_spread(gaps) / gaps.total
+    value = float(np.abs(gaps.gap).sum()) / gaps.total
+    likely = unfold(value, spread)
+    # An error right at the tolerance is never settled; plan for one a quarter away.
+    distance = max(abs(likely - tolerance), tolerance / 4)
+    scatter = math.sqrt(gaps.safe @ gaps.dependence.effect) / gaps.total
+    cases = float(gaps.effective_cases.sum())
+    z = float(critical(alpha / 2))
+    growth = 1.25
+    while growth < 1e12:
+        floor = spread * math.sqrt(mass_bin_count(cases * growth) / mass_bin_count(cases) / growth)
+        # The further 0.84 standard errors give four chances in five of settling it.
+        margin = (z + 0.84) * scatter / math.sqrt(growth) + z**2 / (cases * growth)
+        below = max(tolerance - distance, 0)
+        reading = math.hypot(below, MEAN_OF_ABSOLUTE * floor)
+        if likely < tolerance and unfold(reading + margin, floor) < tolerance:
+            break
+        if likely >= tolerance and 1.25 * margin < distance:
+            break
+        growth *= 1.1
+    return growth

@@ -1,0 +1,51 @@
+"""Intervals for means over rows, such as the paired difference between two models' losses."""
+
+import math
+
+import numpy as np
+
+from calibrant.core.arrays import Floats
+from calibrant.core.result import Estimate, Undefined
+from calibrant.core.sample import Sample
+from calibrant.inference.tails import ALPHA, critical
+from calibrant.tally import Tally
+
+
+def estimate_mean(values: Floats, sample: Sample, alpha: float = ALPHA) -> Estimate:
+    """Average one value a row of `sample`."""
+    mean = float(np.average(values, weights=sample.weight))
+    return estimate_from_influence(mean, values - mean, sample, alpha)
+
+
+def estimate_from_influence(
+    value: float, influence: Floats, sample: Sample, alpha: float = ALPHA
+) -> Estimate:
+    """Bound a statistic whose error is about the mean of each row's `influence`."""
+    weight = np.ones(len(influence)) if sample.weight is None else sample.weight
+    pull = weight * influence
+    if sample.cluster is None:
+        cases = 1 if sample.cases is None else sample.cases
+    else:
+        cases = 1
+        pull, weight = np.bincount(sample.cluster, pull), np.bincount(sample.cluster, weight)
+    total = weight.sum()
+    units = total**2 / (weight**2 / cases).sum()
+    if units < 1.5:
+        reason = "An interval needs at least two independent cases."
+        return Estimate(value, Undefined(reason, -math.inf), Undefined(reason, math.inf))
+    squares = pull**2 / cases
+    spread = math.sqrt((squares / (1 - weight / cases / total)).sum()) / total
+    # When a few rows carry the variance, it is known no better than from those few (Satterthwaite).
+    carriers = squares.sum() ** 2 / (squares**2 / cases).sum() if spread else math.inf
+    margin = float(critical(alpha / 2, max(min(units - 1, 2 * carriers), 1)) * spread)
+    return Estimate(value, value - margin, value + margin)
+
+
+def auc_influence(sample: Sample, tally: Tally, area: float) -> Floats:
+    """Return each row's pull on the AUC (DeLong, DeLong, Clarke-Pearson 1988)."""
+    cell = np.unique(sample.forecast, return_inverse=True)[1]
+    misses_below = (np.cumsum(tally.misses) - tally.misses / 2) / tally.misses.sum()
+    events_above = 1 - (np.cumsum(tally.events) - tally.events / 2) / tally.events.sum()
+    as_event = (misses_below - area) / tally.base_rate
+    as_miss = (events_above - area) / (1 - tally.base_rate)
+    return np.where(sample.outcome, as_event[cell], as_miss[cell])

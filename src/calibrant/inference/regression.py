@@ -1,0 +1,119 @@
+"""Calibration slope, intercept, and observed over expected (Cox 1958)."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from calibrant.core.arrays import Column, Floats
+from calibrant.core.logistic import fit_logistic, logit, sigmoid
+from calibrant.core.result import Estimate, Result
+from calibrant.core.validate import sample_of
+from calibrant.inference.residuals import Residuals
+from calibrant.inference.tails import ALPHA, critical
+from calibrant.inference.tests import bounded_logit
+from calibrant.tally import Tally, tally_of
+
+_COARSE_CELLS = 1 << 10
+
+
+@dataclass(frozen=True)
+class CalibrationLine(Result):
+    """A logistic regression of the outcome on the forecast's logit, with 95% intervals.
+
+    A slope under 1 means too confident, and over 1 too timid. `intercept` is fitted with the slope
+    held at 1, and is negative for forecasts that are too high; `joint_intercept` goes with `slope`.
+    Forecasts of exactly 0 or 1 have no logit: `certain` counts the cases that this leaves out of
+    those three.
+    """
+
+    slope: Estimate
+    intercept: Estimate
+    joint_intercept: Estimate
+    observed_over_expected: Estimate
+    certain: int
+    n: int
+
+
+def calibration_line(
+    y_true: Column,
+    y_prob: Column,
+    *,
+    cluster: Any = None,
+    sample_weight: Column = None,
+    count: Column = None,
+    positive: object = None,
+) -> CalibrationLine:
+    """Return the calibration slope, the intercept, and observed over expected events.
+
+    >>> line = calibration_line([1, 0, 0, 0, 1, 1, 1, 0], [0.1] * 4 + [0.9] * 4)
+    >>> round(line.slope.value, 6)
+    0.5
+    """
+    sample = sample_of(y_true, y_prob, sample_weight, count, cluster, positive)
+    return fit_line(Residuals(tally_of(sample)))
+
+
+def fit_line(residuals: Residuals) -> CalibrationLine:
+    tally = residuals.tally
+    (intercept,) = _regress(tally, free_slope=False)
+    joint_intercept, slope = _regress(tally, free_slope=True)
+    certain = int(tally.cases[(tally.forecast == 0) | (tally.forecast == 1)].sum())
+    return CalibrationLine(slope, intercept, joint_intercept, _ratio(residuals), certain, tally.n)
+
+
+def fit_slope(tally: Tally) -> Estimate:
+    return _regress(tally, free_slope=True)[1]
+
+
+def _ratio(residuals: Residuals) -> Estimate:
+    tally = residuals.tally
+    if not tally.mean_forecast:
+        return Estimate.undefined("Every forecast is 0.")
+    low, high = residuals.whole.rate_bounds(ALPHA / 2)
+    return Estimate(*(float(r) / tally.mean_forecast for r in (tally.base_rate, low[0], high[0])))
+
+
+def _regress(tally: Tally, free_slope: bool) -> list[Estimate]:
+    size = 1 + free_slope
+    usable = (tally.forecast > 0) & (tally.forecast < 1)
+    weight, events = tally.weight * usable, tally.events * usable
+    obstacle = _obstacle(events, weight - events, free_slope)
+    if obstacle:
+        return [Estimate.undefined(obstacle)] * size
+    logits = np.where(usable, logit(tally.forecast), 0)
+    features = np.stack([np.ones(len(logits)), logits][:size])
+    offset = np.zeros(len(logits)) if free_slope else logits
+    start = _coarse_start(tally) if free_slope else None
+    fit = fit_logistic(features, events, weight, offset, start)
+
+    # The sandwich: each coefficient's error is a weighted sum of the fitted model's residuals.
+    fitted = Residuals(
+        replace(tally, forecast=sigmoid(np.dot(fit.coefficients, features) + offset))
+    )
+    estimates = []
+    for value, row in zip(fit.coefficients.tolist(), np.linalg.pinv(fit.hessian), strict=True):
+        error = fitted.contrast(np.dot(row, features) * usable)
+        margin = float(critical(ALPHA / 2, error.df)) * math.sqrt(error.safe)
+        estimates.append(Estimate(value, value - margin, value + margin))
+    return estimates
+
+
+def _obstacle(events: Floats, misses: Floats, free_slope: bool) -> str | None:
+    """Say why the regression has no finite solution, if it has none."""
+    with_event, with_miss = np.flatnonzero(events > 0), np.flatnonzero(misses > 0)
+    if not len(with_event) or not len(with_miss):
+        return "It needs both outcomes among forecasts other than 0 and 1."
+    if free_slope and (with_event[0] >= with_miss[-1] or with_miss[0] >= with_event[-1]):
+        return "The forecasts do not vary, or they separate the outcomes completely."
+    return None
+
+
+def _coarse_start(tally: Tally) -> Floats:
+    """Start near the solution, so that few steps run over all the cells of a large tally."""
+    if len(tally.forecast) < 16 * _COARSE_CELLS:
+        return np.array([0.0, 1.0])
+    bins = tally.pooled(np.arange(0, len(tally.forecast), len(tally.forecast) // _COARSE_CELLS))
+    features = np.stack([np.ones(len(bins.weight)), bounded_logit(bins.forecast)])
+    return fit_logistic(features, bins.events, bins.weight, np.zeros(len(bins.weight))).coefficients

@@ -1,0 +1,148 @@
+"""Tests of the claim that the forecasts are exactly right."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias, get_args
+
+import numpy as np
+from scipy import special
+
+from calibrant.core.arrays import Column, Floats, Ints
+from calibrant.core.bins import require_bins
+from calibrant.core.logistic import logit
+from calibrant.core.result import Result, Undefined
+from calibrant.core.validate import require_choice, sample_of
+from calibrant.inference.error import MAX_INTERVAL_BINS
+from calibrant.inference.partition import adaptive_starts
+from calibrant.inference.residuals import Contrast, Gaps, Residuals, run_variances
+from calibrant.inference.tails import brownian_range_tail, standardise
+from calibrant.tally import tally_of
+
+Method: TypeAlias = Literal["kuiper", "spiegelhalter", "hosmer_lemeshow"]
+
+# Hosmer and Lemeshow's chi-square law fails for a group that expects fewer of its rarer outcome.
+_LEAST_EXPECTED = 2
+
+
+@dataclass(frozen=True)
+class CalibrationTest(Result):
+    """A small p-value says that a gap exists, not that it is large enough to matter."""
+
+    statistic: float
+    pvalue: float
+    method: Method
+    n: int
+    df: int | None = None
+
+
+def calibration_test(
+    y_true: Column,
+    y_prob: Column,
+    *,
+    method: Method = "kuiper",
+    n_bins: int = 10,
+    cluster: Any = None,
+    sample_weight: Column = None,
+    count: Column = None,
+    positive: object = None,
+) -> CalibrationTest:
+    """Test whether held-out forecasts are exactly calibrated.
+
+    "kuiper" needs no bins: its statistic is the range of the running sum of residuals, in standard
+    errors (Arrieta-Ibarra, Gujral, Tannen, Tygert, Xu 2022). "spiegelhalter" (1986) is a two-sided
+    z-test of the Brier score. "hosmer_lemeshow" (1980) uses up to `n_bins` groups of equal mass,
+    with one degree of freedom each.
+
+    >>> calibration_test([1, 0] * 50, [0.5] * 100).pvalue
+    1.0
+    """
+    require_choice("method", method, get_args(Method))
+    require_bins(n_bins, "mass", MAX_INTERVAL_BINS)
+    residuals = Residuals(
+        tally_of(sample_of(y_true, y_prob, sample_weight, count, cluster, positive))
+    )
+    if method == "kuiper":
+        return kuiper(residuals, residuals.binned(adaptive_starts(residuals)))
+    if method == "spiegelhalter":
+        return spiegelhalter(residuals)
+    return hosmer_lemeshow(residuals, n_bins)
+
+
+def running_excess(residuals: Residuals) -> Floats:
+    """Sum outcomes less forecasts in order of the forecast, from 0, with ties pooled."""
+    tally = residuals.tally
+    return np.concatenate([[0], np.cumsum(tally.events - tally.weight * tally.forecast)])
+
+
+def path_variance(gaps: Gaps) -> float:
+    """Return the variance of the running sum over the stretch where clusters make it largest."""
+    return float(run_variances(gaps, gaps.null).max())
+
+
+def kuiper(residuals: Residuals, gaps: Gaps) -> CalibrationTest:
+    reach = float(np.ptp(running_excess(residuals)))
+    variance = path_variance(gaps)
+    jump = (gaps.jump * gaps.dependence.effect) @ gaps.null / max(gaps.null.sum(), 1e-300)
+    pvalue = brownian_range_tail(float(standardise(reach, variance, jump)), gaps.dependence.df)
+    return CalibrationTest(_ratio(reach, variance), pvalue, "kuiper", residuals.tally.n)
+
+
+def spiegelhalter(residuals: Residuals) -> CalibrationTest:
+    excess = residuals.contrast(2 * residuals.tally.forecast - 1)
+    statistic = _ratio(excess.total, excess.null)
+    return CalibrationTest(statistic, excess.pvalue, "spiegelhalter", residuals.tally.n)
+
+
+def hosmer_lemeshow(residuals: Residuals, n_bins: int = 10) -> CalibrationTest:
+    gaps = residuals.binned(_populous(residuals.binned(residuals.tally.starts(n_bins, "mass"))))
+    groups = len(gaps.gap)
+    variance = gaps.predicted * (gaps.weight - gaps.predicted) / gaps.effective_cases
+    if groups == 1:
+        statistic = _ratio(gaps.gap[0], variance[0])
+        statistic = statistic if isinstance(statistic, Undefined) else statistic**2
+        pvalue = residuals.contrast().pvalue
+    else:
+        statistic = float((gaps.gap**2 / variance).sum())
+        # Groups that share clusters count for fewer degrees of freedom (Rao, Scott 1981).
+        correlation = gaps.dependence.correlation
+        df = groups if correlation is None else groups**2 / (correlation**2).sum()
+        if gaps.dependence.df == math.inf:
+            pvalue = float(special.chdtrc(df, statistic))
+        else:
+            pvalue = float(special.fdtrc(df, df * gaps.dependence.bin_df.min(), statistic / groups))
+    return CalibrationTest(statistic, pvalue, "hosmer_lemeshow", residuals.tally.n, groups)
+
+
+def slope_contrast(residuals: Residuals) -> Contrast:
+    """Return the score for a change of slope. It is positive for forecasts that are too bold."""
+    tally = residuals.tally
+    logits = bounded_logit(tally.forecast)
+    information = tally.weight * tally.forecast * (1 - tally.forecast)
+    centre = np.average(logits, weights=information if information.any() else tally.weight)
+    return residuals.contrast(logits - centre if logits[0] < logits[-1] else np.zeros_like(logits))
+
+
+def bounded_logit(forecast: Floats) -> Floats:
+    """Return logits that stay finite, so that no one forecast can decide a slope."""
+    return logit(forecast.clip(1e-6, 1 - 1e-6))
+
+
+def _populous(gaps: Gaps) -> Ints:
+    """Merge groups until each expects enough of both outcomes."""
+    rate = gaps.predicted / gaps.weight
+    expected = gaps.effective_cases * np.stack([rate, 1 - rate])
+    below = np.cumsum(expected, axis=1)
+    kept, cut_at = [0], np.zeros(2)
+    for start, sums in zip(gaps.starts[1:], below.T[:-1], strict=True):
+        if min(*(sums - cut_at), *(below[:, -1] - sums)) >= _LEAST_EXPECTED * (1 - 1e-6):
+            kept.append(start)
+            cut_at = sums
+    return np.array(kept, np.intp)
+
+
+def _ratio(total: float, variance: float) -> float:
+    if variance > 0 or total == 0:
+        return float(total / math.sqrt(variance)) if total else 0.0
+    return Undefined(
+        "Every forecast is 0 or 1, and some are wrong.", math.copysign(math.inf, total)
+    )

@@ -1,0 +1,95 @@
+"""Proper scores, ranking and sharpness."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from calibrant.core.arrays import Column, Flags, Floats
+from calibrant.core.result import Undefined
+from calibrant.core.sample import Sample
+from calibrant.core.validate import sample_of
+from calibrant.tally import Tally, tally_of
+
+Loss = Callable[[Floats, Flags], Floats]
+
+ONE_OUTCOME = "Every outcome is the same."
+
+
+def brier_score(
+    y_true: Column, y_prob: Column, *, sample_weight: Column = None, positive: object = None
+) -> float:
+    """Return the mean of (p - y)^2 (Brier 1950). Lower is better.
+
+    >>> round(brier_score([1, 1], [0.9, 0.7]), 6)
+    0.05
+    """
+    return mean_loss(sample_of(y_true, y_prob, sample_weight, positive=positive), squared_error)
+
+
+def log_loss(
+    y_true: Column, y_prob: Column, *, sample_weight: Column = None, positive: object = None
+) -> float:
+    """Return the mean of -log(the probability given to what happened). Lower is better.
+
+    Nothing is clipped, so a certain forecast that fails makes it infinite.
+
+    >>> log_loss([0, 1], [0.0, 0.0])
+    inf
+    """
+    return mean_loss(sample_of(y_true, y_prob, sample_weight, positive=positive), surprise)
+
+
+def auc(
+    y_true: Column, y_prob: Column, *, sample_weight: Column = None, positive: object = None
+) -> float:
+    """Return the chance that an event outranks a non-event, a tie counting half.
+
+    Any real scores will do. It is NaN when every outcome is the same.
+
+    >>> auc([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
+    0.75
+    """
+    sample = sample_of(y_true, y_prob, sample_weight, positive=positive, scale="score")
+    return area_under_curve(tally_of(sample))
+
+
+def squared_error(forecast: Floats, outcome: Flags) -> Floats:
+    error = forecast - outcome
+    error *= error
+    return error
+
+
+@np.errstate(divide="ignore")
+def surprise(forecast: Floats, outcome: Flags) -> Floats:
+    given = forecast - ~outcome
+    np.abs(given, out=given)
+    np.log(given, out=given)
+    return np.negative(given, out=given)
+
+
+def mean_loss(rows: Sample | Tally, loss: Loss) -> float:
+    """Average a loss. Rows serve as well as their tally, and need no sorting."""
+    total = mass = 0.0
+    for forecast, outcome, weight in rows.blocks():
+        losses = loss(forecast, outcome)
+        total += np.add.reduce(losses) if weight is None else losses @ weight
+        mass += len(losses) if weight is None else weight.sum()
+    if total == math.inf:
+        return Undefined("A forecast of exactly 0 or 1 turned out wrong.", math.inf)
+    return float(total / mass)
+
+
+def area_under_curve(tally: Tally) -> float:
+    events = tally.events.sum()
+    misses = tally.total - events
+    if not (events > 0 and misses > 0):
+        return Undefined(ONE_OUTCOME)
+    # The events' summed mid-ranks, less what they owe to outranking each other (Mann, Whitney).
+    ranks = tally.events @ tally.cumulative_weight - tally.events @ tally.weight / 2
+    return min(max(float((ranks / events - events / 2) / misses), 0.0), 1.0)
+
+
+def sharpness(tally: Tally) -> float:
+    """Return the variance of the forecasts: how far they dare to leave their mean."""
+    return float(tally.weight @ (tally.forecast - tally.mean_forecast) ** 2 / tally.total)
