@@ -48,9 +48,8 @@ def simulate(
 def _centre(base_rate: float, spread: float) -> float:
     """Find the mean logit that gives the base rate."""
     nodes, weights = np.polynomial.hermite_e.hermegauss(48)
-    target = logit(np.array(base_rate))
-    centre = float(target)
+    centre = target = float(logit(np.array(base_rate)))
     for _ in range(50):
         rate = np.average(sigmoid(centre + spread * nodes), weights=weights)
-        centre += float(target - logit(rate))
+        centre += target - float(logit(np.array(rate)))
     return centre

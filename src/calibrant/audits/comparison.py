@@ -41,9 +41,10 @@ class Model(Judgement):
 
 @dataclass(frozen=True)
 class Difference(Result):
-    """The first model's figures less the second's. For each score, all pairs' intervals hold together.
+    """The first model's figures less the second's.
 
-    The difference in Brier score is that in reliability less that in resolution.
+    The difference in Brier score is that in reliability less that in resolution. For each score,
+    the intervals of all pairs hold together.
     """
 
     first: str
@@ -176,11 +177,11 @@ def _explain(pair: Difference) -> str:
         return f"{pair.first} and {pair.second} have the same Brier score."
     shares = {"calibration": -pair.reliability, "telling cases apart": pair.resolution}
     (main, gain), (other, rest) = sorted(shares.items(), key=lambda item: -item[1])
-    remainder = f"{'gains' if rest >= 0 else 'loses'} {number(abs(rest), 2)} on {other}"
+    remainder = f"{'and' if rest >= 0 else 'but loses'} {number(abs(rest), 2)} on {other}"
     return (
         f"{pair.first} leads {pair.second} by {number(-brier.value, 2)} (95% interval "
         f"{number(-brier.high, 2)} to {number(-brier.low, 2)}). It gains {number(gain, 2)} on "
-        f"{main} and {remainder}."
+        f"{main} {remainder}."
     )
 
 

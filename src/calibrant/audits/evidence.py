@@ -1,6 +1,6 @@
 """Everything that an audit measures, before any of it is put into words."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from calibrant.audits.binnings import Binned, sweep_bins
 from calibrant.audits.groupings import Grouping, SliceKind
@@ -66,10 +66,11 @@ def gather(
     line = fit_line(residuals)
     axis = natural_axis(tally)
     whole = judge(residuals, gaps, line.slope, tolerance)
+    whole = replace(whole, curve=curve_of("binned", residuals, gaps, axis))
     tests = kuiper(residuals, gaps), spiegelhalter(residuals), hosmer_lemeshow(residuals)
     binnings = sweep_bins(residuals, n_bins, tolerance)
     return Evidence(
-        **vars(whole) | {"curve": curve_of("binned", residuals, gaps, axis)},
+        **vars(whole),
         tolerance=tolerance,
         effective_n=float(gaps.effective_cases.sum()),
         scores=score(sample, tally),
@@ -86,6 +87,6 @@ def gather(
             "cumulative": curve_of("cumulative", residuals, gaps, axis),
         },
         slices=judge_slices(sample, groupings, tolerance, axis),
-        decision=costs and check_threshold(sample, residuals, costs, tolerance),
+        decision=check_threshold(sample, residuals, costs, tolerance) if costs else None,
         split=split,
     )

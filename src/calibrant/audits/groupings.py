@@ -47,7 +47,7 @@ def group_by(name: str, column: Array) -> Grouping:
     if len(present) > MAX_SLICES:
         raise InputError(
             f"{name} has {len(present):,} different values, and the limit for groups is "
-            f"{MAX_SLICES:,}. Merge them into fewer; if it is an id, pass it as the cluster instead."
+            f"{MAX_SLICES:,}. Merge them into fewer or, if it is an id, make it the cluster."
         )
     return Grouping(name, "group", *coded)
 

@@ -14,7 +14,7 @@ from calibrant.inference.tails import ALPHA
 from calibrant.inference.tests import kuiper, slope_contrast
 from calibrant.inference.verdict import Verdict
 
-# The interval's lower bound spends half the risk of a wrong "miscalibrated"; regions get this share.
+# Of the risk of a wrong "miscalibrated", the interval spends half and the regions this share.
 _REGION_SHARE = 0.4
 # A fault is named only if it is at least this strong beside the main one.
 _MINOR_FAULT = 0.4

@@ -181,7 +181,7 @@ def _echoes_whole(found: Slice, whole: Evidence) -> bool:
 
 
 def _fails_near_threshold(evidence: Evidence) -> bool:
-    near = evidence.decision and evidence.decision.near
+    near = evidence.decision.near if evidence.decision else None
     return near is not None and near.verdict is Verdict.MISCALIBRATED
 
 
@@ -194,9 +194,11 @@ def next_step(evidence: Evidence) -> str:
         if evidence.scores.auc < 0.45:
             return "Check which outcome the forecasts are for: they rank the cases backwards."
         step = "Recalibrate on held-out rows before these numbers are used as probabilities."
-        return f"{step} Then check {failed[0].label} again." if failed else step
+        return f"{step} Then check {phrases.named(failed[0])} again." if failed else step
     if failed:
-        return f"One overall fix will not do: recalibrate or retrain for {failed[0].label}."
+        return (
+            f"One overall fix will not do: recalibrate or retrain for {phrases.named(failed[0])}."
+        )
     if _fails_near_threshold(evidence):
         return "Recalibrate on held-out rows before acting on this threshold."
     if evidence.rows_needed:
@@ -207,5 +209,5 @@ def next_step(evidence: Evidence) -> str:
     if evidence.scores.beats_base_rate is False:
         return "Improve the model: recalibration cannot add information."
     if notable:
-        return f"Do not recalibrate overall. Look into {notable[0].label}."
+        return f"Do not recalibrate overall. Look into {phrases.named(notable[0])}."
     return "Do not recalibrate; use the probabilities as they are."

@@ -1,10 +1,12 @@
 """Pieces of sentences that the findings and the ten answers share."""
 
+import math
+
 from calibrant.audits.judgement import Fault, Judgement
 from calibrant.audits.slices import Slice
 from calibrant.audits.split import Split
 from calibrant.core.errors import counted
-from calibrant.core.wording import joined, number, percent, points
+from calibrant.core.wording import joined, percent, points
 from calibrant.decisions.threshold import Window
 from calibrant.inference.regions import Region
 
@@ -38,15 +40,20 @@ def symptoms(found: Judgement) -> str:
     for fault in found.faults:
         if fault in (Fault.TOO_HIGH, Fault.TOO_LOW):
             figures.append(levels(found))
-        elif fault is Fault.UNEVEN or found.slope.value != found.slope.value:
+        elif fault is Fault.UNEVEN or math.isnan(found.slope.value):
             figures.append(f"gap {points(found.error.value)} points")
         else:
             figures.append(f"slope {found.slope.value:.2f}")
     return ", ".join(figures)
 
 
+def named(found: Slice) -> str:
+    return f"the {found.kind} {found.label}"
+
+
 def describe_slice(found: Slice) -> str:
-    return f"{found.label} is {faults(found)} ({symptoms(found)}, {counted(found.n, 'case')})."
+    figures = f"{symptoms(found)}, {counted(found.n, 'case')}"
+    return sentence(f"in {named(found)}, forecasts are {faults(found)} ({figures})")
 
 
 def describe_region(region: Region) -> str:
@@ -65,10 +72,6 @@ def describe_leak(split: Split | None) -> str | None:
             "so the figures may flatter the model on new ones."
         )
     return None
-
-
-def between(low: float, high: float) -> str:
-    return f"{number(low)} to {number(high)}"
 
 
 def sentence(clause: str) -> str:

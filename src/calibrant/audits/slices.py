@@ -1,5 +1,6 @@
 """A verdict for each group and period, corrected for how many were tested."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -47,7 +48,8 @@ class Slice(Judgement):
 
     @property
     def label(self) -> str:
-        return f"{self.column} {'' if self.kind == 'period' else '= '}{self.value}"
+        bare = self.kind == "period" and None not in self.where.values()
+        return self.value if bare else f"{self.column} = {self.value}"
 
     @property
     def stands_out(self) -> bool:
@@ -68,34 +70,38 @@ def judge_slices(
     equally, so a column with two values loses little to one with hundreds.
     """
     families = len(groupings) + sum(len(grouping.spans or ()) > 2 for grouping in groupings)
-    slices = []
+    slices = [
+        found
+        for grouping in groupings
+        for found in _judge_column(sample, grouping, tolerance, families, axis)
+    ]
+    return tuple(sorted(slices, key=_seriousness, reverse=True))
 
-    def add(residuals: Residuals, value: Any, first: int, last: int, tested: int) -> None:
+
+def _judge_column(
+    sample: Sample, grouping: Grouping, tolerance: float, families: int, axis: Axis
+) -> Iterator[Slice]:
+    def judged(residuals: Residuals, value: Any, first: int, last: int, tested: int) -> Slice:
         gaps = residuals.binned(adaptive_starts(residuals))
         found = judge(residuals, gaps, fit_slope(residuals.tally), tolerance, families * tested)
-        place = {
-            "where": {grouping.name: value},
-            "kind": grouping.kind,
-            "first": first,
-            "last": last,
-        }
-        if first == last or found.gap_detected:
-            slices.append(Slice(**vars(found) | place | {"curve": replace(found.curve, axis=axis)}))
+        found = replace(found, curve=replace(found.curve, axis=axis))
+        where = {grouping.name: value}
+        return Slice(**vars(found), where=where, kind=grouping.kind, first=first, last=last)
 
-    for grouping in groupings:
-        spans = grouping.spans or []
-        scores = []
-        for code, rows in enumerate(rows_by_code(grouping.codes, len(grouping.values))):
-            residuals = Residuals(tally_of(sample.take(rows)))
-            add(residuals, grouping.values[code], code, code, len(grouping.values))
-            if code < len(spans):
-                scores.append(_additive_scores(residuals))
-        if len(spans) > 2 and (run := _clearest_run(np.array(scores))):
-            first, last, tested = run
-            inside = sample.take((grouping.codes >= first) & (grouping.codes <= last))
-            label = span_label(spans[first][0], spans[last][1])
-            add(Residuals(tally_of(inside)), label, first, last, tested)
-    return tuple(sorted(slices, key=_seriousness, reverse=True))
+    spans = grouping.spans or []
+    scores = []
+    for code, rows in enumerate(rows_by_code(grouping.codes, len(grouping.values))):
+        residuals = Residuals(tally_of(sample.take(rows)))
+        yield judged(residuals, grouping.values[code], code, code, len(grouping.values))
+        if code < len(spans):
+            scores.append(_additive_scores(residuals))
+    if len(spans) > 2 and (clearest := _clearest_run(np.array(scores))):
+        first, last, tested = clearest
+        inside = sample.take((grouping.codes >= first) & (grouping.codes <= last))
+        label = span_label(spans[first][0], spans[last][1])
+        run = judged(Residuals(tally_of(inside)), label, first, last, tested)
+        if run.gap_detected:
+            yield run
 
 
 def _seriousness(found: Slice) -> tuple[bool, bool, float, float, float]:

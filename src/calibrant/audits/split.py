@@ -39,8 +39,8 @@ def split_rows(name: str, column: Array, evaluate: object, sample: Sample) -> tu
     shared = 0
     if sample.cluster is not None:
         shared = len(np.intersect1d(sample.cluster[fitting], sample.cluster[evaluation]))
-    counts = (int(rows.sum()) for rows in (fitting, evaluation, ~fitting & ~evaluation))
-    split = Split(name, *counts, shared)  # type: ignore[call-arg]
+    fitted, kept = int(fitting.sum()), int(evaluation.sum())
+    split = Split(name, fitted, kept, len(column) - fitted - kept, shared)
     return split, evaluation if evaluation.any() else fitting
 
 

@@ -55,7 +55,7 @@ def as_floats(array: Array, name: str) -> Array:
     if array.dtype == np.float64 or array.dtype == np.float32:
         return array
     if array.dtype.kind == "O":
-        array = np.where(np.frompyfunc(is_missing, 1, 1)(array).astype(bool), np.nan, array)
+        array = np.where(np.vectorize(is_missing, otypes=[bool])(array), np.nan, array)
     if array.dtype.kind in "cmM":
         raise InputError(f"{name} must hold real numbers, not {array.dtype}.")
     try:

@@ -17,7 +17,7 @@ def logit(p: Floats) -> Floats:
 
 def sigmoid(z: Floats) -> Floats:
     with np.errstate(over="ignore"):
-        return 1 / (1 + np.exp(-z))
+        return np.asarray(1 / (1 + np.exp(-z)))
 
 
 @dataclass(frozen=True)

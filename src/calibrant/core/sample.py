@@ -41,8 +41,7 @@ class Sample(NamedTuple):
         return 2.0**-24 if self.forecast.dtype == np.float32 else 2.0**-51
 
     def take(self, rows: Ints | Flags | slice) -> "Sample":
-        design = (None if column is None else column[rows] for column in self[2:])
-        return Sample(self.outcome[rows], self.forecast[rows], *design)  # type: ignore[arg-type]
+        return Sample._make(None if column is None else column[rows] for column in self)
 
     def blocks(self) -> Iterator[Block]:
         return in_blocks(self.forecast, self.outcome, self.weight)

@@ -1,5 +1,6 @@
 """The boundary: every public function checks its arguments here, once."""
 
+import math
 from collections.abc import Collection
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -128,7 +129,7 @@ def _probabilities(array: Array, name: str) -> Array:
             f"{name} must hold probabilities from 0 to 1, but has {array[outside][0]:g} "
             f"({at_rows(outside)}). {cure}"
         )
-    return np.abs(array.clip(0, 1))
+    return np.asarray(np.abs(array.clip(0, 1)))
 
 
 def _second_class(pair: Array, name: str) -> Array:
@@ -136,8 +137,8 @@ def _second_class(pair: Array, name: str) -> Array:
     off = np.abs(total - 1)
     if off.max() > SUM_ROUNDING:
         raise InputError(
-            f"The two columns of {name} must sum to 1, but do not in {at_rows(off > SUM_ROUNDING)}. "
-            "Pass the event's probability alone."
+            f"The two columns of {name} must sum to 1, but do not in "
+            f"{at_rows(off > SUM_ROUNDING)}. Pass the event's probability alone."
         )
     return np.where(off > ROUNDING, pair[:, 1] / total, pair[:, 1])
 
@@ -203,7 +204,7 @@ def _amounts(values: Column, name: str, rows: int) -> Floats:
 def _sampling_weights(values: Column, rows: int) -> Floats:
     weights = _amounts(values, "sample_weight", rows)
     # Their scale does not matter, and a power of two rescales exactly while keeping cubes finite.
-    return np.ldexp(weights, -np.frexp(weights.max())[1])
+    return np.ldexp(weights, -math.frexp(weights.max())[1])
 
 
 def _counts(values: Column, rows: int) -> Floats:

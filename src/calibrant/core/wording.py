@@ -29,7 +29,7 @@ def number(value: float, digits: int = 3) -> str:
     """
     if not math.isfinite(value):
         return "undefined" if math.isnan(value) else "infinite"
-    size = math.floor(math.log10(abs(value))) if abs(value) > 1e-12 else 0
+    size = int(f"{value:.{digits - 1}e}".partition("e")[2]) if abs(value) > 1e-12 else 0
     return f"{value:z,.{max(digits - 1 - size, 0)}f}"
 
 

@@ -16,7 +16,7 @@ def cumulative_curve(residuals: Residuals, gaps: Gaps) -> Curve:
     """Draw the running sum of outcome less forecast, inside the range that chance gives it."""
     tally = residuals.tally
     path = running_excess(residuals) / tally.total
-    ends = [len(tally.forecast), path.argmin(), path.argmax()]
+    ends = np.array([len(tally.forecast), path.argmin(), path.argmax()])
     kept = np.union1d(fine_starts(tally, _CELLS), ends)
     last_cell = (kept - 1).clip(0)
 

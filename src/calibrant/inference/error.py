@@ -90,7 +90,7 @@ def debiased_error(gaps: Gaps) -> float:
     usable = gaps.effective_cases > 1 + 1e-9
     noise = (rate * (1 - rate))[usable] / (gaps.effective_cases[usable] - 1)
     squared = (gaps.gap / gaps.weight)[usable] ** 2 - noise
-    return math.sqrt(max(gaps.weight[usable] @ squared / gaps.total, 0))
+    return math.sqrt(max(float(gaps.weight[usable] @ squared) / gaps.total, 0))
 
 
 def bound_error(gaps: Gaps, n: int, alpha: float = ALPHA) -> CalibrationError:

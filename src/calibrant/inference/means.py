@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from calibrant.core.arrays import Floats
+from calibrant.core.arrays import Array, Floats
 from calibrant.core.result import Estimate, Undefined
 from calibrant.core.sample import Sample
 from calibrant.inference.tails import ALPHA, critical
@@ -21,8 +21,8 @@ def estimate_from_influence(
     value: float, influence: Floats, sample: Sample, alpha: float = ALPHA
 ) -> Estimate:
     """Bound a statistic whose error is about the mean of each row's `influence`."""
-    weight = np.ones(len(influence)) if sample.weight is None else sample.weight
-    pull = weight * influence
+    weight: Array = np.ones(len(influence)) if sample.weight is None else sample.weight
+    pull: Array = weight * influence
     if sample.cluster is None:
         cases = 1 if sample.cases is None else sample.cases
     else:
@@ -48,4 +48,4 @@ def auc_influence(sample: Sample, tally: Tally, area: float) -> Floats:
     events_above = 1 - (np.cumsum(tally.events) - tally.events / 2) / tally.events.sum()
     as_event = (misses_below - area) / tally.base_rate
     as_miss = (events_above - area) / (1 - tally.base_rate)
-    return np.where(sample.outcome, as_event[cell], as_miss[cell])
+    return np.asarray(np.where(sample.outcome, as_event[cell], as_miss[cell]))

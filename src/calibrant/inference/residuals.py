@@ -82,7 +82,8 @@ class Gaps:
         independent = mixes**2 @ variance
         if self.dependence.correlation is None:
             return independent
-        return np.maximum(independent, ((mixes @ self.covariance(variance)) * mixes).sum(axis=-1))
+        clustered: Floats = ((mixes @ self.covariance(variance)) * mixes).sum(axis=-1)
+        return np.maximum(independent, clustered)
 
     def rate_bounds(self, tail: float) -> tuple[Floats, Floats]:
         """Bound each bin's event rate, with chance `tail` of erring on either side."""
@@ -133,8 +134,8 @@ class Residuals:
         """Sum over bins that begin at `starts`, each cell's residual times its `factor`."""
 
         def sums(cells: Floats, power: int = 0) -> Floats:
-            for _ in range(power if factor is not None else 0):
-                cells = cells * factor
+            if power and factor is not None:
+                cells = cells * (factor if power == 1 else factor * factor)
             return np.add.reduceat(cells, starts)
 
         weight, squares = sums(self.tally.weight), sums(self._squares)
@@ -152,8 +153,8 @@ class Residuals:
         """Sum all residuals, each times its cell's `factor`."""
         gaps = self.whole if factor is None else self.binned(WHOLE, factor)
         effect = gaps.dependence.effect[0]
-        spreads = (float(part[0] * effect) for part in (gaps.null, gaps.safe, gaps.jump))
-        return Contrast(float(gaps.gap[0]), *spreads, gaps.dependence.df)  # type: ignore[call-arg]
+        null, safe, jump = (float(part[0] * effect) for part in (gaps.null, gaps.safe, gaps.jump))
+        return Contrast(float(gaps.gap[0]), null, safe, jump, gaps.dependence.df)
 
 
 def run_sums(values: Floats) -> Floats:

@@ -73,7 +73,7 @@ def mean_loss(rows: Sample | Tally, loss: Loss) -> float:
     total = mass = 0.0
     for forecast, outcome, weight in rows.blocks():
         losses = loss(forecast, outcome)
-        total += np.add.reduce(losses) if weight is None else losses @ weight
+        total += float(np.add.reduce(losses) if weight is None else losses @ weight)
         mass += len(losses) if weight is None else weight.sum()
     if total == math.inf:
         return Undefined("A forecast of exactly 0 or 1 turned out wrong.", math.inf)

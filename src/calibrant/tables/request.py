@@ -1,9 +1,8 @@
 """What the user asked to read, as typed."""
 
 from dataclasses import dataclass
-from typing import Literal
 
-Scale = Literal["probability", "logit", "score"]
+from calibrant.core.validate import Scale as Scale
 
 SCALE_OPTIONS: dict[Scale, str] = {"probability": "--prob", "logit": "--logit", "score": "--score"}
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from calibrant.core.errors import InputError, counted, listing
+from calibrant.core.errors import InputError, listing
 from calibrant.core.left_out import LeftOut
 from calibrant.tables.arrays import names_array
 from calibrant.tables.defaults import choose_columns
@@ -17,6 +17,7 @@ from calibrant.tables.groups import to_groups
 from calibrant.tables.numbers import to_numbers
 from calibrant.tables.outcomes import check_not_swapped, to_events, to_labels
 from calibrant.tables.request import SCALE_OPTIONS, Request
+from calibrant.tables.sources import expand
 from calibrant.tables.table import Column, Table, open_table
 from calibrant.tables.times import to_times
 from calibrant.tables.wording import shown
@@ -28,6 +29,7 @@ class Rows:
 
     `forecasts` are on the stated scale. `time` holds moments in UTC, or plain numbers such as
     seasons. `split`, `by` and `cluster` hold numbers or text, and null for what is missing.
+    `paths` lists every file that was read.
     """
 
     outcome: NDArray[np.bool_]
@@ -41,11 +43,15 @@ class Rows:
     cluster: dict[str, pl.Series]
     left_out: tuple[LeftOut, ...]
     notices: tuple[str, ...]
+    paths: tuple[str, ...]
 
 
 def read_rows(request: Request) -> Rows:
     """Read the files, leave out the rows that cannot be used, and check all the others."""
-    table = _open(request)
+    arrays = _arrays(request)
+    table = open_table(
+        request.files, arrays=arrays, sheet=request.sheet, date_format=request.date_format
+    )
     notices = [notice for part in table.parts for notice in part.notices]
     forecast_texts, outcome_text, chosen = choose_columns(
         table, request, split_list(request.forecasts, table)
@@ -89,16 +95,14 @@ def read_rows(request: Request) -> Rows:
         cluster=_groups(table, "--cluster", request.cluster),
         left_out=(*left_out, *incomplete),
         notices=tuple(notices),
+        paths=tuple(expand(request.files) + [path for typed in arrays for path in expand([typed])]),
     )
 
 
-def _open(request: Request) -> Table:
+def _arrays(request: Request) -> list[str]:
     texts = split_list([*request.forecasts, *request.by, *request.cluster])
     singles = (request.outcome, request.weight, request.count, request.time, request.split)
-    arrays = [text for text in (*texts, *singles) if text and names_array(text)]
-    return open_table(
-        request.files, arrays=arrays, sheet=request.sheet, date_format=request.date_format
-    )
+    return [text for text in (*texts, *singles) if text and names_array(text)]
 
 
 def _select_optional(table: Table, option: str, text: str | None) -> Column | None:
@@ -155,7 +159,7 @@ def _complete_rows(
             left_out.append(LeftOut(lost, reason))
             keep &= ~missing
     if not keep.any():
-        reasons = [f"{counted(gap.rows, 'row')} {gap.reason}" for gap in left_out]
+        reasons = list(map(str, left_out))
         raise InputError(
             f"No rows are left: {listing(reasons)}. A row needs its outcome and every forecast."
         )

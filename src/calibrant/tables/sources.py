@@ -3,6 +3,7 @@
 import glob
 import gzip
 import io
+import math
 import sys
 import zlib
 from collections.abc import Iterator, Sequence
@@ -23,7 +24,8 @@ POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, Unicod
 
 _GZIP = b"\x1f\x8b"
 _CHUNK = 1 << 24
-_SAFE_ENCODING = 'save it as UTF-8 with a byte-order mark ("CSV UTF-8" in Excel).'
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_SAFE_ENCODING = 'save it as UTF-8 ("CSV UTF-8" in Excel).'
 
 
 def expand(files: Sequence[str]) -> list[str]:
@@ -90,7 +92,10 @@ def _drain(stream: io.BufferedIOBase, name: str) -> bytes:
 
 def to_utf8(data: bytes, name: str) -> tuple[bytes, tuple[str, ...]]:
     """Recode text as UTF-8 with LF line ends, as polars needs. Give notice of a guess."""
-    match = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    # Tables are not prose, so their symbols must not count against an encoding. Nearly any bytes
+    # are valid cp1252, which makes it the last choice.
+    matches = charset_normalizer.from_bytes(data, threshold=math.inf, cp_isolation=_ENCODINGS)
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if match is None or "\0" in str(match):
         raise InputError(
             f"{name} is not CSV, Parquet, JSON Lines or xlsx, or its encoding is unclear. "

@@ -1,0 +1,111 @@
+"""`calibrant audit`."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from calibrant.cli import exits
+from calibrant.cli.compare import rank_scores
+from calibrant.cli.options import OUTPUT, QUESTIONS, Columns, Many, design_of, parse_costs
+from calibrant.cli.outputs import Outputs
+from calibrant.core.errors import InputError, listing
+
+if TYPE_CHECKING:
+    from calibrant.audits.binary import Audit
+
+_Asked = Parameter(group=QUESTIONS)
+
+
+def audit(
+    *files: str,
+    columns: Columns = Columns(),
+    by: Annotated[Many, _Asked] = (),
+    time: Annotated[str | None, _Asked] = None,
+    every: Annotated[str | None, _Asked] = None,
+    split: Annotated[str | None, _Asked] = None,
+    evaluate: Annotated[str | None, _Asked] = None,
+    cost: Annotated[str | None, _Asked] = None,
+    tolerance: Annotated[float | None, _Asked] = None,
+    bins: Annotated[int, _Asked] = 15,
+    binning: Annotated[Literal["width", "mass"], _Asked] = "width",
+    outputs: Outputs = Outputs(),
+    check: Annotated[bool, Parameter(group=OUTPUT)] = False,
+) -> int:
+    """Judge whether predicted probabilities mean what they say.
+
+    Example: `calibrant audit preds.csv --prob score --outcome churned -o report.html`
+
+    Parameters
+    ----------
+    files
+        CSV, TSV, Parquet, JSON Lines or xlsx files, gzipped or not; `-` for standard input.
+    by
+        Give each group in these columns a verdict, as in `region,device`.
+    time
+        Give each period of this column a verdict.
+    every
+        A period's length: hour, day, week, month, quarter, year, decade, or a number.
+    split
+        The column that tells fitting rows from evaluation rows. Only the latter are audited.
+    evaluate
+        The value of `--split` that marks evaluation rows, unless it is a usual one like `test`.
+    cost
+        What a false positive and a false negative cost, as in `fp=1,fn=3`.
+    tolerance
+        The largest mean gap that does not matter. By default 0.02, and less for rare events.
+    bins
+        The number of bins for the reported ECE, 15 by default. The verdict does not use them.
+    binning
+        Whether those bins have equal width, the default, or equal mass.
+    check
+        Exit 1 if the whole or a slice is miscalibrated, and 3 if the whole is inconclusive.
+    """
+    import calibrant
+
+    costs = None if cost is None else parse_costs(cost)
+    scale = columns.scale
+    rows = columns.read("audit", files, by=by, time=time, split=split)
+    outputs.check(rows.paths)
+    if scale == "score":
+        given = {"--by": by, "--time": time, "--split": split, "--cost": cost, "--check": check}
+        return rank_scores(rows, outputs, [name for name, value in given.items() if value])
+    if len(rows.forecasts) > 1:
+        raise InputError(
+            f"An audit takes one forecast, but got {listing(list(rows.forecasts))}. Name the "
+            "event's probability alone or, if these are several models, use calibrant compare."
+        )
+    ((name, forecast),) = rows.forecasts.items()
+    named = {time: rows.time, split: rows.split}
+    result = calibrant.audit(
+        rows.outcome,
+        forecast,
+        data={name: column for name, column in named.items() if name},
+        by=rows.by,
+        time=time,
+        every=_length(every),
+        split=split,
+        evaluate=evaluate,
+        tolerance=tolerance,
+        costs=costs,
+        scale=scale,
+        n_bins=bins,
+        binning=binning,
+        **design_of(rows),
+    )
+    subject = f"{name} against {rows.outcome_name}"
+    outputs.deliver(replace(result, subject=subject, left_out=rows.left_out + result.left_out))
+    return _gate(result) if check else exits.OK
+
+
+def _length(every: str | None) -> Any:
+    try:
+        return None if every is None else float(every)
+    except ValueError:
+        return str(every).lower()
+
+
+def _gate(result: "Audit") -> int:
+    if any(part.verdict == "miscalibrated" for part in (result, *result.slices)):
+        return exits.FAILED
+    return exits.INCONCLUSIVE if result.verdict == "inconclusive" else exits.OK

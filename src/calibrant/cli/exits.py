@@ -1,0 +1,9 @@
+"""Exit codes."""
+
+OK = 0
+FAILED = 1
+BAD_INPUT = 2
+INCONCLUSIVE = 3
+# As shells report SIGINT and SIGPIPE.
+INTERRUPTED = 130
+PIPE_CLOSED = 141

@@ -1,0 +1,87 @@
+"""The options that commands share."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Group, Parameter
+
+from calibrant.cli.text import notify
+from calibrant.core.errors import InputError
+
+if TYPE_CHECKING:
+    from calibrant.decisions.costs import Costs
+    from calibrant.tables import Rows, Scale
+
+COLUMNS = Group.create_ordered("Columns (a name, an SQL expression or a .npy file)")
+QUESTIONS = Group.create_ordered("What to check")
+OUTPUT = Group.create_ordered("Output")
+READING = Group.create_ordered("Reading")
+
+Many = tuple[str, ...]
+
+
+@Parameter(name="*", group=COLUMNS)
+@dataclass(frozen=True, kw_only=True)
+class Columns:
+    prob: Many = ()
+    """The forecast, as probabilities."""
+    logit: Many = ()
+    """The forecast, as logits."""
+    score: Many = ()
+    """The forecast, as any real numbers. Only their order can be judged."""
+    outcome: str | None = None
+    """What happened."""
+    positive: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    """The outcome that counts as the event, where labels such as 0/1 or yes/no do not say."""
+    where: str | None = None
+    """Keep only the rows for which this holds."""
+    cluster: Many = ()
+    """Rows that share these values may depend on each other, such as one customer's."""
+    weight: str | None = None
+    """A sampling weight."""
+    count: str | None = None
+    """How many cases each row stands for."""
+    date_format: Annotated[str | None, Parameter(group=READING)] = None
+    """How dates are written, such as `%d/%m/%Y`, where that is unclear."""
+    sheet: Annotated[str | None, Parameter(group=READING)] = None
+    """The sheet to read from a workbook."""
+
+    @property
+    def scale(self) -> "Scale":
+        if bool(self.prob) + bool(self.logit) + bool(self.score) > 1:
+            raise InputError("Use only one of --prob, --logit and --score.")
+        return "logit" if self.logit else "score" if self.score else "probability"
+
+    def read(self, command: str, files: Many, **further: Any) -> "Rows":
+        from calibrant.tables import Request, read_rows
+
+        shared = {k: v for k, v in vars(self).items() if k not in ("prob", "logit", "score")}
+        forecasts = self.prob or self.logit or self.score
+        rows = read_rows(
+            Request(files, forecasts, self.scale, command=command, **shared, **further)
+        )
+        for notice in rows.notices:
+            notify(notice)
+        return rows
+
+
+def design_of(rows: "Rows") -> dict[str, Any]:
+    """Pass on how the rows were drawn."""
+    return {"cluster": rows.cluster or None, "sample_weight": rows.weight, "count": rows.count}
+
+
+def parse_costs(text: str) -> "Costs":
+    """Read `fp=1,fn=3`."""
+    from calibrant.decisions.costs import Costs
+
+    try:
+        pairs = [part.split("=") for part in text.lower().split(",")]
+        costs = {name.strip(): float(cost) for name, cost in pairs}
+    except ValueError:
+        costs = {}
+    if costs.keys() != {"fp", "fn"} or len(pairs) != 2:
+        raise InputError(
+            f"Cannot read --cost {text!r}. Give the cost of a false positive and of a false "
+            "negative, as in --cost fp=1,fn=3"
+        )
+    return Costs(**costs)

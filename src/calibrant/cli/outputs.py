@@ -1,0 +1,68 @@
+"""Where a result goes: the terminal, a report, a picture or JSON."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from calibrant.cli.options import OUTPUT
+from calibrant.cli.text import notify
+from calibrant.core.errors import InputError
+from calibrant.core.files import write_whole
+
+if TYPE_CHECKING:
+    from calibrant.audits.binary import Audit
+    from calibrant.audits.comparison import Comparison
+    from calibrant.audits.ranking import Ranking
+
+STDOUT = "-"
+
+
+@Parameter(name="*", group=OUTPUT)
+@dataclass(frozen=True, kw_only=True)
+class Outputs:
+    output: Annotated[str | None, Parameter(alias="-o")] = None
+    """Write the report to this .html file."""
+    json: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    """Write every figure to this file as JSON. With `-`, print JSON and nothing else."""
+
+    def check(self, inputs: Sequence[str]) -> None:
+        """Refuse before any work, so that one output is not written when the other cannot be."""
+        named = [self.output, None if self.json == STDOUT else self.json]
+        targets = [Path(path) for path in named if path is not None]
+        # Standard input may be a redirected file.
+        sources = [Path("/dev/stdin" if path == "-" else path) for path in inputs]
+        for target in targets:
+            if target.is_file() and any(s.exists() and target.samefile(s) for s in sources):
+                raise InputError(
+                    f"{target} is an input, so it will not be overwritten. Name another."
+                )
+            if target.is_dir() or not target.parent.is_dir():
+                raise InputError(f"Cannot write {target}. Name a file in a folder that exists.")
+        if len({target.resolve() for target in targets}) < len(targets):
+            raise InputError("-o and --json name the same file. Give each its own.")
+        if self.output is not None and targets[0].suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"The report is a web page, so end {self.output} with .html.")
+
+    def deliver(self, result: "Audit | Comparison | Ranking") -> None:
+        import json
+
+        from calibrant.cli.terminal import show
+
+        if self.output is not None:
+            from calibrant.reports import report
+
+            report(result, self.output)
+        if self.json is not None:
+            text = json.dumps(result.to_dict(), allow_nan=False)
+        if self.json not in (None, STDOUT):
+            write_whole(self.json, f"{text}\n".encode())
+        if self.json == STDOUT:
+            print(text, flush=True)
+        else:
+            show(result)
+        for path in (self.output, self.json):
+            if path not in (None, STDOUT):
+                notify(f"Wrote {path}")

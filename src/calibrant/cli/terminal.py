@@ -1,0 +1,155 @@
+"""Results as the terminal shows them."""
+
+import math
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from calibrant.audits.binary import Audit
+from calibrant.audits.comparison import Comparison
+from calibrant.audits.ranking import Ranking
+from calibrant.cli.text import printable
+from calibrant.core.errors import counted
+from calibrant.core.result import Estimate
+from calibrant.core.wording import number, percent, points
+
+_WIDTH = 100
+_MOST_SLICES = 8
+_STYLES = {
+    "calibrated": "green",
+    "pass": "green",
+    "miscalibrated": "red",
+    "fail": "red",
+    "inconclusive": "yellow",
+    "unknown": "dim",
+}
+
+
+def show(result: Audit | Comparison | Ranking) -> None:
+    console = Console(highlight=False)
+    console.width = min(console.width, _WIDTH) if sys.stdout.isatty() else _WIDTH
+    match result:
+        case Audit():
+            parts = _audit(result)
+        case Comparison():
+            parts = _comparison(result)
+        case Ranking():
+            parts = _ranking(result)
+    with console.capture() as captured:
+        for part in parts:
+            console.print(part)
+        if result.left_out:
+            console.print(_text(f"Left out: {'; '.join(map(str, result.left_out))}."))
+    shown = "\n".join(line.rstrip() for line in captured.get().rstrip().split("\n"))
+    # A label that the terminal's encoding lacks must not cost the whole result.
+    print(shown.encode(console.encoding, "backslashreplace").decode(console.encoding), flush=True)
+
+
+def _audit(audit: Audit) -> Iterator[RenderableType]:
+    verdict = _text(audit.verdict.upper(), f"bold {_STYLES[audit.verdict]}")
+    yield verdict + _text(f"  {audit.subject}, {counted(audit.n, 'case')}")
+    yield _text(audit.headline, "bold")
+    yield _text(audit.summary)
+    yield ""
+    if audit.findings:
+        yield _table([], ([f"{i}.", found.text] for i, found in enumerate(audit.findings, 1)))
+    yield _text("Next: ", "bold") + _text(audit.next_step)
+    yield ""
+    yield _table([], ([f"{q.number:>2} {q.title}", q.status, q.answer] for q in audit.questions))
+    yield ""
+    if audit.slices:
+        shown = audit.slices[:_MOST_SLICES]
+        title = f"Slices, worst first ({len(shown)} of {len(audit.slices):,})"
+        yield _table(
+            [title, "Verdict", "Cases", "Predicted", "Happened", "Gap, points"],
+            (
+                [
+                    found.label,
+                    found.verdict,
+                    f"{found.n:,}",
+                    percent(found.predicted),
+                    percent(found.observed),
+                    _interval(found.error, points),
+                ]
+                for found in shown
+            ),
+        )
+        yield ""
+
+
+def _comparison(comparison: Comparison) -> Iterator[RenderableType]:
+    yield _text(f"{comparison.subject}, {counted(comparison.n, 'case')}")
+    yield _text(comparison.headline, "bold")
+    yield ""
+    yield _table([], ([f"{i}.", text] for i, text in enumerate(comparison.findings, 1)))
+    yield ""
+    yield _table(
+        [
+            "Model",
+            "Verdict",
+            "Gap, points",
+            "Brier",
+            "Reliability",
+            "Resolution",
+            "Log loss",
+            "AUC",
+        ],
+        (
+            [
+                model.name,
+                model.verdict,
+                _interval(model.error, points),
+                number(model.scores.brier),
+                number(model.decomposition.reliability, 2),
+                number(model.decomposition.resolution, 2),
+                number(model.scores.log_loss),
+                number(model.scores.auc),
+            ]
+            for model in comparison.models
+        ),
+    )
+    yield _text(
+        "Reliability is what miscalibration costs: lower is better. Resolution: higher.", "dim"
+    )
+    yield ""
+    yield _table(
+        [f"{comparison.models[0].name} less", "Brier", "Log loss", "AUC"],
+        (
+            [pair.second, *map(_interval, (pair.brier, pair.log_loss, pair.auc))]
+            for pair in comparison.differences[: len(comparison.models) - 1]
+        ),
+    )
+    yield ""
+
+
+def _ranking(ranking: Ranking) -> Iterator[RenderableType]:
+    yield _text("A score is not a probability, so only its order was judged.", "bold")
+    yield _text("If only that order is used, it needs no calibration.")
+    yield ""
+    rows = [[name, _interval(auc, number)] for name, auc in ranking.auc.items()]
+    rows += [[f"{lead.first} less {lead.second}", _interval(lead.auc)] for lead in ranking.leads]
+    yield _table([counted(ranking.n, "case"), "AUC (95% interval)"], rows)
+    yield ""
+
+
+def _interval(estimate: Estimate, write: Callable[[float], str] = lambda x: number(x, 2)) -> str:
+    if math.isnan(estimate.value):
+        return "undefined"
+    return f"{write(estimate.value)} ({write(estimate.low)} to {write(estimate.high)})"
+
+
+def _text(text: str, style: str = "") -> Text:
+    return Text.assemble((printable(text), style))
+
+
+def _table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
+    cells = list(rows)
+    table = Table(box=None, show_header=bool(headers), pad_edge=False, header_style="bold")
+    for header in headers or [""] * len(cells[0]):
+        table.add_column(_text(header), overflow="fold")
+    for label, *rest in cells:
+        table.add_row(_text(label), *(_text(cell, _STYLES.get(cell, "")) for cell in rest))
+    return table
