@@ -1,0 +1,123 @@
+"""Which charts each result has. The first is its default, and a subclass uses its nearest base's."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from calibrant.audits import phrases
+from calibrant.audits.binary import Audit
+from calibrant.audits.binnings import Binned
+from calibrant.audits.comparison import Comparison, Difference, Model
+from calibrant.audits.judgement import Judgement
+from calibrant.audits.ranking import Lead, Ranking
+from calibrant.audits.scores import Scores
+from calibrant.audits.slices import Slice
+from calibrant.audits.split import Split
+from calibrant.charts import comparison, decision, estimates, reliability, slices
+from calibrant.charts.bin_sweep import bin_sweep_chart
+from calibrant.charts.blocks import Spec
+from calibrant.charts.decomposition import decomposition_chart
+from calibrant.core.errors import InputError
+from calibrant.core.result import Estimate, Result
+from calibrant.core.validate import require_choice
+from calibrant.curves.curve import Curve, Histogram
+from calibrant.decisions.threshold import ThresholdCheck, Window
+from calibrant.inference.error import CalibrationError
+from calibrant.inference.regions import Region
+from calibrant.inference.regression import CalibrationLine
+from calibrant.inference.tests import CalibrationTest
+from calibrant.metrics.decomposition import Decomposition
+
+_Part = TypeVar("_Part")
+
+
+def _given(part: _Part | None, option: str) -> _Part:
+    if part is None:
+        raise InputError(f"This chart needs an audit made with {phrases.option(option)}.")
+    return part
+
+
+KINDS: dict[type, dict[str, Callable[[Any], Spec]]] = {
+    Audit: {
+        "reliability": reliability.judgement_chart,
+        "isotonic": lambda a: reliability.curve_chart(a.curves["isotonic"]),
+        "smooth": lambda a: reliability.curve_chart(a.curves["smooth"]),
+        "cumulative": lambda a: reliability.curve_chart(a.curves["cumulative"]),
+        "bins": reliability.audit_bins_chart,
+        "bin_sweep": bin_sweep_chart,
+        "error": lambda a: estimates.error_chart(a.error, a.tolerance),
+        "skill": lambda a: estimates.skill_chart(a.scores),
+        "line": lambda a: estimates.line_chart(a.line),
+        "tests": lambda a: estimates.tests_chart(*a.tests.values()),
+        "decomposition": lambda a: decomposition_chart(a.decomposition),
+        "log_loss_decomposition": lambda a: decomposition_chart(a.log_loss_decomposition),
+        "binned_decomposition": lambda a: decomposition_chart(a.binned_decomposition),
+        "groups": lambda a: slices.gaps_chart(a, "group"),
+        "group_curves": lambda a: slices.curves_chart(a, "group"),
+        "timeline": slices.timeline_chart,
+        "periods": lambda a: slices.gaps_chart(a, "period"),
+        "period_curves": lambda a: slices.curves_chart(a, "period"),
+        "split": lambda a: estimates.split_chart(_given(a.split, "split")),
+        "cost": lambda a: decision.cost_chart(_given(a.decision, "cost")),
+        "savings": lambda a: decision.savings_chart(_given(a.decision, "cost")),
+        "near_threshold": lambda a: decision.near_threshold_chart(_given(a.decision, "cost")),
+    },
+    Comparison: {
+        "decomposition": comparison.plane_chart,
+        "curves": comparison.model_curves_chart,
+        "brier": lambda c: comparison.differences_chart(c.differences, "brier"),
+        "log_loss": lambda c: comparison.differences_chart(c.differences, "log_loss"),
+        "auc": lambda c: comparison.differences_chart(c.differences, "auc"),
+    },
+    Model: {
+        "reliability": lambda model: reliability.judgement_chart(model, model.name),
+        "error": lambda model: estimates.error_chart(model.error),
+        "decomposition": lambda model: decomposition_chart(model.decomposition),
+    },
+    Difference: {
+        "brier": lambda pair: comparison.differences_chart([pair], "brier"),
+        "log_loss": lambda pair: comparison.differences_chart([pair], "log_loss"),
+        "auc": lambda pair: comparison.differences_chart([pair], "auc"),
+    },
+    Ranking: {
+        "auc": comparison.ranking_chart,
+        "leads": lambda ranking: comparison.differences_chart(ranking.leads, "auc"),
+    },
+    Lead: {"auc": lambda lead: comparison.differences_chart([lead], "auc")},
+    Slice: {
+        "reliability": lambda found: reliability.judgement_chart(found, found.label),
+        "error": lambda found: estimates.error_chart(found.error),
+    },
+    Judgement: {"reliability": reliability.judgement_chart},
+    Curve: {"curve": reliability.curve_chart},
+    Binned: {"reliability": reliability.binned_chart},
+    Histogram: {"histogram": reliability.histogram_chart},
+    Decomposition: {"decomposition": decomposition_chart},
+    ThresholdCheck: {
+        "cost": decision.cost_chart,
+        "savings": decision.savings_chart,
+        "near_threshold": decision.near_threshold_chart,
+    },
+    Window: {"gap": decision.window_chart},
+    Region: {"levels": decision.region_chart},
+    CalibrationError: {"error": estimates.error_chart},
+    CalibrationLine: {"line": estimates.line_chart},
+    CalibrationTest: {"test": estimates.tests_chart},
+    Scores: {"skill": estimates.skill_chart},
+    Split: {"split": estimates.split_chart},
+    Estimate: {"interval": estimates.estimate_chart},
+    Result: {"card": estimates.card},
+}
+
+
+def chart_of(result: object, kind: str | None = None) -> Spec:
+    """Return one of a result's charts, as Vega-Lite without the theme."""
+    if not isinstance(result, Result):
+        known = ", ".join(held.__name__ for held in KINDS if held is not Result)
+        raise InputError(
+            f"plot draws a result, such as audit(y, p) returns; got {type(result).__name__}. "
+            f"It takes any of {known}."
+        )
+    charts = next(KINDS[base] for base in type(result).__mro__ if base in KINDS)
+    kind = next(iter(charts)) if kind is None else kind
+    require_choice(f"For this {type(result).__name__}, kind", kind, charts)
+    return charts[kind](result)

@@ -1,0 +1,204 @@
+"""Reliability curves: what happened, against what was forecast."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from calibrant.audits import phrases
+from calibrant.audits.binary import Audit
+from calibrant.audits.binnings import Binned
+from calibrant.audits.judgement import Judgement
+from calibrant.charts import words
+from calibrant.charts.blocks import (
+    DASHED,
+    Spec,
+    frame,
+    marks,
+    note,
+    padded,
+    panels,
+    rows_of,
+    scale,
+    titled,
+)
+from calibrant.charts.rate_axis import RateAxis
+from calibrant.charts.theme import BLUE, FAINT, MUTED, RED, VERDICT_COLOURS
+from calibrant.core.errors import counted
+from calibrant.core.wording import percent, points
+from calibrant.curves.curve import Curve, Histogram
+from calibrant.inference.regions import Region
+
+_SIDE = 420
+_PANEL_SIDE = 170
+# The histogram hangs under the diagram, in this share of the diagram's height.
+_STRIP = 0.2
+_TITLES = {
+    "binned": "How often it happened, for each level of forecast",
+    "isotonic": "The best rising fit, with no bins",
+    "smooth": "A moving average of what happened",
+}
+
+
+def curve_chart(curve: Curve) -> Spec:
+    return (
+        _cumulative(curve) if curve.kind == "cumulative" else _diagram(curve, _TITLES[curve.kind])
+    )
+
+
+def judgement_chart(found: Judgement, name: str = "") -> Spec:
+    title = _TITLES["binned"]
+    if name:
+        title = f"{words.shortened(name)}: what happened against what was forecast"
+    return _diagram(found.curve, title, found.regions)
+
+
+def binned_chart(binned: Binned) -> Spec:
+    return _diagram(binned.curve, f"What happened against the forecast, in {words.bins(binned)}")
+
+
+def audit_bins_chart(audit: Audit, binned: Binned | None = None) -> Spec:
+    """Draw one of an audit's binnings on the same kind of axis as its own curve."""
+    binned = binned or audit.binned
+    return binned_chart(replace(binned, curve=replace(binned.curve, axis=audit.curve.axis)))
+
+
+def small_multiples(named: Sequence[tuple[str, Judgement]], title: str, remark: str = "") -> Spec:
+    axis = RateAxis.holding([found.curve for _, found in named])
+    ticks = axis.ticks(3)
+    x = scale(None, axis.low, axis.high, ticks, labelFlush=True)
+    y = scale(None, axis.low, axis.high, ticks)
+    tiles = []
+    for name, found in named:
+        layers = _stripes(found.regions, axis) + _curve(found.curve, axis, largest_point=60)
+        tile = frame(layers, x, y, _PANEL_SIDE, _PANEL_SIDE) | {"usermeta": {"aspect": 0.85}}
+        tile = titled(tile, words.shortened(name), f"{found.verdict}, {counted(found.n, 'case')}")
+        tile["title"]["subtitleColor"] = VERDICT_COLOURS[found.verdict]
+        tiles.append(tile)
+    reading = "Forecast across, what happened up; right forecasts follow the dashed line."
+    regions = any(found.regions for _, found in named)
+    return titled(panels(tiles), title, reading, *_key(named[0][1].curve, regions), remark)
+
+
+def histogram_chart(histogram: Histogram) -> Spec:
+    edges, shares = histogram.edges, histogram.shares
+    bars = rows_of(x=edges[:-1], x2=edges[1:], y=shares, y2=0 * shares)
+    x = scale("Forecast", edges[0], edges[-1], format="~%", grid=False)
+    y = scale("Share of cases", *padded([0, *shares]), format="~%")
+    return titled(frame(marks("rect", bars, color=BLUE), x, y, 200), "Where the forecasts lie")
+
+
+def _diagram(curve: Curve, title: str, regions: Sequence[Region] = ()) -> Spec:
+    axis = RateAxis.holding([curve])
+    strip = _STRIP if curve.histogram else 0.02
+    layers = [
+        *_stripes(regions, axis),
+        *_region_label(regions, axis),
+        *_histogram(curve.histogram, axis),
+        *_curve(curve, axis, largest_point=130),
+        *note("Forecasts too low", 0.03, 0.07 / (1 + strip), align="left"),
+        *note("Forecasts too high", 0.97, 0.93 / (1 + strip), align="right"),
+    ]
+    ticks = axis.ticks(5)
+    stretched = " (logit scale)" if axis.kind == "logit" else ""
+    x = scale(f"Forecast{stretched}", axis.low, axis.high, ticks, grid=False)
+    y = scale("Happened", axis.low - strip * axis.span, axis.high, ticks)
+    chart = frame(layers, x, y, round(_SIDE * 0.9 * (1 + strip)), _SIDE)
+    chart["usermeta"] = {"aspect": round(0.78 * (1 + strip), 2)}
+    sizes = "; larger points hold more" if curve.cases is not None else ""
+    reading = f"Right forecasts follow the dashed line. {counted(curve.n, 'case')}{sizes}."
+    return titled(chart, title, reading, *_key(curve, bool(regions)))
+
+
+def _key(curve: Curve, regions: bool) -> list[str]:
+    return [words.band(curve.band), "Red ranges are surely far off." if regions else ""]
+
+
+def _curve(curve: Curve, axis: RateAxis, largest_point: float) -> list[Spec]:
+    x, y, low, high = map(axis.place, (curve.x, curve.y, curve.low, curve.high))
+    diagonal = [{"x": axis.low, "y": axis.low, "x2": axis.high, "y2": axis.high}]
+    band, path = rows_of(x=x, y=low, y2=high), rows_of(x=x, y=y)
+    # An area needs width, so a lone forecast gets a bar.
+    alone = x.min() == x.max()
+    layers = [
+        *marks("area", band),
+        *marks("rule", band[:1] if alone else [], color=BLUE, opacity=0.18, strokeWidth=12),
+        *marks("rule", diagonal, strokeDash=DASHED),
+        *marks("line", path, strokeWidth=2 if curve.cases is None else 1.5),
+    ]
+    if curve.cases is None:
+        return layers + marks("point", path[:1] if alone else [])
+    sizes = largest_point * (0.16 + 0.84 * curve.cases / curve.cases.max())
+    tips = [
+        f"Forecast {percent(forecast)}, happened {percent(rate)}, {counted(cases, 'case')}"
+        for forecast, rate, cases in zip(curve.x, curve.y, curve.cases, strict=True)
+    ]
+    dots = rows_of(x=x, y=y, size=sizes.round(), tooltip=tips)
+    return layers + marks("point", dots, stroke="white", strokeWidth=1)
+
+
+def _histogram(histogram: Histogram | None, axis: RateAxis) -> list[Spec]:
+    if histogram is None:
+        return []
+    edges, shares = axis.place(histogram.edges), histogram.shares
+    floor = axis.low - _STRIP * axis.span
+    # Even one case in a million gets a visible sliver.
+    tops = floor + 0.6 * _STRIP * axis.span * (shares / shares.max()).clip(0.025)
+    bars = rows_of(x=edges[:-1], x2=edges[1:], y=tops, y2=np.full(len(tops), floor))
+    bars = [bar for bar, share in zip(bars, shares, strict=True) if share > 0]
+    third = len(shares) // 3
+    on_left = shares[:third].max() <= shares[-third:].max()
+    side = {"across": 0, "align": "left"} if on_left else {"across": 1, "align": "right"}
+    return [
+        *marks("rect", bars, color=FAINT, x2Offset=-1),
+        *note(
+            "Where the forecasts lie", down=1 - 0.73 * _STRIP / (1 + _STRIP), fontSize=11, **side
+        ),
+    ]
+
+
+def _stripes(regions: Sequence[Region], axis: RateAxis) -> list[Spec]:
+    stripes = []
+    for region in regions:
+        low, high = axis.place([region.low, region.high])
+        tip = phrases.describe_region(region)
+        stripes.append({"x": low, "x2": high, "y": axis.low, "y2": axis.high, "tooltip": tip})
+    # The offsets keep a region of one forecast visible.
+    return marks("rect", stripes, color=RED, opacity=0.08, xOffset=-2, x2Offset=2)
+
+
+def _region_label(regions: Sequence[Region], axis: RateAxis) -> list[Spec]:
+    """Name the clearest region alone, since neighbouring labels would collide."""
+    if not regions:
+        return []
+    worst = regions[0]
+    low, high = axis.place([worst.low, worst.high])
+    on_left = low + high < axis.low + axis.high
+    text = f"At least {points(worst.least_gap)} points too "
+    text += "high" if worst.predicted > worst.observed else "low"
+    label = {"x": low if on_left else high, "y": axis.high, "text": text}
+    edge = {"x": low, "x2": high, "y": axis.high}
+    align = "left" if on_left else "right"
+    return [
+        *marks("rule", [edge], color=RED, strokeWidth=2, xOffset=-2, x2Offset=2),
+        *marks("text", [label], color=RED, fontWeight=600, align=align, dy=-11),
+    ]
+
+
+def _cumulative(curve: Curve) -> Spec:
+    y, low, high = 100 * curve.y, 100 * curve.low, 100 * curve.high
+    layers = [
+        *marks("area", rows_of(x=curve.x[[0, -1]], y=low[[0, -1]], y2=high[[0, -1]])),
+        *marks("rule", [{"y": 0}], color=MUTED, strokeDash=DASHED),
+        *marks("line", rows_of(x=curve.x, y=y)),
+        *note("Rising: forecasts too low", 0.03, 0.04, align="left"),
+        *note("Falling: forecasts too high", 0.03, 0.96, align="left"),
+    ]
+    across = scale("Cases, from lowest forecast to highest", 0, 1, format="%", grid=False)
+    up = scale("Happened less forecast, points", *padded([*y, *low, *high], 0.12))
+    return titled(
+        frame(layers, across, up, 280),
+        "The gap, added up case by case",
+        "The slope over any stretch is the gap there; right forecasts stay level.",
+        words.band(curve.band),
+    )

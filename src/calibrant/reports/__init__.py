@@ -1,0 +1,43 @@
+"""A result as one HTML file that works offline."""
+
+import os
+from pathlib import Path
+
+from calibrant.audits.binary import Audit
+from calibrant.audits.comparison import Comparison
+from calibrant.core.errors import InputError
+from calibrant.core.files import write_whole
+from calibrant.core.result import Reportable
+from calibrant.reports.scripts import page_script
+from calibrant.reports.templating import fill
+
+# Each template extends `base`: the whole page, or the frame that shows its first blocks in notebooks.
+PAGES: dict[type, str] = {
+    Audit: "audit.html",
+    Comparison: "comparison.html",
+}
+
+
+def report(result: Reportable, path: str | os.PathLike[str]) -> Path:
+    """Write an audit or a comparison as one HTML file, and return its path."""
+    return write_whole(path, render(result).encode(errors="replace"))
+
+
+def render(result: Reportable) -> str:
+    """Return the whole page."""
+    return fill(_page_of(result), result=result, base="page.html", script=page_script())
+
+
+def notebook_view(result: Reportable) -> str:
+    """Return the words of the first screen, with styles that touch nothing else and no script."""
+    return fill(_page_of(result), result=result, base="notebook.html")
+
+
+def _page_of(result: object) -> str:
+    for base in type(result).__mro__:
+        if base in PAGES:
+            return PAGES[base]
+    raise InputError(
+        f"A report needs one of {', '.join(page.__name__ for page in PAGES)}; "
+        f"got {type(result).__name__}. To draw any other result, use plot."
+    )

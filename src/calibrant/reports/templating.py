@@ -1,0 +1,71 @@
+"""What templates may call. Every value is escaped, and none is computed there."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+
+from calibrant import __version__
+from calibrant.audits import phrases
+from calibrant.charts import reliability, slices, theme, words
+from calibrant.charts.blocks import Spec
+from calibrant.charts.kinds import chart_of
+from calibrant.core.errors import counted
+from calibrant.core.wording import number, percent, points
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A chart with its titles lifted out as text, which wraps and needs no JavaScript."""
+
+    title: str
+    caption: str
+    spec: Spec
+    panels: list["Figure"]
+
+
+def figure_of(chart: Spec) -> Figure:
+    title, caption = (" ".join(chart["title"][part]) for part in ("text", "subtitle"))
+    spec = {name: part for name, part in chart.items() if name != "title"}
+    return Figure(title, caption, spec, [figure_of(panel) for panel in chart.get("concat", [])])
+
+
+def fill(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(values)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=ChoiceLoader([PackageLoader(__package__, name) for name in ("templates", "assets")]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    filters = (
+        counted,
+        number,
+        percent,
+        points,
+        phrases.allowance,
+        phrases.faults,
+        slices.slice_name,
+    )
+    environment.filters |= {function.__name__: function for function in filters}
+    environment.filters |= {"thousands": "{:,.0f}".format, "share": "{:z.1%}".format}
+    environment.globals |= {
+        "audit_bins_chart": reliability.audit_bins_chart,
+        "chart_of": chart_of,
+        "figure_of": figure_of,
+        "points": points,
+        "share": environment.filters["share"],
+        "worst_slices": slices.worst_slices,
+        "theme": theme,
+        "version": __version__,
+        "words": words,
+    }
+    return environment
