@@ -6,11 +6,11 @@ from calibrant.audits.binary import Audit
 from calibrant.charts import words
 from calibrant.charts.blocks import DASHED, Spec, frame, marks, padded, rows_of, scale, titled
 from calibrant.charts.labels import end_labels
-from calibrant.charts.theme import AMBER, BLUE, MUTED
+from calibrant.charts.theme import BLUE, VIOLET
 from calibrant.core.wording import points
 
 _HEIGHT = 280
-_SCHEMES = {"width": (BLUE, "circle"), "mass": (AMBER, "square")}
+_SCHEMES = {"width": (BLUE, "circle"), "mass": (VIOLET, "square")}
 
 
 def bin_sweep_chart(audit: Audit) -> Spec:
@@ -20,7 +20,8 @@ def bin_sweep_chart(audit: Audit) -> Spec:
     counts = {math.log(binned.n_bins): str(binned.n_bins) for binned in audit.binnings}
 
     layers = marks("rule", [{"y": tolerance}], strokeDash=DASHED)
-    ends = [(tolerance, "Tolerance", MUTED)]
+    layers += marks("text", [{"y": tolerance, "text": "Tolerance"}], x=2, dy=-8, align="left")
+    ends = []
     for scheme, (colour, shape) in _SCHEMES.items():
         sweep = [binned for binned in audit.binnings if binned.binning == scheme]
         ece = [100 * binned.ece.value for binned in sweep]

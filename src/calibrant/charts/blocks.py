@@ -49,6 +49,12 @@ def marks(kind: str, rows: list[Spec], **style: Any) -> list[Spec]:
     return [{"data": {"values": values}, "mark": mark, "encoding": encoding}]
 
 
+def haloed(rows: list[Spec], **style: Any) -> list[Spec]:
+    """Write text with a white edge, so that it stays legible across lines."""
+    edge = marks("text", rows, stroke="white", strokeWidth=4, strokeJoin="round", **style)
+    return edge + marks("text", rows, **style)
+
+
 def note(text: str, across: float, down: float, **style: Any) -> list[Spec]:
     """Write a remark at a place given in shares of the chart's width and height."""
     place = {"x": {"expr": f"width * {across}"}, "y": {"expr": f"height * {down}"}}
@@ -66,7 +72,8 @@ def scale(
     if ticks is not None:
         places = [_compact(place) for place in ticks]
         labels = json.dumps(list(ticks.values()))
-        axis |= {"values": places, "labelExpr": f"{labels}[indexof({places}, datum.value)]"}
+        axis |= {"values": places, "tickCount": 2 * len(places)}
+        axis["labelExpr"] = f"{labels}[indexof({places}, datum.value)]"
     domain = {"domain": [_compact(low), _compact(high)], "nice": False, "zero": False}
     return {"scale": domain, "axis": {"title": title, **axis}}
 
@@ -85,6 +92,11 @@ def frame(layers: list[Spec], x: Spec, y: Spec, height: float, width: float = WI
     axes["encoding"]["x"] |= x
     axes["encoding"]["y"] |= y
     return {"width": width, "height": height, "layer": [axes, *layers]}
+
+
+def keep_shape(aspect: float) -> Spec:
+    """Ask a page to keep the height at this share of whatever width it gives the chart."""
+    return {"usermeta": {"aspect": round(aspect, 2)}}
 
 
 def panels(charts: list[Spec]) -> Spec:

@@ -7,7 +7,7 @@ from typing import Literal
 from calibrant.audits.comparison import Comparison, Difference
 from calibrant.audits.ranking import MAX_MODELS, Lead, Ranking
 from calibrant.charts import words
-from calibrant.charts.blocks import Spec, frame, marks, note, padded, rows_of, scale, titled
+from calibrant.charts.blocks import Spec, frame, haloed, marks, note, padded, rows_of, scale, titled
 from calibrant.charts.labels import spread
 from calibrant.charts.reliability import small_multiples
 from calibrant.charts.rows import Row, interval_rows
@@ -34,11 +34,11 @@ def plane_chart(comparison: Comparison) -> Spec:
         *_equal_scores(parts[0].uncertainty, right, top),
         *marks("rule", rows_of(x=x, y=y, x2=beside, y2=heights), color=FAINT),
         *marks("point", rows_of(x=x, y=y, tooltip=tips), size=90, stroke="white"),
-        *marks("text", rows_of(x=beside, y=heights, text=names, side=sides), color=INK, **label),
+        *haloed(rows_of(x=beside, y=heights, text=names, side=sides), color=INK, **label),
         *note("Better", 0.02, 0.04, align="left"),
         *note("Worse", 0.98, 0.96, align="right"),
     ]
-    plain = {"grid": False, "domain": True, "domainColor": FAINT, "tickCount": 4}
+    plain: Spec = {"grid": False, "domain": True, "domainColor": FAINT, "tickCount": 4}
     across = scale("Reliability: the cost of miscalibration", 0, right, **plain)
     up = scale("Resolution: telling cases apart", 0, top, **plain)
     return titled(
@@ -51,10 +51,12 @@ def plane_chart(comparison: Comparison) -> Spec:
 
 def _equal_scores(uncertainty: float, right: float, top: float) -> list[Spec]:
     """Draw lines of round Brier scores, each labelled where it leaves the chart."""
-    rough = (right + top) / 6
+    rough = (right + top) / 10
     power = 10.0 ** math.floor(math.log10(rough))
     step = next(power * digit for digit in (1, 2, 5, 10) if power * digit >= rough)
-    lines, above, beside = [], [], []
+    lines: list[Spec] = []
+    above: list[Spec] = []
+    beside: list[Spec] = []
     first, last = math.floor((uncertainty - top) / step), math.ceil((uncertainty + right) / step)
     for multiple in range(max(first + 1, 0), last):
         lead = uncertainty - multiple * step

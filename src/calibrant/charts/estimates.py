@@ -38,9 +38,10 @@ def estimate_chart(estimate: Estimate) -> Spec:
 
 def error_chart(error: CalibrationError, tolerance: float | None = None) -> Spec:
     row = gap_row("Gap", f"{words.interval(error, points)} points", error)
-    lines = {0.0: ""} | ({} if tolerance is None else tolerance_line(tolerance))
+    lines = {} if tolerance is None else tolerance_line(tolerance)
+    reach = max(row.high, 100 * error.noise_floor, *lines)
     return titled(
-        interval_rows([row], GAP_AXIS, lines),
+        interval_rows([row], GAP_AXIS, lines, (0, reach)),
         "How far the forecasts are from what happened",
         f"The mean gap over {counted(error.n, 'case')}, with a {100 * error.confidence:.4g}% "
         "interval for the true gap.",
@@ -106,7 +107,7 @@ def card(result: Result) -> Spec:
     """Write out a result that has nothing to put on an axis."""
     facts = [f"{field.name}: {getattr(result, field.name)}" for field in fields(result)]
     lines = rows_of(y=range(len(facts)), text=facts)
-    bare = {"labels": False, "grid": False}
+    bare: Spec = {"labels": False, "grid": False}
     x, y = scale(None, 0, 1, **bare), scale(None, len(facts) - 0.5, -0.5, **bare)
     layers = marks("text", lines, x=0, align="left", color=INK)
     return titled(frame(layers, x, y, 22 * len(facts)), type(result).__name__)

@@ -1,4 +1,4 @@
-"""Which charts each result has. The first is its default, and a subclass uses its nearest base's."""
+"""Which charts each result has. The first is its default; a subclass uses its nearest base's."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar

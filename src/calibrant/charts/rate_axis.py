@@ -8,8 +8,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from calibrant.core.arrays import Floats
-from calibrant.curves.curve import Axis, Curve, position
+from calibrant.core.arrays import Flags, Floats
+from calibrant.core.logistic import logit
+from calibrant.curves.curve import Axis, Curve, Histogram, position
 
 # Exactly 0 and 1 have no logit. They are drawn this share of the axis beyond all other rates.
 _GUTTER = 0.09
@@ -31,10 +32,10 @@ class RateAxis:
         if curves[0].axis == "probability":
             return cls("probability")
         rates = np.concatenate([rates for curve in curves for rates in (curve.x, curve.y)])
-        edges = [curve.histogram.edges for curve in curves if curve.histogram]
-        places = position(np.concatenate([rates[(rates > 0) & (rates < 1)], *edges]), "logit")
+        edges = [logit(curve.histogram.edges) for curve in curves if curve.histogram]
+        places = np.concatenate([position(rates[(rates > 0) & (rates < 1)], "logit"), *edges])
         low, high = (places.min(), places.max()) if len(places) else (0.0, 0.0)
-        # At least one round rate on each side must fit, or the axis could not be read.
+        # Two round rates must fit, or the axis could not be read.
         room = max(0.3, (5 - (high - low)) / 2)
         gutter = _GUTTER * (high - low + 2 * room)
         ends = tuple(end for end in (0.0, 1.0) if end in rates)
@@ -50,16 +51,24 @@ class RateAxis:
         places = position(given, self.kind).clip(self.low, self.high)
         return np.select([given == 0, given == 1], [self.low, self.high], places)
 
-    def ticks(self, most: int) -> dict[float, str]:
-        if self.kind == "probability":
-            rates = np.linspace(0, 1, most)
-        else:
-            margin = self.span / most / 2
+    def edges(self, histogram: Histogram) -> Floats:
+        """Place the bars' edges, which may pass the limit at which rates are held."""
+        return logit(histogram.edges) if self.kind == "logit" else histogram.edges
+
+    def ticks(self, room: int) -> dict[float, str]:
+        """Label round rates, on an axis with room for about this many labels."""
+        rates = np.linspace(0, 1, min(room, 5))
+        if self.kind == "logit":
+            apart = self.span / room
             places = position(_ROUND_RATES, "logit")
-            low = self.low + margin * 1.5 * (0 in self.ends)
-            high = self.high - margin * 1.5 * (1 in self.ends)
+            low = self.low + apart * (0 in self.ends)
+            high = self.high - apart * (1 in self.ends)
             inside = _ROUND_RATES[(places >= low) & (places <= high)]
-            step = max(math.ceil((len(inside) + len(self.ends)) / (most + 1)), 1)
-            rates = np.sort([*inside[::step], *self.ends])
+            # Count from the rate nearest to a half, which is the one that readers know best.
+            inside = inside[::-1] if self.low + self.high < 0 else inside
+            rates = np.sort([*inside[:: math.ceil(apart / math.log(10))], *self.ends])
         labels = (f"{100 * rate:.6g}%" for rate in rates)
         return dict(zip(self.place(rates).tolist(), labels, strict=True))
+
+    def off_scale(self, rates: Floats) -> Flags:
+        return np.isin(rates, self.ends)

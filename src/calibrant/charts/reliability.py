@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from calibrant.charts.blocks import (
     DASHED,
     Spec,
     frame,
+    keep_shape,
     marks,
     note,
     padded,
@@ -34,9 +36,9 @@ _PANEL_SIDE = 170
 # The histogram hangs under the diagram, in this share of the diagram's height.
 _STRIP = 0.2
 _TITLES = {
-    "binned": "How often it happened, for each level of forecast",
-    "isotonic": "The best rising fit, with no bins",
-    "smooth": "A moving average of what happened",
+    "binned": "What happened at each level of forecast",
+    "isotonic": "The best rising fit to what happened (isotonic)",
+    "smooth": "A moving average of what happened (smooth)",
 }
 
 
@@ -54,7 +56,7 @@ def judgement_chart(found: Judgement, name: str = "") -> Spec:
 
 
 def binned_chart(binned: Binned) -> Spec:
-    return _diagram(binned.curve, f"What happened against the forecast, in {words.bins(binned)}")
+    return _diagram(binned.curve, f"What happened in {words.bins(binned)}")
 
 
 def audit_bins_chart(audit: Audit, binned: Binned | None = None) -> Spec:
@@ -64,20 +66,23 @@ def audit_bins_chart(audit: Audit, binned: Binned | None = None) -> Spec:
 
 
 def small_multiples(named: Sequence[tuple[str, Judgement]], title: str, remark: str = "") -> Spec:
-    axis = RateAxis.holding([found.curve for _, found in named])
+    curves = [found.curve for _, found in named]
+    axis = RateAxis.holding(curves)
     ticks = axis.ticks(3)
     x = scale(None, axis.low, axis.high, ticks, labelFlush=True)
     y = scale(None, axis.low, axis.high, ticks)
     tiles = []
     for name, found in named:
-        layers = _stripes(found.regions, axis) + _curve(found.curve, axis, largest_point=60)
-        tile = frame(layers, x, y, _PANEL_SIDE, _PANEL_SIDE) | {"usermeta": {"aspect": 0.85}}
+        layers = _stripes(found.regions, axis) + _curve(found.curve, axis, largest_point=50)
+        tile = frame(layers, x, y, _PANEL_SIDE, _PANEL_SIDE)
         tile = titled(tile, words.shortened(name), f"{found.verdict}, {counted(found.n, 'case')}")
         tile["title"]["subtitleColor"] = VERDICT_COLOURS[found.verdict]
         tiles.append(tile)
     reading = "Forecast across, what happened up; right forecasts follow the dashed line."
     regions = any(found.regions for _, found in named)
-    return titled(panels(tiles), title, reading, *_key(named[0][1].curve, regions), remark)
+    return titled(
+        panels(tiles) | keep_shape(0.85), title, reading, *_key(curves, axis, regions), remark
+    )
 
 
 def histogram_chart(histogram: Histogram) -> Spec:
@@ -95,52 +100,63 @@ def _diagram(curve: Curve, title: str, regions: Sequence[Region] = ()) -> Spec:
         *_stripes(regions, axis),
         *_region_label(regions, axis),
         *_histogram(curve.histogram, axis),
-        *_curve(curve, axis, largest_point=130),
+        *_curve(curve, axis, largest_point=100),
         *note("Forecasts too low", 0.03, 0.07 / (1 + strip), align="left"),
         *note("Forecasts too high", 0.97, 0.93 / (1 + strip), align="right"),
     ]
-    ticks = axis.ticks(5)
     stretched = " (logit scale)" if axis.kind == "logit" else ""
-    x = scale(f"Forecast{stretched}", axis.low, axis.high, ticks, grid=False)
-    y = scale("Happened", axis.low - strip * axis.span, axis.high, ticks)
+    x = scale(f"Forecast{stretched}", axis.low, axis.high, axis.ticks(5), grid=False)
+    y = scale("Happened", axis.low - strip * axis.span, axis.high, axis.ticks(12))
     chart = frame(layers, x, y, round(_SIDE * 0.9 * (1 + strip)), _SIDE)
-    chart["usermeta"] = {"aspect": round(0.78 * (1 + strip), 2)}
-    sizes = "; larger points hold more" if curve.cases is not None else ""
+    chart |= keep_shape(0.72 * (1 + strip))
+    sizes = "; larger points hold more" if curve.cases is not None and len(curve.x) > 1 else ""
     reading = f"Right forecasts follow the dashed line. {counted(curve.n, 'case')}{sizes}."
-    return titled(chart, title, reading, *_key(curve, bool(regions)))
+    return titled(chart, title, reading, *_key([curve], axis, bool(regions)))
 
 
-def _key(curve: Curve, regions: bool) -> list[str]:
-    return [words.band(curve.band), "Red ranges are surely far off." if regions else ""]
+def _key(curves: list[Curve], axis: RateAxis, regions: bool) -> list[str]:
+    hollow = any(curve.cases is not None and axis.off_scale(curve.y).any() for curve in curves)
+    return [
+        words.band(curves[0].band),
+        "Hollow points, at exactly 0% or 100%, lie off the scale." if hollow else "",
+        "Red ranges are surely far off on average." if regions else "",
+    ]
 
 
 def _curve(curve: Curve, axis: RateAxis, largest_point: float) -> list[Spec]:
     x, y, low, high = map(axis.place, (curve.x, curve.y, curve.low, curve.high))
     diagonal = [{"x": axis.low, "y": axis.low, "x2": axis.high, "y2": axis.high}]
-    band, path = rows_of(x=x, y=low, y2=high), rows_of(x=x, y=y)
+    band = rows_of(x=x, y=low, y2=high)
     # An area needs width, so a lone forecast gets a bar.
     alone = x.min() == x.max()
     layers = [
         *marks("area", band),
         *marks("rule", band[:1] if alone else [], color=BLUE, opacity=0.18, strokeWidth=12),
         *marks("rule", diagonal, strokeDash=DASHED),
-        *marks("line", path, strokeWidth=2 if curve.cases is None else 1.5),
     ]
     if curve.cases is None:
-        return layers + marks("point", path[:1] if alone else [])
-    sizes = largest_point * (0.16 + 0.84 * curve.cases / curve.cases.max())
+        return layers + marks("point" if alone else "line", rows_of(x=x, y=y))
+    sizes = largest_point * (0.25 + 0.75 * curve.cases / curve.cases.max())
     tips = [
         f"Forecast {percent(forecast)}, happened {percent(rate)}, {counted(cases, 'case')}"
         for forecast, rate, cases in zip(curve.x, curve.y, curve.cases, strict=True)
     ]
     dots = rows_of(x=x, y=y, size=sizes.round(), tooltip=tips)
-    return layers + marks("point", dots, stroke="white", strokeWidth=1)
+    # The line breaks at a point off the scale, rather than plunge to it and back.
+    off = axis.off_scale(curve.y)
+    path = rows_of(x=x, y=[None if out else rate for rate, out in zip(y, off, strict=True)])
+    return [
+        *layers,
+        *marks("line", path, strokeWidth=1.5),
+        *marks("point", list(compress(dots, off)), fill="white", stroke=BLUE, strokeWidth=1.2),
+        *marks("point", list(compress(dots, ~off)), stroke="white", strokeWidth=1),
+    ]
 
 
 def _histogram(histogram: Histogram | None, axis: RateAxis) -> list[Spec]:
     if histogram is None:
         return []
-    edges, shares = axis.place(histogram.edges), histogram.shares
+    edges, shares = axis.edges(histogram), histogram.shares
     floor = axis.low - _STRIP * axis.span
     # Even one case in a million gets a visible sliver.
     tops = floor + 0.6 * _STRIP * axis.span * (shares / shares.max()).clip(0.025)
@@ -148,7 +164,7 @@ def _histogram(histogram: Histogram | None, axis: RateAxis) -> list[Spec]:
     bars = [bar for bar, share in zip(bars, shares, strict=True) if share > 0]
     third = len(shares) // 3
     on_left = shares[:third].max() <= shares[-third:].max()
-    side = {"across": 0, "align": "left"} if on_left else {"across": 1, "align": "right"}
+    side: Spec = {"across": 0, "align": "left"} if on_left else {"across": 1, "align": "right"}
     return [
         *marks("rect", bars, color=FAINT, x2Offset=-1),
         *note(
@@ -158,13 +174,17 @@ def _histogram(histogram: Histogram | None, axis: RateAxis) -> list[Spec]:
 
 
 def _stripes(regions: Sequence[Region], axis: RateAxis) -> list[Spec]:
-    stripes = []
+    """Tint each region's forecasts, more deeply on the side of the diagonal where they err."""
+    stripes, wedges = [], []
     for region in regions:
         low, high = axis.place([region.low, region.high])
         tip = phrases.describe_region(region)
         stripes.append({"x": low, "x2": high, "y": axis.low, "y2": axis.high, "tooltip": tip})
+        edge = axis.low if region.predicted > region.observed else axis.high
+        wedge = rows_of(x=(low, high), y=(low, high), y2=(edge, edge))
+        wedges += marks("area", wedge, color=RED, opacity=0.07)
     # The offsets keep a region of one forecast visible.
-    return marks("rect", stripes, color=RED, opacity=0.08, xOffset=-2, x2Offset=2)
+    return wedges + marks("rect", stripes, color=RED, opacity=0.035, xOffset=-2, x2Offset=2)
 
 
 def _region_label(regions: Sequence[Region], axis: RateAxis) -> list[Spec]:
@@ -198,7 +218,7 @@ def _cumulative(curve: Curve) -> Spec:
     up = scale("Happened less forecast, points", *padded([*y, *low, *high], 0.12))
     return titled(
         frame(layers, across, up, 280),
-        "The gap, added up case by case",
+        "The gap, added up case by case (cumulative)",
         "The slope over any stretch is the gap there; right forecasts stay level.",
         words.band(curve.band),
     )

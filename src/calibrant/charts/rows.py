@@ -6,14 +6,12 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from calibrant.charts import words
-from calibrant.charts.blocks import DASHED, Spec, frame, marks, padded, scale
+from calibrant.charts.blocks import DASHED, Spec, frame, haloed, marks, padded, scale
 from calibrant.charts.theme import BLUE, INK, MUTED
 from calibrant.core.result import Estimate
 from calibrant.core.wording import number
 
 _ROW_HEIGHT = 40
-# Names take a share of the width, so that they give way on a phone.
-_NAMES_WIDTH = "min(width * 0.44, 200)"
 
 
 @dataclass(frozen=True)
@@ -83,7 +81,7 @@ def interval_rows(
         *marks("point", arrows, shape="triangle-right", opacity=0.7, yOffset=6),
         *marks("point", ticks, shape="stroke", angle=90, stroke=INK, size=150, yOffset=6),
         *marks("point", dots, stroke="white", strokeWidth=1, size=80, yOffset=6),
-        *marks("text", labels, dy=-7, fontWeight=600, **aligned),
+        *haloed(labels, dy=-7, fontWeight=600, **aligned),
     ]
     return _named(rows, layers, scale(axis_title, low, high, **axis))
 
@@ -101,7 +99,8 @@ def bar_rows(rows: Sequence[Row], axis_title: str) -> Spec:
         *marks("text", labels, align="left", dx=6, color=INK, fontWeight=600),
     ]
     ends = [end for row in drawn.values() for end in (row.low, row.high)]
-    return _named(rows, layers, scale(axis_title, *padded([0, *ends], 0.2)))
+    room = 6 + 8 * max(len(row.text) for row in rows)
+    return _named(rows, layers, scale(axis_title, *padded([0, *ends], 0.01)), room)
 
 
 def _drawable(rows: Sequence[Row]) -> dict[int, Row]:
@@ -114,7 +113,7 @@ def _side(share: float, text: str) -> str:
     return "left" if share < edge else "right" if share > 1 - edge else "center"
 
 
-def _named(rows: Sequence[Row], layers: list[Spec], x: Spec) -> Spec:
+def _named(rows: Sequence[Row], layers: list[Spec], x: Spec, room_right: int = 0) -> Spec:
     names = [
         {"y": y, "text": words.shortened(row.name), "lift": 7 * bool(row.detail)}
         for y, row in enumerate(rows)
@@ -122,14 +121,19 @@ def _named(rows: Sequence[Row], layers: list[Spec], x: Spec) -> Spec:
     details = [{"y": y, "text": row.detail} for y, row in enumerate(rows)]
     drawn = _drawable(rows)
     absent = [{"y": y, "text": row.text} for y, row in enumerate(rows) if y not in drawn]
-    left = {"x": 0, "align": "left", "limit": {"expr": f"{_NAMES_WIDTH} - 8"}}
+    widest = max(max(7.2 * len(row.name), 6 * len(row.detail)) for row in rows)
+    # Names take at most a share of the width, so that they give way on a phone.
+    margin = f"min(width * 0.45, {min(widest, 290) + 20:.0f})"
+    left = {"x": 0, "align": "left", "limit": {"expr": f"{margin} - 8"}}
     layers = [
         *layers,
         *marks("text", names, dy={"expr": "-datum.lift"}, color=INK, fontSize=12.5, **left),
         *marks("text", details, dy=8, color=MUTED, fontSize=11, **left),
-        *marks("text", absent, x={"expr": _NAMES_WIDTH}, dx=6, align="left", fontStyle="italic"),
+        *marks("text", absent, x={"expr": margin}, dx=6, align="left", fontStyle="italic"),
     ]
-    x["scale"]["range"] = [{"expr": _NAMES_WIDTH}, {"expr": "width"}]
-    x["axis"] |= {"tickCount": 4} if drawn else {"labels": False, "grid": False, "title": None}
+    x["scale"]["range"] = [{"expr": margin}, {"expr": f"width - {room_right}"}]
+    x["axis"].setdefault("tickCount", {"expr": "width > 600 ? 7 : 3"})
+    if not drawn:
+        x["axis"] |= {"labels": False, "grid": False, "title": None}
     y = scale(None, len(rows) - 0.5, -0.5, labels=False, grid=False)
     return frame(layers, x, y, _ROW_HEIGHT * len(rows))

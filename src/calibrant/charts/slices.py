@@ -21,6 +21,7 @@ _MOST_INTERVALS = 24
 _MOST_CURVES = 12
 _MOST_PERIODS = 240
 _MOST_DOTTED_PERIODS = 60
+_ROOM_FOR_NAME = 22
 _HEIGHT = 240
 
 
@@ -33,17 +34,21 @@ def worst_slices(audit: Audit, kind: SliceKind, most: int) -> list[Slice]:
     return worst if kind == "group" else sorted(worst, key=lambda found: (found.first, -found.last))
 
 
-def slice_name(found: Slice) -> str:
-    name = found.value if found.kind == "period" else found.label
+def slice_name(found: Slice, bare: bool = False) -> str:
+    name = found.value if bare or found.kind == "period" else found.label
     return f"{name} (run)" if found.first < found.last else name
 
 
 def gaps_chart(audit: Audit, kind: SliceKind) -> Spec:
     slices = worst_slices(audit, kind, _MOST_INTERVALS)
+    # Where a column's name would crowd out its values, the title carries it.
+    column, *others = {found.column for found in slices}
+    bare = not others and any(len(found.label) > _ROOM_FOR_NAME for found in slices)
+    each = f"{kind} of {words.shortened(column)}" if bare else kind
     rows = []
     for found in slices:
         detail = f"{found.verdict}, n = {found.n:,}"
-        row = gap_row(slice_name(found), detail, found.error, VERDICT_COLOURS[found.verdict])
+        row = gap_row(slice_name(found, bare), detail, found.error, VERDICT_COLOURS[found.verdict])
         rows.append(replace(row, text=f"{row.text}, {found.faults[0]}") if found.faults else row)
     # A few tiny slices must not squeeze the others into a corner.
     reach = max(
@@ -53,8 +58,8 @@ def gaps_chart(audit: Audit, kind: SliceKind) -> Spec:
     )
     return titled(
         interval_rows(rows, GAP_AXIS, tolerance_line(audit.tolerance), (0, reach)),
-        f"The gap in each {kind}, against the tolerance",
-        "Lines are intervals for the true gap, widened for the number of slices tested.",
+        f"The gap in each {each}, against the tolerance",
+        f"Lines are intervals for the true gap, widened for the number of {kind}s tested.",
         NOISE_TICK,
         words.not_drawn(len(slices), len(audit.slices_of(kind)), "worst"),
     )
@@ -77,6 +82,7 @@ def timeline_chart(audit: Audit) -> Spec:
     x = [period.first - start for period in periods]
     predicted, observed = [p.predicted for p in periods], [p.observed for p in periods]
     low, high = padded([*predicted, *observed], 0.2)
+    notable = [s for s in slices if s.stands_out and start <= s.last <= periods[-1].last]
     flagged = [
         {
             "x": max(found.first - start, 0) - 0.5,
@@ -84,8 +90,7 @@ def timeline_chart(audit: Audit) -> Spec:
             "color": VERDICT_COLOURS[found.verdict],
             "tooltip": phrases.describe_slice(found),
         }
-        for found in slices
-        if found.stands_out and start <= found.last <= periods[-1].last
+        for found in notable
     ]
     layers = [
         *marks("rect", flagged, opacity=0.1),
@@ -100,7 +105,7 @@ def timeline_chart(audit: Audit) -> Spec:
         tips = [f"{p.value}: {phrases.levels(p)}, {counted(p.n, 'case')}" for p in periods]
         layers += marks("point", rows_of(x=x, y=predicted), color=MUTED, size=20, shape="square")
         layers += marks("point", rows_of(x=x, y=observed, tooltip=tips), size=40)
-    named = {"values": x[:: math.ceil(len(x) / 12)], "labelExpr": "periods[datum.value]"}
+    named: Spec = {"values": x[:: math.ceil(len(x) / 12)], "labelExpr": "periods[datum.value]"}
     across = scale(None, -0.5, x[-1] + 0.5, grid=False, **named)
     across["axis"] |= {"ticks": True, "tickColor": MUTED, "labelSeparation": 14}
     up = scale("Share of cases", max(low, 0), min(high, 1), format="~%")
@@ -110,6 +115,6 @@ def timeline_chart(audit: Audit) -> Spec:
         chart,
         f"Predicted and happened, by {words.shortened(periods[0].column)}",
         "Means for each period. They can agree while forecasts are too confident or too timid.",
-        "Tinted periods have a gap that is, or may be, beyond the tolerance." if flagged else "",
+        "Tinted periods and runs are, or may be, beyond the tolerance." if flagged else "",
         words.not_drawn(len(periods), len(dated), "latest"),
     )

@@ -2,13 +2,14 @@
 
 from calibrant.inference.verdict import Verdict
 
-FONT = "system-ui, 'Segoe UI', 'Helvetica Neue', Arial, 'Liberation Sans', sans-serif"
+FONT = "-apple-system, BlinkMacSystemFont, 'Segoe UI', Inter, Roboto, Arial, sans-serif"
 
 INK = "#1b2129"
 MUTED = "#5d6672"
 FAINT = "#aab2bc"
 RULE = "#e5e8ec"
 BLUE = "#1d5c96"
+VIOLET = "#8a4f9e"
 GREEN = "#1c7350"
 RED = "#b92d25"
 AMBER = "#94620a"
@@ -40,6 +41,7 @@ CONFIG = {
         "ticks": False,
         "gridColor": RULE,
         "labelColor": MUTED,
+        "labelFlush": False,
         "labelFontSize": 11.5,
         "labelOverlap": "greedy",
         "labelPadding": 6,

@@ -11,7 +11,7 @@ from calibrant.core.result import Reportable
 from calibrant.reports.scripts import page_script
 from calibrant.reports.templating import fill
 
-# Each template extends `base`: the whole page, or the frame that shows its first blocks in notebooks.
+# Each template extends `base`: the whole page, or a frame for notebooks that shows fewer blocks.
 PAGES: dict[type, str] = {
     Audit: "audit.html",
     Comparison: "comparison.html",

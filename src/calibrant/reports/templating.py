@@ -28,7 +28,8 @@ class Figure:
 def figure_of(chart: Spec) -> Figure:
     title, caption = (" ".join(chart["title"][part]) for part in ("text", "subtitle"))
     spec = {name: part for name, part in chart.items() if name != "title"}
-    return Figure(title, caption, spec, [figure_of(panel) for panel in chart.get("concat", [])])
+    panels = [panel | {"usermeta": chart.get("usermeta")} for panel in chart.get("concat", [])]
+    return Figure(title, caption, spec, [figure_of(panel) for panel in panels])
 
 
 def fill(template: str, **values: Any) -> str:
