@@ -13,7 +13,7 @@ import calibrant as cal
 PICTURE = Path(__file__).parent / "images" / "report.png"
 ROWS = 30_000
 WIDTH = 1184
-FLAGS = ["--disable-lcd-text", "--disable-background-networking", "--disable-component-update"]
+FLAGS = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
 
 
 def example() -> cal.Audit:

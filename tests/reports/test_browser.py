@@ -90,3 +90,13 @@ def test_words_and_tables_need_no_script(visit, results):
     assert page.locator(".answer:visible").count() == 10
     assert page.locator("table:visible").count() == page.locator("table").count()
     assert page.locator(".controls:visible").count() == 0
+
+
+def test_points_explain_themselves_and_charts_follow_the_window(visit, results):
+    page = visit("comparison")
+    page.locator(".picture .mark-symbol path[stroke=white]").last.hover()
+    expect(page.locator("#vg-tooltip-element")).to_contain_text(
+        results["comparison"].models[-1].name
+    )
+    page.set_viewport_size({"width": 400, "height": 800})
+    expect(page.locator(".picture svg")).to_have_attribute("width", "368")

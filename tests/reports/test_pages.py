@@ -44,8 +44,15 @@ def test_the_notebook_view_is_light_and_scoped(results, name):
         assert selector.strip().startswith((".calibrant", "@media"))
 
 
+def test_a_ranking_has_a_page(names):
+    scores = {names[0]: [-2.0, 0.5, 0.1, 3.0], "other": [1, 0, 3, 2]}
+    page = render(cal.ranking([0, 0, 1, 1], scores))
+    assert "Paired differences in AUC" in page
+    assert escape(names[0]) in page
+
+
 def test_other_results_are_refused(results, tmp_path):
-    with pytest.raises(cal.InputError, match="Audit, Comparison; got Curve"):
+    with pytest.raises(cal.InputError, match="Audit, Comparison, Ranking; got Curve"):
         cal.report(results["audit"].curve, tmp_path / "report.html")
     assert not list(tmp_path.iterdir())
 

@@ -16,6 +16,7 @@ from calibrant.core.errors import InputError, counted
 from calibrant.core.wording import number
 
 _HEIGHT = 380
+_MOST_NAMED = 10
 _SCORES = words.RULES | {"auc": "AUC"}
 
 
@@ -26,6 +27,8 @@ def plane_chart(comparison: Comparison) -> Spec:
     (_, right), (_, top) = padded([0, *x], 0.25), padded([0, *y], 0.25)
     names = [words.shortened(model.name) for model in comparison.models]
     tips = [f"{name}: Brier {number(p.score)}" for name, p in zip(names, parts, strict=True)]
+    dots = rows_of(x=x, y=y, tooltip=tips)
+    x, y, names = x[:_MOST_NAMED], y[:_MOST_NAMED], names[:_MOST_NAMED]
     heights = spread(y, top / _HEIGHT)
     sides = [1 if across < 0.6 * right else -1 for across in x]
     beside = [across + side * 0.03 * right for across, side in zip(x, sides, strict=True)]
@@ -33,8 +36,8 @@ def plane_chart(comparison: Comparison) -> Spec:
     layers = [
         *_equal_scores(parts[0].uncertainty, right, top),
         *marks("rule", rows_of(x=x, y=y, x2=beside, y2=heights), color=FAINT),
-        *marks("point", rows_of(x=x, y=y, tooltip=tips), size=90, stroke="white"),
         *haloed(rows_of(x=beside, y=heights, text=names, side=sides), color=INK, **label),
+        *marks("point", dots, size=90, stroke="white"),
         *note("Better", 0.02, 0.04, align="left"),
         *note("Worse", 0.98, 0.96, align="right"),
     ]
@@ -46,6 +49,7 @@ def plane_chart(comparison: Comparison) -> Spec:
         "Calibration against telling cases apart",
         f"The isotonic split of each Brier score, over {counted(comparison.n, 'case')}. Each grey "
         "line joins equal scores. Recalibrating can move a model left, but not up.",
+        f"Only the best {_MOST_NAMED} are named." if len(dots) > _MOST_NAMED else "",
     )
 
 

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from calibrant.audits.binary import Audit
 from calibrant.audits.comparison import Comparison
+from calibrant.audits.ranking import Ranking
 from calibrant.core.errors import InputError
 from calibrant.core.files import write_whole
-from calibrant.core.result import Reportable
+from calibrant.core.result import Result
 from calibrant.reports.scripts import page_script
 from calibrant.reports.templating import fill
 
@@ -15,20 +16,21 @@ from calibrant.reports.templating import fill
 PAGES: dict[type, str] = {
     Audit: "audit.html",
     Comparison: "comparison.html",
+    Ranking: "ranking.html",
 }
 
 
-def report(result: Reportable, path: str | os.PathLike[str]) -> Path:
-    """Write an audit or a comparison as one HTML file, and return its path."""
+def report(result: Result, path: str | os.PathLike[str]) -> Path:
+    """Write an audit, a comparison or a ranking as one HTML file, and return its path."""
     return write_whole(path, render(result).encode(errors="replace"))
 
 
-def render(result: Reportable) -> str:
+def render(result: Result) -> str:
     """Return the whole page."""
     return fill(_page_of(result), result=result, base="page.html", script=page_script())
 
 
-def notebook_view(result: Reportable) -> str:
+def notebook_view(result: Result) -> str:
     """Return the words of the first screen, with styles that touch nothing else and no script."""
     return fill(_page_of(result), result=result, base="notebook.html")
 
