@@ -17,13 +17,6 @@ QUIET = [
 ]
 
 
-@pytest.fixture(scope="module", autouse=True)
-def _own_cache(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
-        yield
-
-
 @pytest.fixture(scope="session")
 def names():
     markup = ["</script><b>", "<!--<script>", "<img src=x onerror=alert(1)>"]

@@ -10,7 +10,7 @@ from calibrant.audits.judgement import Judgement, judge
 from calibrant.audits.ranking import Lead, paired_samples, rank
 from calibrant.audits.scores import Scores, score
 from calibrant.core.arrays import Column, Floats
-from calibrant.core.errors import InputError
+from calibrant.core.errors import InputError, listing
 from calibrant.core.frames import name_of
 from calibrant.core.left_out import LeftOut
 from calibrant.core.result import Estimate, Reportable, Result
@@ -177,11 +177,11 @@ def _explain(pair: Difference) -> str:
         return f"{pair.first} and {pair.second} have the same Brier score."
     shares = {"calibration": -pair.reliability, "telling cases apart": pair.resolution}
     (main, gain), (other, rest) = sorted(shares.items(), key=lambda item: -item[1])
-    remainder = f"{'and' if rest >= 0 else 'but loses'} {number(abs(rest), 2)} on {other}"
+    remainder = f" {'and' if rest >= 0 else 'but loses'} {number(abs(rest), 2)} on {other}"
     return (
         f"{pair.first} leads {pair.second} by {number(-brier.value, 2)} (95% interval "
         f"{number(-brier.high, 2)} to {number(-brier.low, 2)}). It gains {number(gain, 2)} on "
-        f"{main} {remainder}."
+        f"{main}{remainder if abs(rest) > 1e-12 else ''}."
     )
 
 
@@ -193,4 +193,6 @@ def _calibration(models: tuple[Model, ...]) -> str:
             f"gap of {points(best.error.value)} points."
         )
     verdicts = {v: [model.name for model in models if model.verdict is v] for v in Verdict}
-    return " ".join(f"{v.capitalize()}: {joined(names)}." for v, names in verdicts.items() if names)
+    return " ".join(
+        f"{v.capitalize()}: {listing(names)}." for v, names in verdicts.items() if names
+    )

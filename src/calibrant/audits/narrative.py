@@ -67,19 +67,23 @@ def _exception(evidence: Evidence) -> str:
     if _fails_near_threshold(evidence):
         return "They fail near the decision threshold."
     if notable:
-        return f"One {kinds[0]} stands out." if len(kinds) == 1 else f"{named} stand out."
+        return f"One {kinds[0]} stands out." if len(kinds) == 1 else f"There are gaps in {named}."
     return ""
 
 
 def summary(evidence: Evidence) -> str:
-    error = evidence.error
-    bounds = f"at most {points(error.high)} points"
-    if error.low:
-        bounds = f"between {points(error.low)} and {points(error.high)} points"
+    error, tolerance = evidence.error, evidence.tolerance
+    value, low, high, floor = (
+        points(gap, tolerance) for gap in (error.value, error.low, error.high, error.noise_floor)
+    )
+    bounds = f"between {low} and {high}" if float(low) else f"at most {high}"
+    claim = f"With 95% confidence the true gap is {bounds} points"
+    if error.high - error.low > 0.9:
+        claim = "These few cases cannot bound the true gap"
     return (
-        f"{phrases.sentence(phrases.levels(evidence))} Gap {points(error.value)} points; a perfect "
-        f"model would show about {points(error.noise_floor)} by chance. With 95% confidence the "
-        f"true gap is {bounds}; the tolerance is {phrases.allowance(evidence.tolerance)}."
+        f"{phrases.sentence(phrases.levels(evidence))} The mean gap, bin by bin, is {value} "
+        f"points; a perfect model would show about {floor} by chance. {claim}; the tolerance is "
+        f"{phrases.allowance(tolerance)}."
     )
 
 
@@ -92,26 +96,30 @@ def _findings(evidence: Evidence) -> Iterator[tuple[str, int]]:
         yield leak, 1
     on_average = evidence.error.low > evidence.tolerance
     if on_average:
-        yield _overall(evidence), 6
+        yield _overall(evidence), 2
     for region in evidence.regions[: 1 if on_average else None]:
         yield phrases.describe_region(region), 4
     yield from _slice_findings(evidence)
     if evidence.gap_detected and evidence.verdict is not Verdict.MISCALIBRATED:
-        yield f"{_overall(evidence)} {_size(evidence.verdict, evidence.tolerance)}", 6
+        yield f"{_overall(evidence)} {_size(evidence.verdict, evidence.tolerance)}", 2
 
     decision = evidence.decision
     if decision and decision.near and _fails_near_threshold(evidence):
         where = f"Near the threshold of {percent(decision.threshold)}, where decisions flip"
-        yield f"{where}: {phrases.levels(decision.near)}.", 10
+        fault = phrases.direction(decision.near)
+        yield f"{where}, forecasts are {fault}: {phrases.levels(decision.near)}.", 10
     if decision and min(decision.saving_over_all.high, decision.saving_over_none.high) <= 0:
         rival = "all" if decision.cost_of_all < decision.cost_of_none else "none"
         yield f"At these costs the model does no better than acting on {rival} of the cases.", 9
 
     scores = evidence.scores
     if scores.beats_base_rate is False:
+        fixable = evidence.verdict is Verdict.MISCALIBRATED and scores.auc > 0.6
         yield (
             f"The forecasts score no better than always saying {percent(evidence.observed)} "
-            f"(Brier skill {scores.skill.value:z.1%}, AUC {number(scores.auc)}).",
+            f"(Brier skill {scores.skill.value:z.1%}, AUC {number(scores.auc)})."
+            + " They do rank the cases; miscalibration wastes that."
+            * fixable,
             2,
         )
     if scores.certain_misses:
@@ -162,7 +170,9 @@ def _notable_slices(evidence: Evidence) -> list[Slice]:
         if found.stands_out and not _echoes_whole(found, evidence):
             # A run speaks for its parts, unless a part fails where the run does not.
             covered = any(
-                run is not found and run.holds(found) and run.verdict is found.verdict
+                run is not found
+                and run.holds(found)
+                and found.verdict in (run.verdict, Verdict.INCONCLUSIVE)
                 for run in evidence.slices
                 if run.first < run.last and not _echoes_whole(run, evidence)
             )

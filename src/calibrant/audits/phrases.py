@@ -56,11 +56,15 @@ def describe_slice(found: Slice) -> str:
     return sentence(f"in {named(found)}, forecasts are {faults(found)} ({figures})")
 
 
+def direction(found: Region | Window) -> Fault:
+    return Fault.TOO_HIGH if found.predicted > found.observed else Fault.TOO_LOW
+
+
 def describe_region(region: Region) -> str:
     low, high = percent(region.low), percent(region.high)
     which = f"of {low}" if low == high else f"from {low} to {high}"
-    fault = Fault.TOO_HIGH if region.predicted > region.observed else Fault.TOO_LOW
-    return f"Forecasts {which} are {fault}: {levels(region)}, over {counted(region.n, 'case')}."
+    figures = f"{levels(region)}, over {counted(region.n, 'case')}"
+    return f"Forecasts {which} are {direction(region)}: {figures}."
 
 
 def describe_leak(split: Split | None) -> str | None:

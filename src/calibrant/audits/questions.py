@@ -8,7 +8,7 @@ import numpy as np
 
 from calibrant.audits import phrases
 from calibrant.audits.evidence import Evidence
-from calibrant.audits.groupings import SliceKind
+from calibrant.audits.groupings import SliceKind, span_label
 from calibrant.core.errors import counted
 from calibrant.core.result import Result
 from calibrant.core.wording import number, percent, points
@@ -73,8 +73,10 @@ def _proper_scores(evidence: Evidence) -> _Answer:
 
 
 def _bins(evidence: Evidence) -> _Answer:
+    if evidence.error.n_bins == 1:
+        return Status.PASS, "One bin: the forecasts are too few, or too alike, to be cut."
     return Status.PASS, (
-        f"{counted(evidence.error.n_bins, 'bin')}, cut at quantiles and, in thin tails, at whole "
+        f"{evidence.error.n_bins} bins, cut at quantiles and, in thin tails, at whole "
         "logits. Each is [a, b), the last is closed, and ties stay together."
     )
 
@@ -86,7 +88,7 @@ def _support(evidence: Evidence) -> _Answer:
     fewest, most = curve.cases.min(), curve.cases.max()
     cases = f"{'' if fewest == most else f'{fewest:,.0f} to '}{counted(most, 'case')}"
     status = Status.PASS if reach <= _SHARP_POINT * evidence.tolerance else Status.INCONCLUSIVE
-    return status, f"{cases} a point. A typical interval is ±{points(reach)} points."
+    return status, f"{cases} in each bin. A typical interval is ±{points(reach)} points."
 
 
 def _other_bins(evidence: Evidence) -> _Answer:
@@ -94,8 +96,8 @@ def _other_bins(evidence: Evidence) -> _Answer:
     floors = [binned.ece.noise_floor for binned in evidence.binnings]
     verdicts = [binned.verdict for binned in evidence.binnings]
     figures = (
-        f"ECE runs from {points(min(eces))} to {points(max(eces))} points over {len(eces)} "
-        f"binnings, and the noise floor from {points(min(floors))} to {points(max(floors))}."
+        f"Over {len(eces)} binnings, ECE is {_span(eces, evidence.tolerance)} points, where chance "
+        f"alone would give {_span(floors, evidence.tolerance)}."
     )
     if evidence.verdict is Verdict.INCONCLUSIVE:
         return Status.INCONCLUSIVE, f"{figures} There is no firm verdict to survive."
@@ -109,6 +111,10 @@ def _other_bins(evidence: Evidence) -> _Answer:
     if evidence.verdict not in verdicts:
         return Status.INCONCLUSIVE, f"{figures} None of them can settle it."
     return Status.PASS, f"{figures} None reverses the verdict."
+
+
+def _span(gaps: list[float], tolerance: float) -> str:
+    return span_label(points(min(gaps), tolerance), points(max(gaps), tolerance))
 
 
 def _decomposition(evidence: Evidence) -> _Answer:
@@ -127,6 +133,8 @@ def _slices(evidence: Evidence, kind: SliceKind, option: str) -> _Answer:
     verdicts = [found.verdict for found in slices if found.first == found.last]
     counts = ", ".join(f"{verdicts.count(v):,} {v}" for v in Verdict if v in verdicts)
     answer = f"{counted(len(verdicts), kind)}: {counts}."
+    if not any(found.gap_detected for found in slices):
+        answer += " No gap was found in any."
     worst = slices[0]
     if worst.stands_out:
         answer += f" {phrases.describe_slice(worst)}"
@@ -164,8 +172,9 @@ def _near_threshold(evidence: Evidence) -> _Answer:
         return Status.INCONCLUSIVE, "No forecast lies near the threshold."
     return _STATUS[near.verdict], (
         f"From {percent(near.low)} to {percent(near.high)}: {phrases.levels(near)}, over "
-        f"{counted(near.n, 'case')}. The gap is {points(near.gap.low)} to {points(near.gap.high)} "
-        f"points, and the tolerance {phrases.allowance(near.tolerance)}."
+        f"{counted(near.n, 'case')}. Predicted less happened is "
+        f"{_span([near.gap.low, near.gap.high], near.tolerance)} points; the tolerance is "
+        f"{phrases.allowance(near.tolerance)}."
     )
 
 

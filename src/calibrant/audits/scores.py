@@ -68,7 +68,7 @@ def score(sample: Sample, tally: Tally) -> Scores:
 
 
 def _skill(sample: Sample, rate: float, brier: float) -> Estimate:
-    if sample.outcome.all() or not sample.outcome.any():
+    if not 0 < rate < 1 or sample.outcome.all():
         return Estimate.undefined(ONE_OUTCOME)
     uncertainty = rate * (1 - rate)
     ratio = brier / uncertainty

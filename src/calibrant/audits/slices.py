@@ -8,7 +8,7 @@ import numpy as np
 
 from calibrant.audits.groupings import Grouping, SliceKind, span_label
 from calibrant.audits.judgement import Judgement, judge
-from calibrant.core.arrays import Floats, Ints
+from calibrant.core.arrays import Floats, Ints, inner
 from calibrant.core.groups import rows_by_code
 from calibrant.core.sample import Sample
 from calibrant.curves.curve import Axis
@@ -117,7 +117,7 @@ def _additive_scores(residuals: Residuals) -> list[float]:
     logits = bounded_logit(residuals.tally.forecast)
     level, tilt = residuals.contrast(), residuals.contrast(logits)
     null = residuals.null * residuals.whole.dependence.effect[0]
-    moments = [level.null, null @ logits, null @ logits**2]
+    moments = [level.null, inner(null, logits), inner(null, logits**2)]
     return [level.total, tilt.total, *moments, level.jump * level.null, tilt.jump * tilt.null]
 
 

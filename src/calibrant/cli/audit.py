@@ -69,7 +69,12 @@ def audit(
     outputs.check(rows.paths)
     if scale == "score":
         given = {"--by": by, "--time": time, "--split": split, "--cost": cost, "--check": check}
-        return rank_scores(rows, outputs, [name for name, value in given.items() if value])
+        if refused := [name for name, value in given.items() if value]:
+            raise InputError(
+                f"A --score is not a probability, so only its AUC can be judged. Drop "
+                f"{listing(refused)}, or give probabilities with --prob or logits with --logit."
+            )
+        return rank_scores(rows, outputs)
     if len(rows.forecasts) > 1:
         raise InputError(
             f"An audit takes one forecast, but got {listing(list(rows.forecasts))}. Name the "

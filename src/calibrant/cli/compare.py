@@ -8,7 +8,6 @@ from cyclopts import Parameter
 from calibrant.cli import exits
 from calibrant.cli.options import QUESTIONS, Columns, design_of
 from calibrant.cli.outputs import Outputs
-from calibrant.core.errors import InputError, listing
 
 if TYPE_CHECKING:
     from calibrant.tables import Rows
@@ -37,7 +36,7 @@ def compare(
     rows = columns.read("compare", files)
     outputs.check(rows.paths)
     if scale == "score":
-        return rank_scores(rows, outputs, [])
+        return rank_scores(rows, outputs)
     result = calibrant.compare(
         rows.outcome_name,
         rows.forecasts,
@@ -50,15 +49,10 @@ def compare(
     return exits.OK
 
 
-def rank_scores(rows: "Rows", outputs: Outputs, refused: list[str]) -> int:
+def rank_scores(rows: "Rows", outputs: Outputs) -> int:
     """Judge raw scores by their order, which is all that they promise."""
     import calibrant
 
-    if refused := refused + ["-o"] * (outputs.output is not None):
-        raise InputError(
-            f"A --score is not a probability, so only its AUC can be judged. Drop "
-            f"{listing(refused)}, or give probabilities with --prob or logits with --logit."
-        )
     result = calibrant.ranking(rows.outcome, rows.forecasts, **design_of(rows))
     outputs.deliver(replace(result, left_out=rows.left_out + result.left_out))
     return exits.OK

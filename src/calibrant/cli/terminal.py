@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 
 from rich.console import Console, RenderableType
 from rich.table import Table
@@ -72,7 +73,7 @@ def _audit(audit: Audit) -> Iterator[RenderableType]:
                     f"{found.n:,}",
                     percent(found.predicted),
                     percent(found.observed),
-                    _interval(found.error, points),
+                    _interval(found.error, partial(points, beside=audit.tolerance)),
                 ]
                 for found in shown
             ),
@@ -101,7 +102,7 @@ def _comparison(comparison: Comparison) -> Iterator[RenderableType]:
             [
                 model.name,
                 model.verdict,
-                _interval(model.error, points),
+                _interval(model.error, partial(points, beside=comparison.tolerance)),
                 number(model.scores.brier),
                 number(model.decomposition.reliability, 2),
                 number(model.decomposition.resolution, 2),

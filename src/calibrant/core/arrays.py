@@ -64,6 +64,14 @@ def as_floats(array: Array, name: str) -> Array:
         raise InputError(f"{name} must hold numbers ({error}).") from error
 
 
+def inner(first: Array, second: Array) -> float:
+    """Sum the products of two long vectors.
+
+    `@` would wake the BLAS threads, which costs milliseconds whenever another core is busy.
+    """
+    return float(np.einsum("i,i", first, second))
+
+
 def is_missing(value: object) -> bool:
     """Recognise None, NaN, NaT and pandas' NA, which refuses to be compared."""
     return value is None or type(value).__name__ == "NAType" or bool(value != value)

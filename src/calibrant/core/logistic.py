@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibrant.core.arrays import Floats
-from calibrant.core.sample import BLOCK
 
 _MAX_STEPS = 100
+# Small enough for the cache, and for BLAS to stay on one thread.
+_BLOCK = 1 << 13
 
 
 def logit(p: Floats) -> Floats:
@@ -58,13 +59,13 @@ def _expand(
     """Sum the loss and its first two derivatives."""
     size = len(coefficients)
     loss, gradient, hessian = 0.0, np.zeros(size), np.zeros((size, size))
-    for first in range(0, len(events), BLOCK):
-        cells = slice(first, first + BLOCK)
+    for first in range(0, len(events), _BLOCK):
+        cells = slice(first, first + _BLOCK)
         x, hits, total = features[:, cells], events[cells], weight[cells]
-        z = (np.dot(coefficients, x) + offset[cells]).clip(-700, 700)
+        z = (np.dot(coefficients, x) + offset[cells]).clip(-300, 300)
         odds = np.exp(z)
         miss = 1 / (1 + odds)
-        expected = total * odds * miss
+        expected = total * (odds * miss)
         loss += total @ np.log1p(odds) - hits @ z
         gradient += x @ (expected - hits)
         hessian += (x * (expected * miss)) @ x.T

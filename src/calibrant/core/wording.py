@@ -12,13 +12,15 @@ def percent(rate: float) -> str:
     return f"{100 * rate:.{_decimals(100 * min(abs(rate), abs(1 - rate)))}f}%"
 
 
-def points(gap: float) -> str:
+def points(gap: float, beside: float | None = None) -> str:
     """Write a difference of rates in percentage points, without the unit.
 
-    >>> points(0.0081), points(0.02), points(0.000234)
-    ('0.8', '2.0', '0.023')
+    Figures that are read `beside` one tolerance all get the digits that it needs.
+
+    >>> points(0.0081), points(0.000234), points(0.000234, beside=0.02)
+    ('0.8', '0.023', '0.0')
     """
-    return f"{100 * gap:.{_decimals(100 * abs(gap))}f}"
+    return f"{100 * gap:z.{_decimals(100 * abs(beside or gap))}f}"
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -43,4 +45,4 @@ def joined(parts: list[str]) -> str:
 
 
 def _decimals(size: float) -> int:
-    return 1 if size >= 0.5 or size < 1e-7 else 1 - math.floor(math.log10(size))
+    return 1 if size >= 0.5 or size < 5e-6 else min(1 - math.floor(math.log10(size)), 5)

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from calibrant.core.arrays import Floats, Ints
+from calibrant.core.arrays import Floats, Ints, inner
 from calibrant.core.bins import as_starts, first_at_least
 from calibrant.core.logistic import logit, sigmoid
 from calibrant.core.result import Result
@@ -68,7 +68,7 @@ def natural_axis(tally: Tally) -> Axis:
     """Choose logits when most forecasts would crowd into the ends of a plain axis."""
     crowded = (tally.forecast < 0.05) | (tally.forecast > 0.95)
     certain = (tally.forecast == 0) | (tally.forecast == 1)
-    return "logit" if tally.weight @ (crowded & ~certain) > 0.6 * tally.total else "probability"
+    return "logit" if inner(tally.weight, crowded & ~certain) > 0.6 * tally.total else "probability"
 
 
 def position(forecast: Floats, axis: Axis) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibrant.core.arrays import Floats, Ints
+from calibrant.core.arrays import Floats, Ints, inner
 from calibrant.tally import Tally
 
 
@@ -67,5 +67,5 @@ def dependence(
     correlation = (scale[:, None] * covariance * scale).clip(-1, 1)
     np.fill_diagonal(correlation, 1)
     cluster_weight = np.bincount(entries.cluster, entries.weight)
-    clusters = tally.total**2 / float(cluster_weight @ cluster_weight)
+    clusters = tally.total**2 / inner(cluster_weight, cluster_weight)
     return Dependence(effect, correlation, max(clusters - 1, 1.0), (bin_clusters - 1).clip(1))

@@ -82,7 +82,8 @@ def _regress(tally: Tally, free_slope: bool) -> list[Estimate]:
     obstacle = _obstacle(events, weight - events, free_slope)
     if obstacle:
         return [Estimate.undefined(obstacle)] * size
-    logits = np.where(usable, logit(tally.forecast), 0)
+    # Floats reach no nearer to 1 than this, and the two ends should pull alike.
+    logits = logit(tally.forecast.clip(2.0**-53, 1 - 2.0**-53)) * usable
     features = np.stack([np.ones(len(logits)), logits][:size])
     offset = np.zeros(len(logits)) if free_slope else logits
     start = _coarse_start(tally) if free_slope else None
@@ -90,11 +91,11 @@ def _regress(tally: Tally, free_slope: bool) -> list[Estimate]:
 
     # The sandwich: each coefficient's error is a weighted sum of the fitted model's residuals.
     fitted = Residuals(
-        replace(tally, forecast=sigmoid(np.dot(fit.coefficients, features) + offset))
+        replace(tally, forecast=sigmoid(np.einsum("k,kn", fit.coefficients, features) + offset))
     )
     estimates = []
     for value, row in zip(fit.coefficients.tolist(), np.linalg.pinv(fit.hessian), strict=True):
-        error = fitted.contrast(np.dot(row, features) * usable)
+        error = fitted.contrast(np.einsum("k,kn", row, features) * usable)
         margin = float(critical(ALPHA / 2, error.df)) * math.sqrt(error.safe)
         estimates.append(Estimate(value, value - margin, value + margin))
     return estimates

@@ -116,8 +116,9 @@ class Residuals:
 
     def __init__(self, tally: Tally) -> None:
         self.tally = tally
-        p = tally.forecast
-        self.null, self._third = null_moments(tally)
+        # Naive Bayes gives forecasts like 1e-200, whose powers would underflow.
+        p = np.maximum(tally.forecast, 1e-30 * (tally.forecast > 0))
+        self.null, self._third = null_moments(tally, p)
         self._predicted = tally.weight * p
         self._binomial = self.null if tally.moments is None else self._predicted * (1 - p)
         misses, events = (tally.misses, tally.events) if tally.moments is None else tally.moments[2]

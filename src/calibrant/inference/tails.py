@@ -30,7 +30,7 @@ def standardise(total: Any, variance: Any, jump: Any) -> Any:
     `jump` is the size of one surprise. Bernstein's inequality adds |total| jump / 3 to the
     variance. The plain z-score is kept wherever that would change its square by under 1/4.
     """
-    with np.errstate(divide="ignore", invalid="ignore"):
+    with np.errstate(all="ignore"):
         plain = np.square(total) / variance
         guarded = np.square(total) / (variance + np.abs(total) * jump / 3)
     return np.where(total == 0, 0.0, np.sqrt(np.minimum(plain, guarded + 0.25)))

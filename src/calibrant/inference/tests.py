@@ -21,7 +21,9 @@ from calibrant.tally import tally_of
 Method: TypeAlias = Literal["kuiper", "spiegelhalter", "hosmer_lemeshow"]
 
 # Hosmer and Lemeshow's chi-square law fails for a group that expects fewer of its rarer outcome.
+# Uneven weights make the tails heavier still.
 _LEAST_EXPECTED = 2
+_LEAST_EXPECTED_IF_WEIGHTED = 8
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,10 @@ def spiegelhalter(residuals: Residuals) -> CalibrationTest:
 
 
 def hosmer_lemeshow(residuals: Residuals, n_bins: int = 10) -> CalibrationTest:
-    gaps = residuals.binned(_populous(residuals.binned(residuals.tally.starts(n_bins, "mass"))))
+    tally = residuals.tally
+    uneven = tally.moments is not None and tally.n * tally.moments[2].sum() > 1.1 * tally.total**2
+    least = _LEAST_EXPECTED_IF_WEIGHTED if uneven else _LEAST_EXPECTED
+    gaps = residuals.binned(_populous(residuals.binned(tally.starts(n_bins, "mass")), least))
     groups = len(gaps.gap)
     variance = gaps.predicted * (gaps.weight - gaps.predicted) / gaps.effective_cases
     if groups == 1:
@@ -109,8 +114,8 @@ def hosmer_lemeshow(residuals: Residuals, n_bins: int = 10) -> CalibrationTest:
         if gaps.dependence.df == math.inf:
             pvalue = float(special.chdtrc(df, statistic))
         else:
-            pvalue = float(special.fdtrc(df, df * gaps.dependence.bin_df.min(), statistic / groups))
-    return CalibrationTest(statistic, pvalue, "hosmer_lemeshow", residuals.tally.n, groups)
+            pvalue = float(special.fdtrc(df, gaps.dependence.bin_df.min(), statistic / groups))
+    return CalibrationTest(statistic, pvalue, "hosmer_lemeshow", tally.n, groups)
 
 
 def slope_contrast(residuals: Residuals) -> Contrast:
@@ -127,14 +132,14 @@ def bounded_logit(forecast: Floats) -> Floats:
     return logit(forecast.clip(1e-6, 1 - 1e-6))
 
 
-def _populous(gaps: Gaps) -> Ints:
+def _populous(gaps: Gaps, least: float) -> Ints:
     """Merge groups until each expects enough of both outcomes."""
     rate = gaps.predicted / gaps.weight
     expected = gaps.effective_cases * np.stack([rate, 1 - rate])
     below = np.cumsum(expected, axis=1)
     kept, cut_at = [0], np.zeros(2)
     for start, sums in zip(gaps.starts[1:], below.T[:-1], strict=True):
-        if min(*(sums - cut_at), *(below[:, -1] - sums)) >= _LEAST_EXPECTED * (1 - 1e-6):
+        if min(*(sums - cut_at), *(below[:, -1] - sums)) >= least * (1 - 1e-6):
             kept.append(start)
             cut_at = sums
     return np.array(kept, np.intp)

@@ -8,9 +8,8 @@ from calibrant.core.arrays import Floats
 from calibrant.tally import Tally
 
 
-def null_moments(tally: Tally) -> tuple[Floats, Floats]:
-    """Return each cell's variance and absolute third cumulant, for independent cases."""
-    p = tally.forecast
+def null_moments(tally: Tally, p: Floats) -> tuple[Floats, Floats]:
+    """Return each cell's variance and absolute third cumulant, if cases are independent."""
     q = 1 - p
     if tally.moments is None:
         variance = tally.weight * p * q

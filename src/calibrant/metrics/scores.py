@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from calibrant.core.arrays import Column, Flags, Floats
+from calibrant.core.arrays import Column, Flags, Floats, inner
 from calibrant.core.result import Undefined
 from calibrant.core.sample import Sample
 from calibrant.core.validate import sample_of
@@ -73,7 +73,7 @@ def mean_loss(rows: Sample | Tally, loss: Loss) -> float:
     total = mass = 0.0
     for forecast, outcome, weight in rows.blocks():
         losses = loss(forecast, outcome)
-        total += float(np.add.reduce(losses) if weight is None else losses @ weight)
+        total += float(np.add.reduce(losses)) if weight is None else inner(losses, weight)
         mass += len(losses) if weight is None else weight.sum()
     if total == math.inf:
         return Undefined("A forecast of exactly 0 or 1 turned out wrong.", math.inf)
@@ -86,10 +86,10 @@ def area_under_curve(tally: Tally) -> float:
     if not (events > 0 and misses > 0):
         return Undefined(ONE_OUTCOME)
     # The events' summed mid-ranks, less what they owe to outranking each other (Mann, Whitney).
-    ranks = tally.events @ tally.cumulative_weight - tally.events @ tally.weight / 2
+    ranks = inner(tally.events, tally.cumulative_weight) - inner(tally.events, tally.weight) / 2
     return min(max(float((ranks / events - events / 2) / misses), 0.0), 1.0)
 
 
 def sharpness(tally: Tally) -> float:
     """Return the variance of the forecasts: how far they dare to leave their mean."""
-    return float(tally.weight @ (tally.forecast - tally.mean_forecast) ** 2 / tally.total)
+    return inner(tally.weight, (tally.forecast - tally.mean_forecast) ** 2) / tally.total

@@ -27,7 +27,7 @@ def _count_rows(sample: Sample) -> Tally:
     rows = len(keys)
     changes = keys[1:] != keys[:-1]
     if changes.all():
-        weight, events = np.ones(rows), outcome.astype(np.float64)
+        weight, events = np.broadcast_to(1.0, rows), outcome.astype(np.float64)
     else:
         starts = _starts(changes)
         forecast = forecast[starts]

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from calibrant.core.arrays import Floats, Ints
+from calibrant.core.arrays import Floats, Ints, inner
 from calibrant.core.bins import Binning, mass_starts, width_starts
 from calibrant.core.sample import Block, in_blocks
 
@@ -43,6 +43,9 @@ class Tally:
 
     @cached_property
     def cumulative_weight(self) -> Floats:
+        if self.weight.strides == (0,):
+            # Rows without ties share one stored weight of 1, and counting beats summing.
+            return np.arange(1.0, len(self.weight) + 1)
         return np.cumsum(self.weight)
 
     @cached_property
@@ -55,7 +58,7 @@ class Tally:
 
     @cached_property
     def mean_forecast(self) -> float:
-        return float(self.weight @ self.forecast / self.total)
+        return inner(self.weight, self.forecast) / self.total
 
     @property
     def cases(self) -> Floats:

@@ -1,0 +1,41 @@
+# Each target makes the environment that it needs. Only Python 3.11+ and make are required.
+PYTHON ?= python3
+BIN := .venv/bin
+PEERS := .venv-peers/bin
+
+.PHONY: demo test lint promises benchmarks oracles
+
+demo: .venv/.installed
+	$(BIN)/calibrant demo
+
+test: .venv/.installed-dev
+	$(BIN)/pytest -n auto --maxprocesses 4
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+promises: .venv/.installed
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m promises
+
+benchmarks: .venv-peers/.installed
+	$(PEERS)/python -m benchmarks
+
+oracles: .venv-peers/.installed
+	$(PEERS)/pytest benchmarks/oracles.py -W default
+
+.venv/.installed: pyproject.toml
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/.installed-dev: .venv/.installed
+	$(BIN)/pip install --quiet --editable ".[test,lint]"
+	touch $@
+
+.venv-peers/.installed: pyproject.toml benchmarks/requirements.txt
+	test -x $(PEERS)/pip || $(PYTHON) -m venv .venv-peers
+	$(PEERS)/pip install --quiet --editable . pytest --requirement benchmarks/requirements.txt
+	touch $@

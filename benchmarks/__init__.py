@@ -1,0 +1,1 @@
+"""Calibrant timed beside its peers, in one run."""

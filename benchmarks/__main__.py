@@ -1,0 +1,33 @@
+"""Print each job's speed over its fastest peer's: `python -m benchmarks [WORDS]`."""
+
+import sys
+
+from benchmarks.audit import RACES
+from benchmarks.race import best_time
+
+
+def main(words=""):
+    print("| Job | Rows | Calibrant, ms | Fastest peer | Its ms | Ratio | Target |")
+    print("|---|--:|--:|---|--:|--:|--:|")
+    missed = False
+    for race in (race for race in RACES if words.lower() in race.job.lower()):
+        for rows in race.sizes:
+            times = {name: 1_000 * best_time(call) for name, call in race.entrants(rows).items()}
+            ours = times.pop("calibrant")
+            against = "not run | | |"
+            if times:
+                peer = min(times, key=times.get)
+                ratio, needed = times[peer] / ours, race.needed(rows)
+                missed |= ratio < needed
+                target = f"{needed}x{', missed' if ratio < needed else ''}"
+                against = f"{peer} | {_short(times[peer])} | {ratio:.1f}x | {target}"
+            print(f"| {race.job} | {rows:,} | {_short(ours)} | {against} |", flush=True)
+    return int(missed)
+
+
+def _short(milliseconds):
+    return f"{milliseconds:,.0f}" if milliseconds >= 10 else f"{milliseconds:.2g}"
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,79 @@
+"""Agreement with peers that are too heavy for the test environment: `make oracles`."""
+
+import calibration as kumar
+import numpy as np
+import probcal.metrics as probcal
+import pytest
+import relplot
+import torch
+from mapie.metrics.calibration import kuiper_p_value
+from model_diagnostics import scoring
+from netcal.metrics import ECE, MCE
+
+import calibrant as cal
+
+
+@pytest.fixture(params=[(1.0, 0.0), (1.15, 0.0), (0.7, 0.4)], ids=["sound", "bold", "timid"])
+def rows(request):
+    model = cal.simulate(3_000, confidence=request.param[0], shift=request.param[1], rng=5)
+    return model.outcome.astype(int), model.forecast
+
+
+def test_ece_and_mce(rows):
+    y, p = rows
+    assert cal.ece(y, p) == pytest.approx(ECE(15).measure(p, y))
+    assert cal.mce(y, p) == pytest.approx(MCE(15).measure(p, y))
+    assert cal.ece(y, p, binning="mass") == pytest.approx(probcal.ece(y, p, strategy="mass"))
+
+
+def test_debiased_error(rows):
+    y, p = rows
+    binned = kumar.bin(list(zip(p, y, strict=True)), kumar.get_equal_bins(p, num_bins=15))
+    assert cal.debiased_ece(y, p) == pytest.approx(kumar.unbiased_l2_ce(binned))
+
+
+def test_smooth_ece(rows):
+    y, p = rows
+    assert cal.smooth_ece(y, p) == pytest.approx(relplot.smECE(p, y), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("rule", "loss"), [("brier", scoring.SquaredError()), ("log_loss", scoring.LogLoss())]
+)
+def test_isotonic_decomposition(rows, rule, loss):
+    theirs = scoring.decompose(*rows, scoring_function=loss).row(0, named=True)
+    ours = cal.decompose(*rows, rule=rule)
+    assert ours.reliability == pytest.approx(theirs["miscalibration"])
+    assert ours.resolution == pytest.approx(theirs["discrimination"])
+    assert ours.uncertainty == pytest.approx(theirs["uncertainty"])
+
+
+def test_kuiper(rows):
+    assert cal.calibration_test(*rows).pvalue == pytest.approx(kuiper_p_value(*rows), abs=2e-3)
+
+
+def test_spiegelhalter_and_hosmer_lemeshow(rows):
+    ours, theirs = (
+        cal.calibration_test(*rows, method="spiegelhalter"),
+        probcal.spiegelhalter_z(*rows),
+    )
+    assert ours.statistic == pytest.approx(theirs.z)
+    assert ours.pvalue == pytest.approx(theirs.p_value, abs=1e-3)
+    ours = cal.calibration_test(*rows, method="hosmer_lemeshow")
+    theirs = probcal.hosmer_lemeshow(*rows)
+    assert (ours.statistic, ours.pvalue) == pytest.approx((theirs.statistic, theirs.p_value))
+
+
+def test_slope_and_intercept(rows):
+    line = cal.calibration_line(*rows)
+    assert line.slope.value == pytest.approx(probcal.calibration_slope(*rows), abs=1e-6)
+    assert line.intercept.value == pytest.approx(probcal.calibration_intercept(*rows), abs=1e-6)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+def test_real_tensors(rows, dtype):
+    y, p = rows
+    tensor = torch.tensor(p, dtype=dtype, requires_grad=True)
+    expected = np.mean((tensor.detach().double().numpy() - y) ** 2)
+    assert cal.brier_score(torch.tensor(y), tensor) == pytest.approx(expected)
+    assert cal.audit(torch.tensor(y), tensor).scores.brier == pytest.approx(expected)

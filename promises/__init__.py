@@ -1,0 +1,1 @@
+"""The statistical promises, each shown by seeded simulation with known truth."""

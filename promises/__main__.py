@@ -1,0 +1,36 @@
+"""Print the table of error rates: `python -m promises [WORDS] [--share 0.1]`."""
+
+import argparse
+import sys
+from concurrent.futures import ProcessPoolExecutor
+
+from promises.audit import PROMISES
+
+
+def measure(job):
+    promise, runs = job
+    return promise.failures(runs)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="?", default="", help="run only claims that hold these")
+    parser.add_argument("--share", type=float, default=1, help="the share of the runs to make")
+    options = parser.parse_args()
+    chosen = [promise for promise in PROMISES if options.words.lower() in promise.claim.lower()]
+    jobs = [(promise, max(round(promise.runs * options.share), 1)) for promise in chosen]
+    print("| What goes wrong | Design | Runs | Rate | Limit | |\n|---|---|--:|--:|--:|---|")
+    broken = False
+    with ProcessPoolExecutor() as pool:
+        for (promise, runs), failures in zip(jobs, pool.map(measure, jobs), strict=True):
+            rate = failures / runs
+            note = "over the limit, within chance" if rate > promise.allowed else ""
+            if promise.is_broken_by(failures, runs):
+                broken, note = True, "BROKEN"
+            figures = f"{runs:,} | {rate:.1%} | {promise.allowed:.0%} | {note}"
+            print(f"| {promise.claim} | {promise.design} | {figures} |", flush=True)
+    return int(broken)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
