@@ -71,10 +71,10 @@ def all_rows(
     forecast = forecasts(y_prob, scale)
     rows = len(forecast)
     sample = Sample(
-        _outcomes(as_vector(y_true, "y_true", rows), positive, forecast),
+        outcomes(as_vector(y_true, "y_true", rows), positive, forecast),
         forecast,
-        None if sample_weight is None else _sampling_weights(sample_weight, rows),
-        None if count is None else _counts(count, rows),
+        None if sample_weight is None else sampling_weights(sample_weight, rows),
+        None if count is None else case_counts(count, rows),
         encode_clusters(clusters, rows) if clusters else None,
     )
     weight = sample.weight
@@ -91,13 +91,13 @@ def forecasts(values: Column, scale: Scale, name: str = "y_prob") -> Array:
     if not len(array):
         raise InputError(f"{name} is empty. Pass at least one forecast.")
     if scale == "probability":
-        array = _probabilities(array, name)
+        array = probabilities(array, name)
         return array if array.ndim == 1 else _second_class(array, name)
     require_choice("scale", scale, get_args(Scale))
     if array.ndim == 2:
         with np.errstate(invalid="ignore"):
             array = np.subtract(array[:, 1], array[:, 0], dtype=np.float64)
-    _require_present(array, name)
+    require_present(array, name)
     if scale == "score":
         return array
     from scipy.special import expit
@@ -116,10 +116,10 @@ def _largest_bits(array: Array) -> Any:
     return bits[bits.argmax()] if bits.ndim == 1 else bits.max()
 
 
-def _probabilities(array: Array, name: str) -> Array:
+def probabilities(array: Array, name: str) -> Array:
     if are_probabilities(array):
         return array
-    _require_present(array, name)
+    require_present(array, name)
     outside = (array < -ROUNDING) | (array > 1 + ROUNDING)
     if outside.any():
         cure = 'If they are logits, convert them or pass scale="logit" to audit.'
@@ -143,17 +143,17 @@ def _second_class(pair: Array, name: str) -> Array:
     return np.where(off > ROUNDING, pair[:, 1] / total, pair[:, 1])
 
 
-def _require_present(array: Array, name: str) -> None:
+def require_present(array: Array, name: str) -> None:
     missing = np.isnan(array)
     if missing.any():
-        raise _missing(name, missing)
+        raise missing_error(name, missing)
 
 
-def _missing(name: str, rows: Flags) -> InputError:
+def missing_error(name: str, rows: Flags) -> InputError:
     return InputError(f"{name} is missing in {at_rows(rows)}. Drop such rows, or fill them in.")
 
 
-def _outcomes(array: Array, positive: object, forecast: Array) -> Flags:
+def outcomes(array: Array, positive: object, forecast: Array) -> Flags:
     if positive is None:
         kind = array.dtype.kind
         if kind == "b":
@@ -166,7 +166,7 @@ def _outcomes(array: Array, positive: object, forecast: Array) -> Flags:
                 return events
     coded = encode(array, "y_true")
     if coded.has_missing:
-        raise _missing("y_true", coded.codes == len(coded.values) - 1)
+        raise missing_error("y_true", coded.codes == len(coded.values) - 1)
     try:
         return np.array(mark_events(coded.values, positive))[coded.codes]
     except UnclearOutcomesError as error:
@@ -191,7 +191,7 @@ def _explain_outcomes(
     return f"y_true holds {labels}. Which is the event? Name it with positive=."
 
 
-def _amounts(values: Column, name: str, rows: int) -> Floats:
+def amounts(values: Column, name: str, rows: int) -> Floats:
     array = as_floats(as_vector(values, name, rows), name).astype(np.float64, copy=False)
     if not (array.min() >= 0 and array.max() < np.inf):
         bad = ~(np.isfinite(array) & (array >= 0))
@@ -201,14 +201,14 @@ def _amounts(values: Column, name: str, rows: int) -> Floats:
     return array
 
 
-def _sampling_weights(values: Column, rows: int) -> Floats:
-    weights = _amounts(values, "sample_weight", rows)
+def sampling_weights(values: Column, rows: int) -> Floats:
+    weights = amounts(values, "sample_weight", rows)
     # Their scale does not matter, and a power of two rescales exactly while keeping cubes finite.
     return np.ldexp(weights, -math.frexp(weights.max())[1])
 
 
-def _counts(values: Column, rows: int) -> Floats:
-    counts = _amounts(values, "count", rows)
+def case_counts(values: Column, rows: int) -> Floats:
+    counts = amounts(values, "count", rows)
     broken = (counts != np.floor(counts)) | (counts > 2**53)
     if broken.any():
         raise InputError(
