@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibrant.core.arrays import Floats
+from calibrant.core.arrays import Flags, Floats
 
 _MAX_STEPS = 100
 # Small enough for the cache, and for BLAS to stay on one thread.
@@ -21,40 +21,75 @@ def sigmoid(z: Floats) -> Floats:
         return np.asarray(1 / (1 + np.exp(-z)))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class LogisticFit:
-    """The best coefficients, with the summed loss and its curvature there."""
+    """The best coefficients, with the summed loss and its curvature there, the prior's included."""
 
     coefficients: Floats
     loss: float
     hessian: Floats
 
+    @property
+    def log_evidence(self) -> float:
+        """Laplace's approximation, less half the log determinant of the prior's precision."""
+        return -self.loss - float(np.linalg.slogdet(self.hessian)[1]) / 2
+
 
 def fit_logistic(
-    features: Floats, events: Floats, weight: Floats, offset: Floats, start: Floats | None = None
+    features: Floats,
+    events: Floats,
+    weight: Floats,
+    offset: Floats | None = None,
+    start: Floats | None = None,
+    precision: Floats | None = None,
+    non_negative: Flags | None = None,
 ) -> LogisticFit:
     """Minimise the log loss of `sigmoid(offset + coefficients @ features)`.
 
-    `features` has one row a coefficient and one column a cell.
+    `features` has one row a coefficient and one column a cell. `precision` is that of a normal
+    prior centred on 0, and `non_negative` marks coefficients that may not go below 0.
     """
-    coefficients = np.zeros(len(features)) if start is None else start
-    loss, gradient, hessian = _expand(coefficients, features, events, weight, offset)
+    size = len(features)
+    prior = np.zeros((size, size)) if precision is None else precision
+    lowest = np.where(False if non_negative is None else non_negative, 0, np.full(size, -np.inf))
+
+    def expand(point: Floats) -> tuple[float, Floats, Floats]:
+        loss, gradient, hessian = _expand(point, features, events, weight, offset)
+        pull = prior @ point
+        return loss + float(point @ pull) / 2, gradient + pull, hessian + prior
+
+    point = np.zeros(size) if start is None else np.maximum(start, lowest)
+    loss, gradient, hessian = expand(point)
     for _ in range(_MAX_STEPS):
-        step = np.linalg.lstsq(hessian, gradient, rcond=1e-14)[0]
+        step = _newton_step(gradient, hessian, point <= lowest)
+        gain = float(step @ gradient)
         # Newton's error is about the square of its step, so a small one needs no checking.
-        if step @ gradient < 1e-11 * loss:
-            return LogisticFit(coefficients - step, loss, hessian)
+        if gain <= 1e-9 * abs(loss) or gain < 1e-300:
+            return LogisticFit(np.maximum(point - step, lowest), loss - gain / 2, hessian)
         # Far from the optimum the loss is nearly flat, and a full step would overshoot wildly.
-        step *= min(1, (5 + np.abs(coefficients).max()) / np.abs(step).max())
-        while (trial := _expand(coefficients - step, features, events, weight, offset))[0] > loss:
+        step *= min(1, (5 + np.abs(point).max()) / np.abs(step).max())
+        while (trial := expand(moved := np.maximum(point - step, lowest)))[0] > loss:
             step /= 2
-        coefficients = coefficients - step
-        loss, gradient, hessian = trial
-    return LogisticFit(coefficients, loss, hessian)
+        point, (loss, gradient, hessian) = moved, trial
+    return LogisticFit(point, loss, hessian)
+
+
+def _newton_step(gradient: Floats, hessian: Floats, at_bound: Flags) -> Floats:
+    """Solve for the step to subtract, holding still what it would push through its bound."""
+    held = at_bound & (gradient > 0)
+    # A slight ridge decides what the data leave open, such as the slope of a constant forecast.
+    firm = hessian + np.diag(1e-12 * hessian.diagonal() + 1e-200)
+    while True:
+        system = np.where(held[:, None] | held, np.eye(len(held)), firm) if held.any() else firm
+        step: Floats = np.linalg.solve(system, gradient * ~held)
+        blocked = at_bound & ~held & (step > 0)
+        if not blocked.any():
+            return step
+        held |= blocked
 
 
 def _expand(
-    coefficients: Floats, features: Floats, events: Floats, weight: Floats, offset: Floats
+    coefficients: Floats, features: Floats, events: Floats, weight: Floats, offset: Floats | None
 ) -> tuple[float, Floats, Floats]:
     """Sum the loss and its first two derivatives."""
     size = len(coefficients)
@@ -62,7 +97,10 @@ def _expand(
     for first in range(0, len(events), _BLOCK):
         cells = slice(first, first + _BLOCK)
         x, hits, total = features[:, cells], events[cells], weight[cells]
-        z = (np.dot(coefficients, x) + offset[cells]).clip(-300, 300)
+        z = np.dot(coefficients, x)
+        if offset is not None:
+            z += offset[cells]
+        z.clip(-300, 300, out=z)
         odds = np.exp(z)
         miss = 1 / (1 + odds)
         expected = total * (odds * miss)

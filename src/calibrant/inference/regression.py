@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from calibrant.core.arrays import Column, Floats
+from calibrant.core.class_sample import Labels, any_sample, event_of
 from calibrant.core.logistic import fit_logistic, logit, sigmoid
 from calibrant.core.result import Estimate, Result
-from calibrant.core.validate import sample_of
 from calibrant.inference.residuals import Residuals
 from calibrant.inference.tails import ALPHA, critical
 from calibrant.inference.tests import bounded_logit
@@ -44,14 +44,17 @@ def calibration_line(
     sample_weight: Column = None,
     count: Column = None,
     positive: object = None,
+    classes: Labels = None,
 ) -> CalibrationLine:
     """Return the calibration slope, the intercept, and observed over expected events.
+
+    With more than two columns it is about the top label; `classes` names the columns.
 
     >>> line = calibration_line([1, 0, 0, 0, 1, 1, 1, 0], [0.1] * 4 + [0.9] * 4)
     >>> round(line.slope.value, 6)
     0.5
     """
-    sample = sample_of(y_true, y_prob, sample_weight, count, cluster, positive)
+    sample = event_of(any_sample(y_true, y_prob, sample_weight, count, cluster, positive, classes))
     return fit_line(Residuals(tally_of(sample)))
 
 
@@ -85,7 +88,7 @@ def _regress(tally: Tally, free_slope: bool) -> list[Estimate]:
     # Floats reach no nearer to 1 than this, and the two ends should pull alike.
     logits = logit(tally.forecast.clip(2.0**-53, 1 - 2.0**-53)) * usable
     features = np.stack([np.ones(len(logits)), logits][:size])
-    offset = np.zeros(len(logits)) if free_slope else logits
+    offset = logits * (not free_slope)
     start = _coarse_start(tally) if free_slope else None
     fit = fit_logistic(features, events, weight, offset, start)
 
@@ -117,4 +120,4 @@ def _coarse_start(tally: Tally) -> Floats:
         return np.array([0.0, 1.0])
     bins = tally.pooled(np.arange(0, len(tally.forecast), len(tally.forecast) // _COARSE_CELLS))
     features = np.stack([np.ones(len(bins.weight)), bounded_logit(bins.forecast)])
-    return fit_logistic(features, bins.events, bins.weight, np.zeros(len(bins.weight))).coefficients
+    return fit_logistic(features, bins.events, bins.weight).coefficients

@@ -1,0 +1,58 @@
+"""A fitted calibrator, free of the code that fitted it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from calibrant.core.arrays import Array, Column, Floats, as_array
+from calibrant.core.classes import class_forecasts, row_blocks
+from calibrant.core.errors import InputError
+from calibrant.core.sample import BLOCK
+from calibrant.core.validate import Scale, forecasts
+from calibrant.maps.scalar import Chain
+
+Label = str | int | float | bool
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """`chain` turns forecasts on `scale` into calibrated probabilities.
+
+    With two classes it works on one number a row, the event's, and `classes` is empty. With more it
+    works on whole rows, and `classes` names their columns. `n` counts the rows it was fitted on.
+    """
+
+    method: str
+    scale: Scale
+    chain: Chain
+    n: int
+    classes: tuple[Label, ...] = ()
+
+    def transform(self, y_prob: Column) -> Floats:
+        """Return calibrated probabilities in the shape of `y_prob`."""
+        given = as_array(y_prob, "y_prob")
+        width = given.shape[1] if given.ndim == 2 else 1
+        if width not in ((len(self.classes),) if self.classes else (1, 2)):
+            raise InputError(
+                f"This calibrator was fitted on {len(self.classes) or 2} classes, but y_prob has "
+                f"the shape {given.shape}. Pass forecasts in the form that it was fitted on."
+            )
+        if not given.size:
+            return np.empty(given.shape)
+        if self.classes:
+            matrix = class_forecasts(given, self.scale)
+            return self._apply(matrix, list(row_blocks(matrix)))
+        vector = stated_forecasts(given.reshape(-1) if given.ndim == 0 else given, self.scale)
+        event = self._apply(vector, [slice(i, i + BLOCK) for i in range(0, len(vector), BLOCK)])
+        return np.column_stack([1 - event, event]) if width == 2 else event.reshape(given.shape)
+
+    def _apply(self, forecast: Array, blocks: list[slice]) -> Floats:
+        calibrated = np.empty(forecast.shape)
+        for rows in blocks:
+            calibrated[rows] = self.chain(forecast[rows].astype(np.float64, copy=False))
+        return calibrated
+
+
+def stated_forecasts(y_prob: Column, scale: Scale) -> Array:
+    """Validate forecasts of one event, and leave logits as logits."""
+    return forecasts(y_prob, "score" if scale == "logit" else scale)
