@@ -4,7 +4,9 @@ import argparse
 import sys
 from concurrent.futures import ProcessPoolExecutor
 
-from promises.audit import PROMISES
+from promises import audit, multiclass
+
+PROMISES = [*audit.PROMISES, *multiclass.PROMISES]
 
 
 def measure(job):

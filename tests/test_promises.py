@@ -2,7 +2,7 @@
 
 import pytest
 
-from promises.audit import PROMISES
+from promises.__main__ import PROMISES
 
 
 @pytest.mark.parametrize("promise", PROMISES, ids=lambda p: f"{p.claim}: {p.design}")

@@ -4,12 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from calibrant.audits.auditing import audit as audit
     from calibrant.audits.binary import Audit as Audit
-    from calibrant.audits.binary import audit as audit
     from calibrant.audits.comparison import Comparison as Comparison
     from calibrant.audits.comparison import compare as compare
+    from calibrant.audits.multiclass import ClassAudit as ClassAudit
     from calibrant.audits.ranking import ranking as ranking
     from calibrant.charts import plot as plot
+    from calibrant.core.class_sample import top_label as top_label
     from calibrant.core.errors import InputError as InputError
     from calibrant.curves.reliability import reliability_curve as reliability_curve
     from calibrant.decisions.costs import Costs as Costs
@@ -25,17 +27,23 @@ if TYPE_CHECKING:
     from calibrant.metrics.scores import brier_score as brier_score
     from calibrant.metrics.scores import log_loss as log_loss
     from calibrant.metrics.smooth import smooth_ece as smooth_ece
+    from calibrant.policy import Policy as Policy
+    from calibrant.policy import load as load
     from calibrant.reports import report as report
     from calibrant.simulation import simulate as simulate
+    from calibrant.simulation import simulate_classes as simulate_classes
 
 __version__ = "0.1.0"
 
 # Each name loads on first use, so that importing the package and `--help` stay quick.
 _NAMES = {
-    "audits.binary": ("Audit", "audit"),
+    "audits.auditing": ("audit",),
+    "audits.binary": ("Audit",),
     "audits.comparison": ("Comparison", "compare"),
+    "audits.multiclass": ("ClassAudit",),
     "audits.ranking": ("ranking",),
     "charts": ("plot",),
+    "core.class_sample": ("top_label",),
     "core.errors": ("InputError",),
     "curves.reliability": ("reliability_curve",),
     "decisions.costs": ("Costs",),
@@ -47,8 +55,9 @@ _NAMES = {
     "metrics.decomposition": ("decompose",),
     "metrics.scores": ("auc", "brier_score", "log_loss"),
     "metrics.smooth": ("smooth_ece",),
+    "policy": ("Policy", "load"),
     "reports": ("report",),
-    "simulation": ("simulate",),
+    "simulation": ("simulate", "simulate_classes"),
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibrant.core.arrays import Flags, Floats
+from calibrant.core.arrays import Flags, Floats, Ints
 from calibrant.core.logistic import logit, sigmoid
 
 
@@ -43,6 +43,40 @@ def simulate(
     logits = generator.normal(_centre(base_rate, spread), spread, n)
     truth = sigmoid(logits)
     return Simulation(generator.random(n) < truth, sigmoid(confidence * logits + shift), truth)
+
+
+@dataclass(frozen=True, eq=False)
+class ClassSimulation:
+    """Each row's class, as a column of the forecasts and of the true chances behind them."""
+
+    outcome: Ints
+    forecast: Floats
+    truth: Floats
+
+
+def simulate_classes(
+    n: int = 10_000,
+    classes: int = 10,
+    *,
+    confidence: float = 1.0,
+    bias: float | Floats = 0.0,
+    spread: float = 3.0,
+    rng: int | np.random.Generator = 0,
+) -> ClassSimulation:
+    """Draw true logits from a normal law, and forecast the softmax of `confidence * logit + bias`.
+
+    `bias` has one value a class. `spread` is the standard deviation of the true logits.
+
+    >>> simulate_classes(100, 3).forecast.shape
+    (100, 3)
+    """
+    from scipy.special import softmax
+
+    generator = np.random.default_rng(rng)
+    logits = generator.normal(0, spread, (n, classes))
+    truth = softmax(logits, axis=1)
+    outcome = (truth.cumsum(axis=1)[:, :-1] < generator.random((n, 1))).sum(axis=1)
+    return ClassSimulation(outcome, softmax(confidence * logits + bias, axis=1), truth)
 
 
 def _centre(base_rate: float, spread: float) -> float:

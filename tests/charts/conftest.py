@@ -23,6 +23,12 @@ def audit(model):
 
 
 @pytest.fixture(scope="session")
+def class_audit():
+    model = cal.simulate_classes(3_000, 4, bias=np.array([1, 0, 0, 0]))
+    return cal.audit(model.outcome, model.forecast)
+
+
+@pytest.fixture(scope="session")
 def rivals(model):
     return {"bold": model.forecast, "true": model.truth, "certain": model.forecast.round()}
 

@@ -31,15 +31,20 @@ def texts(spec):
 
 
 @pytest.fixture(scope="module")
-def examples(model, rivals, audit, comparison):
-    everything = [audit, comparison, cal.ranking(model.outcome, rivals)]
+def examples(model, rivals, audit, class_audit, comparison):
+    everything = [class_audit, audit, comparison, cal.ranking(model.outcome, rivals)]
     found = {type(result): result for result in results_in(everything)}
     return found | {Result: audit.questions[0], Judgement: audit.slices[0]}
 
 
 @pytest.mark.parametrize(
     ("held", "kind"),
-    [(held, kind) for held, charts in KINDS.items() for kind in charts],
+    [
+        (held, kind)
+        for held, charts in KINDS.items()
+        for kind in charts
+        if held is not cal.ClassAudit or kind in ("reliability", "cumulative") or "class" in kind
+    ],
     ids=lambda value: getattr(value, "__name__", value),
 )
 def test_every_kind_validates_and_renders(examples, held, kind, capfd):

@@ -31,7 +31,9 @@ def results(names):
     costs = cal.Costs(fp=1, fn=3)
     frame = {names[0]: np.resize(names, 4_000)}
     rivals = {name: model.truth ** (1 + place / 9) for place, name in enumerate(names)}
+    many = cal.simulate_classes(4_000, len(names), confidence=2)
     return {
+        "classes": cal.audit(np.array(names)[many.outcome], many.forecast, classes=names, by=frame),
         "audit": cal.audit(
             model.outcome,
             model.forecast,

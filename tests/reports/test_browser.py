@@ -19,7 +19,7 @@ def open_everything(page):
         button.click()
 
 
-@pytest.mark.parametrize("name", ["audit", "rare", "one class", "certain", "comparison"])
+@pytest.mark.parametrize("name", ["audit", "rare", "one class", "certain", "comparison", "classes"])
 def test_every_chart_draws_and_fits_a_phone(visit, name):
     page = visit(name, width=360)
     open_everything(page)
@@ -65,7 +65,7 @@ def test_the_keyboard_moves_the_diagram_and_the_ece(visit, results):
         expect(dots).to_have_count(len(binned.curve.x))
 
 
-@pytest.mark.parametrize("name", ["audit", "comparison"])
+@pytest.mark.parametrize("name", ["audit", "comparison", "classes"])
 def test_names_stay_text(visit, names, name):
     page = visit(name)
     open_everything(page)

@@ -58,6 +58,7 @@ def gather(
     costs: Costs | None,
     n_bins: int,
     binning: Binning,
+    families: int,
 ) -> Evidence:
     tally = tally_of(sample)
     residuals = Residuals(tally)
@@ -86,7 +87,7 @@ def gather(
             "smooth": curve_of("smooth", residuals, gaps, axis),
             "cumulative": curve_of("cumulative", residuals, gaps, axis),
         },
-        slices=judge_slices(sample, groupings, tolerance, axis),
+        slices=judge_slices(sample, groupings, tolerance, axis, families),
         decision=check_threshold(sample, residuals, costs, tolerance) if costs else None,
         split=split,
     )

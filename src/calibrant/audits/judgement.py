@@ -30,6 +30,10 @@ class Fault(StrEnum):
     UNEVEN = "off in places"
 
 
+# A top label is too bold when its probability is too high, whatever the slope.
+TOP_LABEL_FAULTS = {Fault.TOO_HIGH: Fault.TOO_CONFIDENT, Fault.TOO_LOW: Fault.TOO_TIMID}
+
+
 @dataclass(frozen=True, eq=False)
 class Judgement(Result):
     """A verdict on some cases.
@@ -56,6 +60,11 @@ class Judgement(Result):
         """Whether the forecasts are surely not exact, whatever the size of the gap."""
         return bool(self.faults)
 
+    @property
+    def stands_out(self) -> bool:
+        """Whether it has a gap that is, or may be, beyond the tolerance."""
+        return self.gap_detected and self.verdict is not Verdict.CALIBRATED
+
 
 def judge(
     residuals: Residuals, gaps: Gaps, slope: Estimate, tolerance: float, family: int = 1
@@ -72,7 +81,7 @@ def judge(
     detected = pvalue < ALPHA or verdict is Verdict.MISCALIBRATED
     rows_needed = None
     if verdict is Verdict.INCONCLUSIVE:
-        rows_needed = _round_up(tally.n * growth_needed(gaps, tolerance, alpha))
+        rows_needed = round_up(tally.n * growth_needed(gaps, tolerance, alpha))
     return Judgement(
         n=tally.n,
         verdict=verdict,
@@ -86,6 +95,14 @@ def judge(
         rows_needed=rows_needed,
         curve=binned_curve(tally, gaps, simultaneous=True),
     )
+
+
+def seriousness(found: Judgement) -> tuple[bool, bool, float, float, float]:
+    """Rank by what is proven, since the largest raw gap is nearly always the smallest slice's."""
+    failed = found.verdict is Verdict.MISCALIBRATED
+    excess = found.error.value - found.error.noise_floor
+    proven = found.error.low if failed else 0.0
+    return failed, found.stands_out, proven, -found.pvalue, excess * found.n**0.5
 
 
 def _diagnose(level: Contrast, tilt: Contrast, slope: Estimate) -> tuple[Fault, ...]:
@@ -104,7 +121,7 @@ def _diagnose(level: Contrast, tilt: Contrast, slope: Estimate) -> tuple[Fault, 
     return tuple(major) or (Fault.UNEVEN,)
 
 
-def _round_up(rows: float) -> int:
+def round_up(rows: float) -> int:
     """Keep two digits of what is only a rough estimate."""
     step = 10 ** max(int(math.log10(rows)) - 1, 0)
     return int(math.ceil(rows / step) * step)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from calibrant.audits import phrases
 from calibrant.audits.evidence import Evidence
-from calibrant.audits.judgement import Fault
+from calibrant.audits.judgement import Fault, Judgement
 from calibrant.audits.slices import Slice
 from calibrant.core.errors import counted
 from calibrant.core.result import Result
@@ -25,10 +25,13 @@ _MEANINGS = {
 
 @dataclass(frozen=True)
 class Finding(Result):
-    """Something worth knowing, and the number of the question that holds its evidence."""
+    """Something worth knowing, and the number of the question that holds its evidence.
+
+    A finding about single classes has no number: its evidence is the audit's `classes`.
+    """
 
     text: str
-    question: int
+    question: int | None
 
 
 def headline(evidence: Evidence) -> str:
@@ -38,7 +41,11 @@ def headline(evidence: Evidence) -> str:
                 "These probabilities cannot be trusted throughout: part of their range is far off."
             )
         return f"These probabilities cannot be trusted: they are {phrases.faults(evidence)}."
-    exception = _exception(evidence)
+    return headline_beside(evidence, exception(evidence))
+
+
+def headline_beside(evidence: Evidence, exception: str) -> str:
+    """Word a verdict other than miscalibrated, followed by what it would otherwise hide."""
     if evidence.verdict is Verdict.INCONCLUSIVE:
         verdict = "No gap was found, but there is too little data to rule one out."
         if evidence.gap_detected:
@@ -54,7 +61,7 @@ def headline(evidence: Evidence) -> str:
     return f"{verdict} {exception}".strip()
 
 
-def _exception(evidence: Evidence) -> str:
+def exception(evidence: Evidence) -> str:
     """Say what the pooled verdict would otherwise hide."""
     notable = _notable_slices(evidence)
     failed = [found for found in notable if found.verdict is Verdict.MISCALIBRATED]
@@ -99,9 +106,9 @@ def _findings(evidence: Evidence) -> Iterator[tuple[str, int]]:
         yield _overall(evidence), 2
     for region in evidence.regions[: 1 if on_average else None]:
         yield phrases.describe_region(region), 4
-    yield from _slice_findings(evidence)
+    yield from slice_findings(evidence)
     if evidence.gap_detected and evidence.verdict is not Verdict.MISCALIBRATED:
-        yield f"{_overall(evidence)} {_size(evidence.verdict, evidence.tolerance)}", 2
+        yield f"{_overall(evidence)} {size_of_gap(evidence.verdict, evidence.tolerance)}", 2
 
     decision = evidence.decision
     if decision and decision.near and _fails_near_threshold(evidence):
@@ -139,7 +146,7 @@ def _overall(evidence: Evidence) -> str:
     )
 
 
-def _size(verdict: Verdict, tolerance: float) -> str:
+def size_of_gap(verdict: Verdict, tolerance: float) -> str:
     limit = phrases.allowance(tolerance)
     return {
         Verdict.CALIBRATED: f"The gap is real, but under {limit}.",
@@ -148,12 +155,17 @@ def _size(verdict: Verdict, tolerance: float) -> str:
     }[verdict]
 
 
-def _slice_findings(evidence: Evidence) -> Iterator[tuple[str, int]]:
+def extent(found: Judgement, tolerance: float) -> str:
+    """Say how far a part is off, or where, if only a range of its forecasts fails."""
+    if found.regions and found.error.low <= tolerance:
+        return phrases.describe_region(found.regions[0], found.curve.top_label)
+    return size_of_gap(found.verdict, tolerance)
+
+
+def slice_findings(evidence: Evidence) -> Iterator[tuple[str, int]]:
     notable = _notable_slices(evidence)
     for found in notable[:_MOST_SLICE_FINDINGS]:
-        size = _size(found.verdict, evidence.tolerance)
-        if found.regions and found.error.low <= evidence.tolerance:
-            size = phrases.describe_region(found.regions[0])
+        size = extent(found, evidence.tolerance)
         yield f"{phrases.describe_slice(found)} {size}", _question(found)
     if rest := notable[_MOST_SLICE_FINDINGS:]:
         yield f"There is a gap in {counted(len(rest), 'more slice')}.", _question(rest[0])

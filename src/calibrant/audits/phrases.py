@@ -1,14 +1,17 @@
 """Pieces of sentences that the findings and the ten answers share."""
 
 import math
+from collections.abc import Iterable
 
-from calibrant.audits.judgement import Fault, Judgement
+from calibrant.audits.judgement import TOP_LABEL_FAULTS, Fault, Judgement
 from calibrant.audits.slices import Slice
 from calibrant.audits.split import Split
 from calibrant.core.errors import counted
 from calibrant.core.wording import joined, percent, points
 from calibrant.decisions.threshold import Window
+from calibrant.inference.error import CalibrationError
 from calibrant.inference.regions import Region
+from calibrant.inference.verdict import Verdict
 
 
 def option(name: str) -> str:
@@ -38,7 +41,8 @@ def symptoms(found: Judgement) -> str:
     """Give the figure behind each fault."""
     figures = []
     for fault in found.faults:
-        if fault in (Fault.TOO_HIGH, Fault.TOO_LOW):
+        of_confidence = found.curve.top_label and fault is not Fault.UNEVEN
+        if of_confidence or fault in (Fault.TOO_HIGH, Fault.TOO_LOW):
             figures.append(levels(found))
         elif fault is Fault.UNEVEN or math.isnan(found.slope.value):
             figures.append(f"gap {points(found.error.value)} points")
@@ -53,18 +57,42 @@ def named(found: Slice) -> str:
 
 def describe_slice(found: Slice) -> str:
     figures = f"{symptoms(found)}, {counted(found.n, 'case')}"
-    return sentence(f"in {named(found)}, forecasts are {faults(found)} ({figures})")
+    subject = "the top label is" if found.curve.top_label else "forecasts are"
+    return sentence(f"in {named(found)}, {subject} {faults(found)} ({figures})")
 
 
-def direction(found: Region | Window) -> Fault:
-    return Fault.TOO_HIGH if found.predicted > found.observed else Fault.TOO_LOW
+def class_name(label: object) -> str:
+    return f"class {label}"
 
 
-def describe_region(region: Region) -> str:
+def verdict_counts(judged: Iterable[Judgement]) -> str:
+    verdicts = [found.verdict for found in judged]
+    return ", ".join(f"{verdicts.count(v):,} {v}" for v in Verdict if v in verdicts)
+
+
+def direction(found: Region | Window, top_label: bool = False) -> Fault:
+    fault = Fault.TOO_HIGH if found.predicted > found.observed else Fault.TOO_LOW
+    return TOP_LABEL_FAULTS[fault] if top_label else fault
+
+
+def gap_against(error: CalibrationError, tolerance: float) -> str:
+    """Write a gap with its interval, its noise floor and its tolerance."""
+    value, low, high, floor = (
+        points(gap, tolerance) for gap in (error.value, error.low, error.high, error.noise_floor)
+    )
+    bounds = f"{low} to {high}" if float(low) else f"at most {high}"
+    return (
+        f"{value} points, where chance alone would give {floor}. With {error.confidence:.0%} "
+        f"confidence the true gap is {bounds}; the tolerance is {allowance(tolerance)}."
+    )
+
+
+def describe_region(region: Region, top_label: bool = False) -> str:
     low, high = percent(region.low), percent(region.high)
     which = f"of {low}" if low == high else f"from {low} to {high}"
     figures = f"{levels(region)}, over {counted(region.n, 'case')}"
-    return f"Forecasts {which} are {direction(region)}: {figures}."
+    subject = "Top labels with a probability" if top_label else "Forecasts"
+    return f"{subject} {which} are {direction(region, top_label)}: {figures}."
 
 
 def describe_leak(split: Split | None) -> str | None:

@@ -130,9 +130,8 @@ def _slices(evidence: Evidence, kind: SliceKind, option: str) -> _Answer:
     slices = evidence.slices_of(kind)
     if not slices:
         return Status.UNKNOWN, f"Name the column to cut by: {phrases.option(option)}."
-    verdicts = [found.verdict for found in slices if found.first == found.last]
-    counts = ", ".join(f"{verdicts.count(v):,} {v}" for v in Verdict if v in verdicts)
-    answer = f"{counted(len(verdicts), kind)}: {counts}."
+    singles = [found for found in slices if found.first == found.last]
+    answer = f"{counted(len(singles), kind)}: {phrases.verdict_counts(singles)}."
     if not any(found.gap_detected for found in slices):
         answer += " No gap was found in any."
     worst = slices[0]
@@ -140,7 +139,7 @@ def _slices(evidence: Evidence, kind: SliceKind, option: str) -> _Answer:
         answer += f" {phrases.describe_slice(worst)}"
     if worst.verdict is Verdict.MISCALIBRATED:
         return Status.FAIL, answer
-    if kind == "period" and len(verdicts) == 1:
+    if kind == "period" and len(singles) == 1:
         return Status.INCONCLUSIVE, f"{answer} One period cannot show a change."
     sound = all(found.verdict is Verdict.CALIBRATED for found in slices)
     return Status.PASS if sound else Status.INCONCLUSIVE, answer

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from calibrant.audits.groupings import Grouping, SliceKind, span_label
-from calibrant.audits.judgement import Judgement, judge
+from calibrant.audits.judgement import Judgement, judge, seriousness
 from calibrant.core.arrays import Floats, Ints, inner
 from calibrant.core.groups import rows_by_code
 from calibrant.core.sample import Sample
@@ -17,7 +17,6 @@ from calibrant.inference.regression import fit_slope
 from calibrant.inference.residuals import Residuals, runs
 from calibrant.inference.tails import standardise
 from calibrant.inference.tests import bounded_logit
-from calibrant.inference.verdict import Verdict
 from calibrant.tally import tally_of
 
 _MOST_RUN_EDGES = 200
@@ -51,31 +50,30 @@ class Slice(Judgement):
         bare = self.kind == "period" and None not in self.where.values()
         return self.value if bare else f"{self.column} = {self.value}"
 
-    @property
-    def stands_out(self) -> bool:
-        """Whether it has a gap that is, or may be, beyond the tolerance."""
-        return self.gap_detected and self.verdict is not Verdict.CALIBRATED
-
     def holds(self, other: "Slice") -> bool:
         same_column = (self.column, self.kind) == (other.column, other.kind)
         return same_column and self.first <= other.first and other.last <= self.last
 
 
+def count_families(groupings: list[Grouping]) -> int:
+    """Count the families of claims: each column's slices form one, and its runs another."""
+    return len(groupings) + sum(len(grouping.spans or ()) > 2 for grouping in groupings)
+
+
 def judge_slices(
-    sample: Sample, groupings: list[Grouping], tolerance: float, axis: Axis
+    sample: Sample, groupings: list[Grouping], tolerance: float, axis: Axis, families: int
 ) -> tuple[Slice, ...]:
     """Judge every slice and the run of them that is furthest off. The worst comes first.
 
-    Each column's slices form one family of claims, and its runs another. Families share the risk
-    equally, so a column with two values loses little to one with hundreds.
+    The `families` share the risk equally, so a column with two values loses little to one with
+    hundreds.
     """
-    families = len(groupings) + sum(len(grouping.spans or ()) > 2 for grouping in groupings)
     slices = [
         found
         for grouping in groupings
         for found in _judge_column(sample, grouping, tolerance, families, axis)
     ]
-    return tuple(sorted(slices, key=_seriousness, reverse=True))
+    return tuple(sorted(slices, key=seriousness, reverse=True))
 
 
 def _judge_column(
@@ -102,14 +100,6 @@ def _judge_column(
         run = judged(Residuals(tally_of(inside)), label, first, last, tested)
         if run.gap_detected:
             yield run
-
-
-def _seriousness(found: Slice) -> tuple[bool, bool, float, float, float]:
-    """Rank by what is proven, since the largest raw gap is nearly always the smallest slice's."""
-    failed = found.verdict is Verdict.MISCALIBRATED
-    excess = found.error.value - found.error.noise_floor
-    proven = found.error.low if failed else 0.0
-    return failed, found.stands_out, proven, -found.pvalue, excess * found.n**0.5
 
 
 def _additive_scores(residuals: Residuals) -> list[float]:

@@ -6,13 +6,15 @@ from typing import Any, TypeVar
 from calibrant.audits import phrases
 from calibrant.audits.binary import Audit
 from calibrant.audits.binnings import Binned
+from calibrant.audits.classes import ClassJudgement, Classwise
 from calibrant.audits.comparison import Comparison, Difference, Model
 from calibrant.audits.judgement import Judgement
+from calibrant.audits.multiclass import ClassAudit
 from calibrant.audits.ranking import Lead, Ranking
 from calibrant.audits.scores import Scores
 from calibrant.audits.slices import Slice
 from calibrant.audits.split import Split
-from calibrant.charts import comparison, decision, estimates, reliability, slices
+from calibrant.charts import classes, comparison, decision, estimates, reliability, slices
 from calibrant.charts.bin_sweep import bin_sweep_chart
 from calibrant.charts.blocks import Spec
 from calibrant.charts.decomposition import decomposition_chart
@@ -105,7 +107,18 @@ KINDS: dict[type, dict[str, Callable[[Any], Spec]]] = {
     Scores: {"skill": estimates.skill_chart},
     Split: {"split": estimates.split_chart},
     Estimate: {"interval": estimates.estimate_chart},
+    Classwise: {"error": classes.classwise_chart},
     Result: {"card": estimates.card},
+}
+KINDS[ClassAudit] = KINDS[Audit] | {
+    "classes": classes.gaps_chart,
+    "class_curves": classes.curves_chart,
+    "class_levels": classes.levels_chart,
+    "classwise": lambda a: classes.classwise_chart(a.classwise),
+}
+KINDS[ClassJudgement] = {
+    "reliability": lambda found: reliability.judgement_chart(found, classes.class_title(found)),
+    "error": lambda found: estimates.error_chart(found.error, found.tolerance),
 }
 
 

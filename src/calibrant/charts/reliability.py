@@ -43,20 +43,32 @@ _TITLES = {
 
 
 def curve_chart(curve: Curve) -> Spec:
-    return (
-        _cumulative(curve) if curve.kind == "cumulative" else _diagram(curve, _TITLES[curve.kind])
-    )
+    return _cumulative(curve) if curve.kind == "cumulative" else _diagram(curve, _title(curve))
+
+
+def _title(curve: Curve) -> str:
+    if curve.top_label and curve.kind == "binned":
+        return "How often the top label was right, at each probability"
+    return _TITLES[curve.kind]
+
+
+def _sides(curve: Curve) -> tuple[str, str]:
+    """Name the faults above and below the diagonal."""
+    if curve.top_label:
+        return "Top label too timid", "Top label too confident"
+    return "Forecasts too low", "Forecasts too high"
 
 
 def judgement_chart(found: Judgement, name: str = "") -> Spec:
-    title = _TITLES["binned"]
+    title = _title(found.curve)
     if name:
         title = f"{words.shortened(name)}: what happened against what was forecast"
     return _diagram(found.curve, title, found.regions)
 
 
 def binned_chart(binned: Binned) -> Spec:
-    return _diagram(binned.curve, f"What happened in {words.bins(binned)}")
+    subject = "The top label" if binned.curve.top_label else "What happened"
+    return _diagram(binned.curve, f"{subject} in {words.bins(binned)}")
 
 
 def audit_bins_chart(audit: Audit, binned: Binned | None = None) -> Spec:
@@ -73,12 +85,14 @@ def small_multiples(named: Sequence[tuple[str, Judgement]], title: str, remark: 
     y = scale(None, axis.low, axis.high, ticks)
     tiles = []
     for name, found in named:
-        layers = _stripes(found.regions, axis) + _curve(found.curve, axis, largest_point=50)
+        layers = _stripes(found.regions, axis, found.curve.top_label)
+        layers += _curve(found.curve, axis, largest_point=50)
         tile = frame(layers, x, y, _PANEL_SIDE, _PANEL_SIDE)
         tile = titled(tile, words.shortened(name), f"{found.verdict}, {counted(found.n, 'case')}")
         tile["title"]["subtitleColor"] = VERDICT_COLOURS[found.verdict]
         tiles.append(tile)
-    reading = "Forecast across, what happened up; right forecasts follow the dashed line."
+    across = "The top label's probability" if curves[0].top_label else "Forecast"
+    reading = f"{across} across, what happened up; right forecasts follow the dashed line."
     regions = any(found.regions for _, found in named)
     return titled(
         panels(tiles) | keep_shape(0.85), title, reading, *_key(curves, axis, regions), remark
@@ -96,17 +110,23 @@ def histogram_chart(histogram: Histogram) -> Spec:
 def _diagram(curve: Curve, title: str, regions: Sequence[Region] = ()) -> Spec:
     axis = RateAxis.holding([curve])
     strip = _STRIP if curve.histogram else 0.02
+    above, below = _sides(curve)
+    across, up = (
+        ("Top label's probability", "Share that was right")
+        if curve.top_label
+        else ("Forecast", "Happened")
+    )
     layers = [
-        *_stripes(regions, axis),
+        *_stripes(regions, axis, curve.top_label),
         *_region_label(regions, axis),
         *_histogram(curve.histogram, axis),
         *_curve(curve, axis, largest_point=100),
-        *note("Forecasts too low", 0.03, 0.07 / (1 + strip), align="left"),
-        *note("Forecasts too high", 0.97, 0.93 / (1 + strip), align="right"),
+        *note(above, 0.03, 0.07 / (1 + strip), align="left"),
+        *note(below, 0.97, 0.93 / (1 + strip), align="right"),
     ]
     stretched = " (logit scale)" if axis.kind == "logit" else ""
-    x = scale(f"Forecast{stretched}", axis.low, axis.high, axis.ticks(5), grid=False)
-    y = scale("Happened", axis.low - strip * axis.span, axis.high, axis.ticks(12))
+    x = scale(across + stretched, axis.low, axis.high, axis.ticks(5), grid=False)
+    y = scale(up, axis.low - strip * axis.span, axis.high, axis.ticks(12))
     chart = frame(layers, x, y, round(_SIDE * 0.9 * (1 + strip)), _SIDE)
     chart |= keep_shape(0.72 * (1 + strip))
     sizes = "; larger points hold more" if curve.cases is not None and len(curve.x) > 1 else ""
@@ -173,12 +193,12 @@ def _histogram(histogram: Histogram | None, axis: RateAxis) -> list[Spec]:
     ]
 
 
-def _stripes(regions: Sequence[Region], axis: RateAxis) -> list[Spec]:
+def _stripes(regions: Sequence[Region], axis: RateAxis, top_label: bool) -> list[Spec]:
     """Tint each region's forecasts, more deeply on the side of the diagonal where they err."""
     stripes, wedges = [], []
     for region in regions:
         low, high = axis.place([region.low, region.high])
-        tip = phrases.describe_region(region)
+        tip = phrases.describe_region(region, top_label)
         stripes.append({"x": low, "x2": high, "y": axis.low, "y2": axis.high, "tooltip": tip})
         edge = axis.low if region.predicted > region.observed else axis.high
         wedge = rows_of(x=(low, high), y=(low, high), y2=(edge, edge))
@@ -207,12 +227,13 @@ def _region_label(regions: Sequence[Region], axis: RateAxis) -> list[Spec]:
 
 def _cumulative(curve: Curve) -> Spec:
     y, low, high = 100 * curve.y, 100 * curve.low, 100 * curve.high
+    rising, falling = map(str.lower, _sides(curve))
     layers = [
         *marks("area", rows_of(x=curve.x[[0, -1]], y=low[[0, -1]], y2=high[[0, -1]])),
         *marks("rule", [{"y": 0}], color=MUTED, strokeDash=DASHED),
         *marks("line", rows_of(x=curve.x, y=y)),
-        *note("Rising: forecasts too low", 0.03, 0.04, align="left"),
-        *note("Falling: forecasts too high", 0.03, 0.96, align="left"),
+        *note(f"Rising: {rising}", 0.03, 0.04, align="left"),
+        *note(f"Falling: {falling}", 0.03, 0.96, align="left"),
     ]
     across = scale("Cases, from lowest forecast to highest", 0, 1, format="%", grid=False)
     up = scale("Happened less forecast, points", *padded([*y, *low, *high], 0.12))

@@ -59,13 +59,13 @@ def audit(
     binning
         Whether those bins have equal width, the default, or equal mass.
     check
-        Exit 1 if the whole or a slice is miscalibrated, and 3 if the whole is inconclusive.
+        Exit 1 if the whole, a slice or a class is miscalibrated; 3 if the whole is inconclusive.
     """
     import calibrant
 
     costs = None if cost is None else parse_costs(cost)
     scale = columns.scale
-    rows = columns.read("audit", files, by=by, time=time, split=split)
+    rows = columns.read("audit", files, by=by, time=time, split=split, as_classes=scale != "score")
     outputs.check(rows.paths)
     if scale == "score":
         given = {"--by": by, "--time": time, "--split": split, "--cost": cost, "--check": check}
@@ -75,16 +75,12 @@ def audit(
                 f"{listing(refused)}, or give probabilities with --prob or logits with --logit."
             )
         return rank_scores(rows, outputs)
-    if len(rows.forecasts) > 1:
-        raise InputError(
-            f"An audit takes one forecast, but got {listing(list(rows.forecasts))}. Name the "
-            "event's probability alone or, if these are several models, use calibrant compare."
-        )
-    ((name, forecast),) = rows.forecasts.items()
+    (name,) = rows.forecasts
     named = {time: rows.time, split: rows.split}
     result = calibrant.audit(
         rows.outcome,
-        forecast,
+        rows.forecast,
+        classes=rows.classes,
         data={name: column for name, column in named.items() if name},
         by=rows.by,
         time=time,
@@ -111,6 +107,7 @@ def _length(every: str | None) -> Any:
 
 
 def _gate(result: "Audit") -> int:
-    if any(part.verdict == "miscalibrated" for part in (result, *result.slices)):
+    parts = (result, *result.slices, *getattr(result, "classes", ()))
+    if any(part.verdict == "miscalibrated" for part in parts):
         return exits.FAILED
     return exits.INCONCLUSIVE if result.verdict == "inconclusive" else exits.OK

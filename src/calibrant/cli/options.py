@@ -24,13 +24,15 @@ Many = tuple[str, ...]
 @dataclass(frozen=True, kw_only=True)
 class Columns:
     prob: Many = ()
-    """The forecast, as probabilities."""
+    """The forecast, as probabilities. Several columns are classes, but models in `compare`."""
     logit: Many = ()
     """The forecast, as logits."""
     score: Many = ()
     """The forecast, as any real numbers. Only their order can be judged."""
     outcome: str | None = None
-    """What happened."""
+    """What happened. For classes: a column of labels, or a 0/1 column for each class."""
+    classes: Annotated[Many, Parameter(allow_leading_hyphen=True)] = ()
+    """The outcome that belongs to each forecast column, in order, where their names do not say."""
     positive: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
     """The outcome that counts as the event, where labels such as 0/1 or yes/no do not say."""
     where: str | None = None

@@ -11,6 +11,8 @@ from rich.text import Text
 
 from calibrant.audits.binary import Audit
 from calibrant.audits.comparison import Comparison
+from calibrant.audits.judgement import Judgement
+from calibrant.audits.multiclass import ClassAudit
 from calibrant.audits.ranking import Ranking
 from calibrant.cli.text import printable
 from calibrant.core.errors import counted
@@ -61,24 +63,35 @@ def _audit(audit: Audit) -> Iterator[RenderableType]:
     yield ""
     yield _table([], ([f"{q.number:>2} {q.title}", q.status, q.answer] for q in audit.questions))
     yield ""
+    if isinstance(audit, ClassAudit):
+        classes = [(str(c.label), c.events, c.tolerance, c) for c in audit.classes]
+        yield from _worst_first("Classes", classes)
     if audit.slices:
-        shown = audit.slices[:_MOST_SLICES]
-        title = f"Slices, worst first ({len(shown)} of {len(audit.slices):,})"
-        yield _table(
-            [title, "Verdict", "Cases", "Predicted", "Happened", "Gap, points"],
-            (
-                [
-                    found.label,
-                    found.verdict,
-                    f"{found.n:,}",
-                    percent(found.predicted),
-                    percent(found.observed),
-                    _interval(found.error, partial(points, beside=audit.tolerance)),
-                ]
-                for found in shown
-            ),
-        )
-        yield ""
+        slices = [(found.label, found.n, audit.tolerance, found) for found in audit.slices]
+        yield from _worst_first("Slices", slices)
+
+
+def _worst_first(
+    title: str, parts: Sequence[tuple[str, int, float, Judgement]]
+) -> Iterator[RenderableType]:
+    """List judgements, each after its name, its number of cases and its tolerance."""
+    shown = parts[:_MOST_SLICES]
+    title = f"{title}, worst first ({len(shown)} of {len(parts):,})"
+    yield _table(
+        [title, "Verdict", "Cases", "Predicted", "Happened", "Gap, points"],
+        (
+            [
+                name,
+                found.verdict,
+                f"{cases:,}",
+                percent(found.predicted),
+                percent(found.observed),
+                _interval(found.error, partial(points, beside=tolerance)),
+            ]
+            for name, cases, tolerance, found in shown
+        ),
+    )
+    yield ""
 
 
 def _comparison(comparison: Comparison) -> Iterator[RenderableType]:

@@ -6,7 +6,16 @@ from typing import Any, get_args
 
 import numpy as np
 
-from calibrant.core.arrays import Array, Column, Ints, as_array, as_floats, as_vector, at_rows
+from calibrant.core.arrays import (
+    Array,
+    Column,
+    Flags,
+    Ints,
+    as_array,
+    as_floats,
+    as_vector,
+    at_rows,
+)
 from calibrant.core.errors import InputError, counted, listing
 from calibrant.core.groups import encode
 from calibrant.core.outcomes import meaning
@@ -37,12 +46,9 @@ def class_forecasts(values: Column, scale: Scale, name: str = "y_prob") -> Array
         )
     if scale == "probability":
         matrix = probabilities(matrix, name)
-        total = np.einsum("nk->n", matrix)
-        # Printed probabilities lose a little in every column.
-        off = np.abs(total - 1) > min(SUM_ROUNDING * math.sqrt(matrix.shape[1] / 2), 0.1)
-        if off.any():
+        if (off := sums_off(matrix)).any():
             raise InputError(
-                f"Each row of {name} must sum to 1, but the sum is {total[off][0]:.4g} in "
+                f"Each row of {name} must sum to 1, but the sum is {matrix[off][0].sum():.4g} in "
                 f"{at_rows(off)}. Give a column for every class, or divide each row by its sum."
             )
     elif not (finite := np.isfinite(matrix.max(axis=1))).all():
@@ -52,6 +58,13 @@ def class_forecasts(values: Column, scale: Scale, name: str = "y_prob") -> Array
             f"{at_rows(~finite)}. Only minus infinity is allowed, for a class that cannot occur."
         )
     return matrix
+
+
+def sums_off(matrix: Array) -> Flags:
+    """Mark the rows of probabilities whose sum misses 1 by more than rounding explains."""
+    # Printed probabilities lose a little in every column.
+    allowed = min(SUM_ROUNDING * math.sqrt(matrix.shape[1] / 2), 0.1)
+    return np.asarray(np.abs(np.einsum("nk->n", matrix) - 1) > allowed)
 
 
 def row_blocks(matrix: Array) -> Iterator[slice]:

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any
 
-from calibrant.core.arrays import Column
+import numpy as np
+
+from calibrant.core.arrays import Column, as_vector, require_same_index
 from calibrant.core.errors import InputError, listing
 
 
@@ -40,6 +42,38 @@ def columns_of(data: Any, given: Any, parameter: str) -> dict[str, Column]:
     if getattr(given, "ndim", 1) == 2:
         return {f"{parameter}{number}": column for number, column in enumerate(given.T, 1)}
     return {name_of(given, parameter): given}
+
+
+class NamedColumns:
+    """Columns of equal length that convert to one matrix, as a frame does."""
+
+    def __init__(self, columns: Mapping[str, Column]) -> None:
+        require_same_index(columns)
+        first = next(iter(columns.values()))
+        self.columns, self.name = list(columns), listing(list(columns))
+        self.index = getattr(first, "index", None)
+        self.shape = len(first), len(columns)
+        self._vectors = [as_vector(columns[name], name, len(first)) for name in columns]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return np.stack(self._vectors, axis=1)
+
+
+def matrix_of(data: Any, given: Column, parameter: str) -> Column:
+    """Look up one name, or join a list of names or a dict of columns; pass values through."""
+    # A list of texts may also be the outcomes themselves.
+    listed = data is not None and isinstance(given, list | tuple)
+    named = listed and any(isinstance(n, str) and n in (_columns(data) or ()) for n in given[:2])
+    if (named and len(set(given)) == len(given)) or (isinstance(given, Mapping) and given):
+        return NamedColumns(columns_of(data, given, parameter))
+    return column_of(data, given)
+
+
+def column_names(frame: Column) -> list[str] | None:
+    """Return the names of a frame's columns, if it is a frame and they are text."""
+    in_arrow = hasattr(type(frame), "column_names")
+    names = list(frame.column_names if in_arrow else getattr(frame, "columns", ()))
+    return names if names and all(isinstance(name, str) for name in names) else None
 
 
 def name_of(given: Column, default: str) -> str:

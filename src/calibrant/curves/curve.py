@@ -47,7 +47,8 @@ class Curve(Result):
 
     A binned curve also has each bin's `cases`, and its `smallest` and `largest` forecast. For a
     cumulative curve, `x` is the share of cases in order of their forecast (given in `largest`), and
-    `y` is the running sum of outcome less forecast, over all cases.
+    `y` is the running sum of outcome less forecast, over all cases. With `top_label`, the forecast
+    is the likeliest class's probability, and the event is that this class occurred.
     """
 
     kind: Kind
@@ -62,6 +63,7 @@ class Curve(Result):
     largest: Floats | None = None
     axis: Axis = "probability"
     histogram: Histogram | None = None
+    top_label: bool = False
 
 
 def natural_axis(tally: Tally) -> Axis:

@@ -5,7 +5,8 @@ from typing import Any, get_args
 
 from calibrant.core.arrays import Column
 from calibrant.core.bins import Binning, require_bins
-from calibrant.core.validate import require_choice, sample_of
+from calibrant.core.class_sample import ClassSample, Labels, any_sample, event_of
+from calibrant.core.validate import require_choice
 from calibrant.curves.binned import binned_curve
 from calibrant.curves.cumulative import cumulative_curve
 from calibrant.curves.curve import Axis, Curve, Kind, histogram, natural_axis
@@ -29,11 +30,14 @@ def reliability_curve(
     sample_weight: Column = None,
     count: Column = None,
     positive: object = None,
+    classes: Labels = None,
 ) -> Curve:
     """Return a "binned", "isotonic", "smooth" or "cumulative" curve, ready for `plot`.
 
     Without `n_bins`, a binned curve uses the verdict's own bins. The `axis` is "logit" by default
     where most forecasts lie near 0 or 1, and else "probability".
+
+    With more than two columns it is about the top label; `classes` names the columns.
 
     >>> reliability_curve([0, 1, 1, 1], [0.2, 0.2, 0.8, 0.8], n_bins=2).y
     array([0.5, 1. ])
@@ -41,10 +45,12 @@ def reliability_curve(
     require_choice("kind", kind, get_args(Kind))
     require_choice("axis", axis or "logit", get_args(Axis))
     require_bins(1 if n_bins is None else n_bins, binning, MAX_INTERVAL_BINS)
-    tally = tally_of(sample_of(y_true, y_prob, sample_weight, count, cluster, positive))
+    sample = any_sample(y_true, y_prob, sample_weight, count, cluster, positive, classes)
+    tally = tally_of(event_of(sample))
     residuals = Residuals(tally)
     starts = adaptive_starts(residuals) if n_bins is None else tally.starts(n_bins, binning)
-    return curve_of(kind, residuals, residuals.binned(starts), axis or natural_axis(tally))
+    curve = curve_of(kind, residuals, residuals.binned(starts), axis or natural_axis(tally))
+    return replace(curve, top_label=isinstance(sample, ClassSample))
 
 
 def curve_of(kind: Kind, residuals: Residuals, gaps: Gaps, axis: Axis) -> Curve:

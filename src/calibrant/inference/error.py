@@ -8,8 +8,8 @@ import numpy as np
 
 from calibrant.core.arrays import Column, Floats
 from calibrant.core.bins import Binning, require_bins
+from calibrant.core.class_sample import Labels, any_sample, event_of
 from calibrant.core.result import Estimate
-from calibrant.core.validate import sample_of
 from calibrant.inference.partition import adaptive_starts, mass_bin_count
 from calibrant.inference.residuals import Gaps, Residuals
 from calibrant.inference.tails import (
@@ -47,19 +47,21 @@ def calibration_error(
     sample_weight: Column = None,
     count: Column = None,
     positive: object = None,
+    classes: Labels = None,
 ) -> CalibrationError:
     """Return the mean gap between forecast and event rate, with its 95% interval.
 
     The bins adapt to the data and resolve both tails. Rows that share a `cluster` may depend on
     each other; `count` marks rows that stand for several cases.
 
+    With more than two columns it is about the top label; `classes` names the columns.
+
     >>> error = calibration_error([1] * 600 + [0] * 400, [0.8] * 1000)
     >>> round(error.low, 2), round(error.value, 2), round(error.high, 2)
     (0.17, 0.2, 0.23)
     """
-    residuals = Residuals(
-        tally_of(sample_of(y_true, y_prob, sample_weight, count, cluster, positive))
-    )
+    sample = any_sample(y_true, y_prob, sample_weight, count, cluster, positive, classes)
+    residuals = Residuals(tally_of(event_of(sample)))
     return bound_error(residuals.binned(adaptive_starts(residuals)), residuals.tally.n)
 
 
@@ -73,14 +75,18 @@ def debiased_ece(
     sample_weight: Column = None,
     count: Column = None,
     positive: object = None,
+    classes: Labels = None,
 ) -> float:
     """Return the root mean squared gap over bins, less its noise (Kumar, Liang, Ma 2019).
+
+    With more than two columns it is about the top label; `classes` names the columns.
 
     >>> debiased_ece([0, 1, 0, 1], [0.4] * 4)
     0.0
     """
     require_bins(n_bins, binning, MAX_INTERVAL_BINS)
-    tally = tally_of(sample_of(y_true, y_prob, sample_weight, count, cluster, positive))
+    sample = any_sample(y_true, y_prob, sample_weight, count, cluster, positive, classes)
+    tally = tally_of(event_of(sample))
     return debiased_error(Residuals(tally).binned(tally.starts(n_bins, binning)))
 
 
@@ -96,12 +102,16 @@ def debiased_error(gaps: Gaps) -> float:
 def bound_error(gaps: Gaps, n: int, alpha: float = ALPHA) -> CalibrationError:
     """Bound the summed absolute true gaps, with chance alpha / 2 of erring on each side."""
     value = float(np.abs(gaps.gap).sum())
-    low = max(_lower_bound(gaps, alpha / 2), 0)
-    high = unfold(value + _upper_margin(gaps, alpha / 2), _folded_spread(gaps))
+    high = unfold(value + upper_margin(gaps, alpha / 2), folded_spread(gaps))
+    return error_between(gaps, _lower_bound(gaps, alpha / 2), max(high, value), n, alpha)
+
+
+def error_between(gaps: Gaps, low: float, high: float, n: int, alpha: float) -> CalibrationError:
+    """Turn bounds on the summed absolute gaps into an interval for their mean."""
     return CalibrationError(
-        value=value / gaps.total,
-        low=low / gaps.total,
-        high=min(max(high, value) / gaps.total, 1.0),
+        value=float(np.abs(gaps.gap).sum()) / gaps.total,
+        low=max(low, 0) / gaps.total,
+        high=min(high / gaps.total, 1.0),
         noise_floor=float(gaps.chance_gap.sum()) / gaps.total,
         confidence=1 - alpha,
         n=n,
@@ -131,7 +141,7 @@ def _lower_bound(gaps: Gaps, tail: float) -> float:
     return float(max(one_change, np.abs(gaps.gap).sum() - widen * noise))
 
 
-def _upper_margin(gaps: Gaps, tail: float) -> float:
+def upper_margin(gaps: Gaps, tail: float) -> float:
     """Bound how far the summed absolute gaps can fall below their mean."""
     signs: Floats = np.stack([np.sign(gaps.gap), np.ones(len(gaps.gap))])
     variance = max(gaps.variance_of(signs, gaps.safe).max(), gaps.safe @ gaps.dependence.effect)
@@ -143,7 +153,7 @@ def _upper_margin(gaps: Gaps, tail: float) -> float:
     return float(unseen / 2 + math.sqrt(z**2 * variance + unseen**2 / 4))
 
 
-def _folded_spread(gaps: Gaps) -> float:
+def folded_spread(gaps: Gaps) -> float:
     """Sum the bins' standard errors, low rather than high.
 
     Noise inflates absolute values least when each true gap is in proportion to its bin's standard
@@ -155,7 +165,7 @@ def _folded_spread(gaps: Gaps) -> float:
 
 def growth_needed(gaps: Gaps, tolerance: float, alpha: float) -> float:
     """Estimate by what factor the data must grow for the interval to clear the tolerance."""
-    spread = _folded_spread(gaps) / gaps.total
+    spread = folded_spread(gaps) / gaps.total
     value = float(np.abs(gaps.gap).sum()) / gaps.total
     likely = unfold(value, spread)
     # An error right at the tolerance is never settled; plan for one a quarter away.

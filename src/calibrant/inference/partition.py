@@ -5,7 +5,7 @@ import numpy as np
 from calibrant.core.arrays import Ints
 from calibrant.core.bins import as_starts
 from calibrant.core.logistic import logit, sigmoid
-from calibrant.inference.residuals import Residuals
+from calibrant.inference.residuals import Gaps, Residuals
 
 # A bin holds at least this many cases' worth of information.
 LEAST_CASES = 10
@@ -39,4 +39,17 @@ def adaptive_starts(residuals: Residuals, detail: int = 1) -> Ints:
         if below - cut_at >= least and tally.total - below >= least:
             kept.append(start)
             cut_at = below
+    return np.array(kept, np.intp)
+
+
+def populous_starts(gaps: Gaps, least: float) -> Ints:
+    """Merge bins until each expects enough of both outcomes."""
+    rate = gaps.predicted / gaps.weight
+    expected = gaps.effective_cases * np.stack([rate, 1 - rate])
+    below = np.cumsum(expected, axis=1)
+    kept, cut_at = [0], np.zeros(2)
+    for start, sums in zip(gaps.starts[1:], below.T[:-1], strict=True):
+        if min(*(sums - cut_at), *(below[:, -1] - sums)) >= least * (1 - 1e-6):
+            kept.append(start)
+            cut_at = sums
     return np.array(kept, np.intp)

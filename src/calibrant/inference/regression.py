@@ -12,10 +12,7 @@ from calibrant.core.logistic import fit_logistic, logit, sigmoid
 from calibrant.core.result import Estimate, Result
 from calibrant.inference.residuals import Residuals
 from calibrant.inference.tails import ALPHA, critical
-from calibrant.inference.tests import bounded_logit
 from calibrant.tally import Tally, tally_of
-
-_COARSE_CELLS = 1 << 10
 
 
 @dataclass(frozen=True)
@@ -89,7 +86,7 @@ def _regress(tally: Tally, free_slope: bool) -> list[Estimate]:
     logits = logit(tally.forecast.clip(2.0**-53, 1 - 2.0**-53)) * usable
     features = np.stack([np.ones(len(logits)), logits][:size])
     offset = logits * (not free_slope)
-    start = _coarse_start(tally) if free_slope else None
+    start = np.array([0.0, 1.0][:size])
     fit = fit_logistic(features, events, weight, offset, start)
 
     # The sandwich: each coefficient's error is a weighted sum of the fitted model's residuals.
@@ -112,12 +109,3 @@ def _obstacle(events: Floats, misses: Floats, free_slope: bool) -> str | None:
     if free_slope and (with_event[0] >= with_miss[-1] or with_miss[0] >= with_event[-1]):
         return "The forecasts do not vary, or they separate the outcomes completely."
     return None
-
-
-def _coarse_start(tally: Tally) -> Floats:
-    """Start near the solution, so that few steps run over all the cells of a large tally."""
-    if len(tally.forecast) < 16 * _COARSE_CELLS:
-        return np.array([0.0, 1.0])
-    bins = tally.pooled(np.arange(0, len(tally.forecast), len(tally.forecast) // _COARSE_CELLS))
-    features = np.stack([np.ones(len(bins.weight)), bounded_logit(bins.forecast)])
-    return fit_logistic(features, bins.events, bins.weight).coefficients

@@ -7,13 +7,14 @@ from typing import Any, Literal, TypeAlias, get_args
 import numpy as np
 from scipy import special
 
-from calibrant.core.arrays import Column, Floats, Ints
+from calibrant.core.arrays import Column, Floats
 from calibrant.core.bins import require_bins
+from calibrant.core.class_sample import Labels, any_sample, event_of
 from calibrant.core.logistic import logit
 from calibrant.core.result import Result, Undefined
-from calibrant.core.validate import require_choice, sample_of
+from calibrant.core.validate import require_choice
 from calibrant.inference.error import MAX_INTERVAL_BINS
-from calibrant.inference.partition import adaptive_starts
+from calibrant.inference.partition import adaptive_starts, populous_starts
 from calibrant.inference.residuals import Contrast, Gaps, Residuals, run_variances
 from calibrant.inference.tails import brownian_range_tail, standardise
 from calibrant.tally import tally_of
@@ -47,6 +48,7 @@ def calibration_test(
     sample_weight: Column = None,
     count: Column = None,
     positive: object = None,
+    classes: Labels = None,
 ) -> CalibrationTest:
     """Test whether held-out forecasts are exactly calibrated.
 
@@ -55,14 +57,15 @@ def calibration_test(
     z-test of the Brier score. "hosmer_lemeshow" (1980) uses up to `n_bins` groups of equal mass,
     with one degree of freedom each.
 
+    With more than two columns it is about the top label; `classes` names the columns.
+
     >>> calibration_test([1, 0] * 50, [0.5] * 100).pvalue
     1.0
     """
     require_choice("method", method, get_args(Method))
     require_bins(n_bins, "mass", MAX_INTERVAL_BINS)
-    residuals = Residuals(
-        tally_of(sample_of(y_true, y_prob, sample_weight, count, cluster, positive))
-    )
+    sample = any_sample(y_true, y_prob, sample_weight, count, cluster, positive, classes)
+    residuals = Residuals(tally_of(event_of(sample)))
     if method == "kuiper":
         return kuiper(residuals, residuals.binned(adaptive_starts(residuals)))
     if method == "spiegelhalter":
@@ -99,7 +102,7 @@ def hosmer_lemeshow(residuals: Residuals, n_bins: int = 10) -> CalibrationTest:
     tally = residuals.tally
     uneven = tally.moments is not None and tally.n * tally.moments[2].sum() > 1.1 * tally.total**2
     least = _LEAST_EXPECTED_IF_WEIGHTED if uneven else _LEAST_EXPECTED
-    gaps = residuals.binned(_populous(residuals.binned(tally.starts(n_bins, "mass")), least))
+    gaps = residuals.binned(populous_starts(residuals.binned(tally.starts(n_bins, "mass")), least))
     groups = len(gaps.gap)
     variance = gaps.predicted * (gaps.weight - gaps.predicted) / gaps.effective_cases
     if groups == 1:
@@ -130,19 +133,6 @@ def slope_contrast(residuals: Residuals) -> Contrast:
 def bounded_logit(forecast: Floats) -> Floats:
     """Return logits that stay finite, so that no one forecast can decide a slope."""
     return logit(forecast.clip(1e-6, 1 - 1e-6))
-
-
-def _populous(gaps: Gaps, least: float) -> Ints:
-    """Merge groups until each expects enough of both outcomes."""
-    rate = gaps.predicted / gaps.weight
-    expected = gaps.effective_cases * np.stack([rate, 1 - rate])
-    below = np.cumsum(expected, axis=1)
-    kept, cut_at = [0], np.zeros(2)
-    for start, sums in zip(gaps.starts[1:], below.T[:-1], strict=True):
-        if min(*(sums - cut_at), *(below[:, -1] - sums)) >= least * (1 - 1e-6):
-            kept.append(start)
-            cut_at = sums
-    return np.array(kept, np.intp)
 
 
 def _ratio(total: float, variance: float) -> float:

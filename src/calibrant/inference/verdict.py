@@ -20,6 +20,10 @@ class Verdict(StrEnum):
             return cls.MISCALIBRATED
         return cls.CALIBRATED if high < tolerance else cls.INCONCLUSIVE
 
+    @classmethod
+    def worst(cls, *verdicts: "Verdict") -> "Verdict":
+        return min(verdicts, key=[cls.MISCALIBRATED, cls.INCONCLUSIVE, cls.CALIBRATED].index)
+
 
 USUAL_TOLERANCE = 0.02
 

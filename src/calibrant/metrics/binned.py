@@ -4,8 +4,8 @@ import numpy as np
 
 from calibrant.core.arrays import Column, Floats
 from calibrant.core.bins import Binning, require_bins, width_index
+from calibrant.core.class_sample import Labels, any_sample, event_of
 from calibrant.core.sample import Sample
-from calibrant.core.validate import sample_of
 from calibrant.tally import Tally, tally_of
 
 
@@ -17,17 +17,20 @@ def ece(
     binning: Binning = "width",
     sample_weight: Column = None,
     positive: object = None,
+    classes: Labels = None,
 ) -> float:
     """Return the expected calibration error (Naeini, Cooper, Hauskrecht 2015).
 
     It is the mean over cases of the gap between their bin's mean forecast and its event rate.
     Noise alone keeps it above 0; `calibration_error` says by how much.
 
+    With more than two columns it is about the top label; `classes` names the columns.
+
     >>> round(ece([1, 0], [0.92, 1.0], n_bins=10), 6)
     0.46
     """
     require_bins(n_bins, binning)
-    sample = sample_of(y_true, y_prob, sample_weight, positive=positive)
+    sample = event_of(any_sample(y_true, y_prob, sample_weight, positive=positive, classes=classes))
     if binning == "width":
         return float(np.add.reduce(np.abs(gap_shares(sample, n_bins))))
     tally = tally_of(sample)
@@ -42,14 +45,19 @@ def mce(
     binning: Binning = "width",
     sample_weight: Column = None,
     positive: object = None,
+    classes: Labels = None,
 ) -> float:
     """Return the maximum calibration error: the largest gap in any bin, however small the bin.
+
+    With more than two columns it is about the top label; `classes` names the columns.
 
     >>> mce([0, 0, 1, 1], [0.25, 0.25, 0.5, 0.5], n_bins=4)
     0.5
     """
     require_bins(n_bins, binning)
-    tally = tally_of(sample_of(y_true, y_prob, sample_weight, positive=positive))
+    tally = tally_of(
+        event_of(any_sample(y_true, y_prob, sample_weight, positive=positive, classes=classes))
+    )
     return largest_gap(tally.pooled(tally.starts(n_bins, binning)))
 
 

@@ -1,22 +1,26 @@
 """A score split into miscalibration, discrimination and the difficulty of the task."""
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
 
-from calibrant.core.arrays import Column, Floats
+from calibrant.core.arrays import Column, Flags, Floats, inner
 from calibrant.core.bins import Binning, require_bins
+from calibrant.core.class_sample import ClassSample, Labels, any_sample
 from calibrant.core.result import Result, Undefined
 from calibrant.core.sample import Sample
-from calibrant.core.validate import require_choice, sample_of
+from calibrant.core.validate import require_choice
+from calibrant.metrics.class_losses import class_squared_error, class_surprise, mean_class_loss
 from calibrant.metrics.isotonic import isotonic_starts
-from calibrant.metrics.scores import mean_loss, squared_error, surprise
+from calibrant.metrics.scores import Loss, mean_loss, squared_error, surprise
 from calibrant.tally import Tally, tally_of
 
 Score: TypeAlias = Literal["brier", "log_loss"]
 
 LOSSES = {"brier": squared_error, "log_loss": surprise}
+CLASS_LOSSES = {"brier": class_squared_error, "log_loss": class_surprise}
 
 
 @dataclass(frozen=True)
@@ -48,11 +52,13 @@ def decompose(
     binning: Binning = "width",
     sample_weight: Column = None,
     positive: object = None,
+    classes: Labels = None,
 ) -> Decomposition:
     """Split the Brier score or the log loss into reliability, resolution and uncertainty.
 
     By default the split is isotonic, exact and free of bins (Dimitriadis, Gneiting, Jordan 2021).
-    With `n_bins` it is Murphy's (1973), which leaves a residual.
+    With `n_bins` it is Murphy's (1973), which leaves a residual. With more than two columns, each
+    part is summed over the classes; `classes` names the columns.
 
     >>> parts = decompose([0, 0, 1, 1], [0.25, 0.25, 0.75, 0.75])
     >>> parts.reliability, parts.resolution, parts.uncertainty
@@ -60,8 +66,13 @@ def decompose(
     """
     require_choice("rule", rule, LOSSES)
     require_bins(1 if n_bins is None else n_bins, binning)
-    sample = sample_of(y_true, y_prob, sample_weight, positive=positive)
-    return split_score(tally_of(sample), sample, rule, n_bins, binning)
+    sample = any_sample(y_true, y_prob, sample_weight, positive=positive, classes=classes)
+    if not isinstance(sample, ClassSample):
+        return split_score(tally_of(sample), sample, rule, n_bins, binning)
+    split = ClassSplit(rule, n_bins, binning)
+    for rows in sample.each_class():
+        split.add(cut(tally_of(rows), n_bins, binning))
+    return split.of(mean_class_loss(CLASS_LOSSES[rule](sample), sample.top.weight), sample.top.n)
 
 
 def split_score(
@@ -72,22 +83,60 @@ def split_score(
     binning: Binning = "width",
 ) -> Decomposition:
     """Decompose a tally. `rows` holds the same cases, in whichever form is quicker to score."""
-    bins = tally.pooled(isotonic_starts(tally) if n_bins is None else tally.starts(n_bins, binning))
+    levels = _levels(cut(tally, n_bins, binning), LOSSES[rule])
+    return _assemble(mean_loss(rows, LOSSES[rule]), levels, tally.n, rule, n_bins, binning)
 
-    def score_of(forecast: Floats) -> float:
-        return mean_loss(replace(bins, forecast=forecast), LOSSES[rule])
 
-    score = mean_loss(rows, LOSSES[rule])
-    stated = score if n_bins is None else score_of(bins.forecast)
-    recalibrated = score_of(bins.events / bins.weight)
-    uncertainty = score_of(np.full(len(bins.weight), bins.base_rate))
+class ClassSplit:
+    """The decomposition for many classes: the sum of one for each class against the rest.
+
+    The Brier score is such a sum as it stands. The log loss is the sum of the classes' Poisson
+    losses, p - y - y log p, whose first two terms cancel; isotonic regression minimises those too.
+    """
+
+    def __init__(self, rule: Score, n_bins: int | None = None, binning: Binning = "width") -> None:
+        self._settings = rule, n_bins, binning
+        self._loss = squared_error if rule == "brier" else _surprise_of_events
+        self._sums = np.zeros(3)
+
+    def add(self, bins: Tally) -> None:
+        self._sums += _levels(bins, self._loss)
+
+    def of(self, score: float, n: int) -> Decomposition:
+        return _assemble(score, self._sums.tolist(), n, *self._settings)
+
+
+def cut(tally: Tally, n_bins: int | None = None, binning: Binning = "width") -> Tally:
+    """Pool a tally into its isotonic blocks or, given `n_bins`, into bins."""
+    return tally.pooled(isotonic_starts(tally) if n_bins is None else tally.starts(n_bins, binning))
+
+
+def _levels(bins: Tally, loss: Loss) -> list[float]:
+    """Score the bins' mean forecasts, their event rates, and the base rate."""
+    rivals = bins.forecast, bins.events / bins.weight, np.full(len(bins.weight), bins.base_rate)
+    rows = np.concatenate([bins.misses, bins.events])
+    (held,) = np.nonzero(rows > 0)
+    outcome, cell = np.divmod(held, len(bins.weight))
+    share = rows[held] / rows[held].sum()
+    return [inner(loss(forecast[cell], outcome == 1), share) for forecast in rivals]
+
+
+def _surprise_of_events(forecast: Floats, outcome: Flags) -> Floats:
+    return np.where(outcome, surprise(forecast, outcome), 0)
+
+
+def _assemble(
+    score: float, levels: list[float], n: int, rule: Score, n_bins: int | None, binning: Binning
+) -> Decomposition:
+    binned, recalibrated, uncertainty = levels
+    stated = score if n_bins is None or binned == math.inf else binned
     return Decomposition(
         score=score,
         reliability=stated if isinstance(stated, Undefined) else max(stated - recalibrated, 0.0),
         resolution=max(uncertainty - recalibrated, 0.0),
         uncertainty=uncertainty,
         residual=0.0 if stated == score else score - stated,
-        n=tally.n,
+        n=n,
         rule=rule,
         method="isotonic" if n_bins is None else binning,
         n_bins=n_bins,

@@ -1,14 +1,16 @@
 """Proper scores, ranking and sharpness."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from calibrant.core.arrays import Column, Flags, Floats, inner
+from calibrant.core.class_sample import ClassSample, Labels, any_sample, has_classes
 from calibrant.core.result import Undefined
 from calibrant.core.sample import Sample
 from calibrant.core.validate import sample_of
+from calibrant.metrics.class_losses import class_squared_error, class_surprise, mean_class_loss
 from calibrant.tally import Tally, tally_of
 
 Loss = Callable[[Floats, Flags], Floats]
@@ -17,40 +19,71 @@ ONE_OUTCOME = "Every outcome is the same."
 
 
 def brier_score(
-    y_true: Column, y_prob: Column, *, sample_weight: Column = None, positive: object = None
+    y_true: Column,
+    y_prob: Column,
+    *,
+    sample_weight: Column = None,
+    positive: object = None,
+    classes: Labels = None,
 ) -> float:
     """Return the mean of (p - y)^2 (Brier 1950). Lower is better.
+
+    With more than two columns it is summed over them, from 0 to 2; `classes` names the columns.
 
     >>> round(brier_score([1, 1], [0.9, 0.7]), 6)
     0.05
     """
-    return mean_loss(sample_of(y_true, y_prob, sample_weight, positive=positive), squared_error)
+    sample = any_sample(y_true, y_prob, sample_weight, positive=positive, classes=classes)
+    if isinstance(sample, ClassSample):
+        return mean_class_loss(class_squared_error(sample), sample.top.weight)
+    return mean_loss(sample, squared_error)
 
 
 def log_loss(
-    y_true: Column, y_prob: Column, *, sample_weight: Column = None, positive: object = None
+    y_true: Column,
+    y_prob: Column,
+    *,
+    sample_weight: Column = None,
+    positive: object = None,
+    classes: Labels = None,
 ) -> float:
     """Return the mean of -log(the probability given to what happened). Lower is better.
 
-    Nothing is clipped, so a certain forecast that fails makes it infinite.
+    Nothing is clipped, so a certain forecast that fails makes it infinite. There may be a column
+    for each class, which `classes` names.
 
     >>> log_loss([0, 1], [0.0, 0.0])
     inf
     """
-    return mean_loss(sample_of(y_true, y_prob, sample_weight, positive=positive), surprise)
+    sample = any_sample(y_true, y_prob, sample_weight, positive=positive, classes=classes)
+    if isinstance(sample, ClassSample):
+        return mean_class_loss(class_surprise(sample), sample.top.weight)
+    return mean_loss(sample, surprise)
 
 
 def auc(
-    y_true: Column, y_prob: Column, *, sample_weight: Column = None, positive: object = None
+    y_true: Column,
+    y_prob: Column,
+    *,
+    sample_weight: Column = None,
+    positive: object = None,
+    classes: Labels = None,
 ) -> float:
     """Return the chance that an event outranks a non-event, a tie counting half.
 
-    Any real scores will do. It is NaN when every outcome is the same.
+    Any real scores will do. It is NaN when every outcome is the same. For probabilities of more
+    than two classes, it is the mean over those that occur of each one's AUC against the rest.
 
     >>> auc([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
     0.75
     """
-    sample = sample_of(y_true, y_prob, sample_weight, positive=positive, scale="score")
+    sample = (
+        any_sample(y_true, y_prob, sample_weight, positive=positive, classes=classes)
+        if has_classes(y_true, y_prob, classes)
+        else sample_of(y_true, y_prob, sample_weight, positive=positive, scale="score")
+    )
+    if isinstance(sample, ClassSample):
+        return mean_area(area_under_curve(tally_of(rows)) for rows in sample.each_class())
     return area_under_curve(tally_of(sample))
 
 
@@ -88,6 +121,12 @@ def area_under_curve(tally: Tally) -> float:
     # The events' summed mid-ranks, less what they owe to outranking each other (Mann, Whitney).
     ranks = inner(tally.events, tally.cumulative_weight) - inner(tally.events, tally.weight) / 2
     return min(max(float((ranks / events - events / 2) / misses), 0.0), 1.0)
+
+
+def mean_area(areas: Iterable[float]) -> float:
+    """Average the AUCs of the classes that have one."""
+    defined = [area for area in areas if not math.isnan(area)]
+    return math.fsum(defined) / len(defined) if defined else Undefined(ONE_OUTCOME)
 
 
 def sharpness(tally: Tally) -> float:

@@ -5,8 +5,8 @@ from scipy.fftpack import dct
 from scipy.optimize import brentq
 
 from calibrant.core.arrays import Column
+from calibrant.core.class_sample import Labels, any_sample, event_of
 from calibrant.core.sample import Sample
-from calibrant.core.validate import sample_of
 from calibrant.metrics.binned import gap_shares
 from calibrant.tally import Tally
 
@@ -15,17 +15,26 @@ _DECAY = -((np.pi * np.arange(_GRID)) ** 2) / 2
 
 
 def smooth_ece(
-    y_true: Column, y_prob: Column, *, sample_weight: Column = None, positive: object = None
+    y_true: Column,
+    y_prob: Column,
+    *,
+    sample_weight: Column = None,
+    positive: object = None,
+    classes: Labels = None,
 ) -> float:
     """Return the smooth ECE (Blasiok, Nakkiran 2024), which has no bins to choose.
 
     The residuals p - y are smoothed by a Gaussian kernel reflected at 0 and 1, and their absolute
     value is integrated. The kernel's width is the one at which the result equals that width.
 
+    With more than two columns it is about the top label; `classes` names the columns.
+
     >>> round(smooth_ece([1, 0, 0, 0], [0.5] * 4), 6)
     0.25
     """
-    return smooth_error(sample_of(y_true, y_prob, sample_weight, positive=positive))
+    return smooth_error(
+        event_of(any_sample(y_true, y_prob, sample_weight, positive=positive, classes=classes))
+    )
 
 
 def smooth_error(rows: Sample | Tally) -> float:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from calibrant.audits.binary import Audit
 from calibrant.audits.comparison import Comparison
+from calibrant.audits.multiclass import ClassAudit
 from calibrant.audits.ranking import Ranking
 from calibrant.core.errors import InputError
 from calibrant.core.files import write_whole
@@ -15,6 +16,7 @@ from calibrant.reports.templating import fill
 # Each template extends `base`: the whole page, or a frame for notebooks that shows fewer blocks.
 PAGES: dict[type, str] = {
     Audit: "audit.html",
+    ClassAudit: "classes.html",
     Comparison: "comparison.html",
     Ranking: "ranking.html",
 }

@@ -66,6 +66,7 @@ def _environment() -> Environment:
         "share": environment.filters["share"],
         "worst_slices": slices.worst_slices,
         "theme": theme,
+        "verdict_counts": phrases.verdict_counts,
         "version": __version__,
         "words": words,
     }

@@ -22,7 +22,7 @@ def to_forecasts(column: Column) -> Forecasts:
     """Give a vector, or a matrix with a column for each class. Missing is NaN."""
     dtype = column.values.dtype
     if isinstance(dtype, pl.Array) and dtype.inner.is_numeric():
-        matrix = column.values.to_numpy(writable=True)
+        matrix = column.values.to_numpy()
         return matrix if matrix.dtype.kind == "f" else matrix.astype(np.float64)
     return to_numbers(column).to_numpy(writable=True)
 
@@ -38,10 +38,11 @@ def check_scale(column: Column, values: Forecasts, scale: Scale) -> tuple[Foreca
         raise column.error(infinite, "infinite", "If these are log-odds, use --logit.")
     if scale != "probability":
         return values, []
+    if values.min() >= 0 and values.max() <= 1:
+        return values, []
     if (outside := rows_with((values < -_ROUNDING) | (values > 1 + _ROUNDING))).any():
         raise _not_probabilities(column, values, outside)
-    if not (rounded := int(np.count_nonzero((values < 0) | (values > 1)))):
-        return values, []
+    rounded = int(np.count_nonzero((values < 0) | (values > 1)))
     notice = f"Clipped {counted(rounded, 'value')} of {column} that lay just outside 0 to 1."
     return np.clip(values, 0, 1), [notice]
 

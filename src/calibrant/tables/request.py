@@ -14,6 +14,9 @@ class Request:
     `files` holds paths, globs, or "-" for standard input. A column option is a column's name,
     the path of a .npy file or an SQL expression. Each text in `forecasts`, `by` and `cluster`
     may list several, with commas between them. `command` appears in suggested commands.
+
+    With `as_classes`, several forecasts are the classes of one, which `classes` may label, and
+    `outcome` may list a column for each. Otherwise they are rival models.
     """
 
     files: tuple[str, ...]
@@ -31,3 +34,5 @@ class Request:
     date_format: str | None = None
     sheet: str | None = None
     command: str = "audit"
+    classes: tuple[str, ...] = ()
+    as_classes: bool = False

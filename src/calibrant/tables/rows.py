@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from calibrant.core.errors import InputError, listing
 from calibrant.core.left_out import LeftOut
 from calibrant.tables.arrays import names_array
+from calibrant.tables.classes import class_labels, join_classes, read_classes
 from calibrant.tables.defaults import choose_columns
 from calibrant.tables.expressions import select, split_list, to_operand
 from calibrant.tables.forecasts import Forecasts, check_scale, rows_with, to_forecasts
@@ -30,11 +31,17 @@ class Rows:
     `forecasts` are on the stated scale. `time` holds moments in UTC, or plain numbers such as
     seasons. `split`, `by` and `cluster` hold numbers or text, and null for what is missing.
     `paths` lists every file that was read.
+
+    `outcome` marks events or, where `classes` labels the columns of the forecast, holds those
+    labels. The texts are the names or expressions that the columns came from.
     """
 
-    outcome: NDArray[np.bool_]
+    outcome: NDArray[Any]
     forecasts: dict[str, Forecasts]
     outcome_name: str
+    classes: list[Any] | None
+    forecast_texts: tuple[str, ...]
+    outcome_texts: tuple[str, ...]
     weight: NDArray[np.float64] | None
     count: NDArray[np.float64] | None
     time: NDArray[Any] | None
@@ -44,6 +51,12 @@ class Rows:
     left_out: tuple[LeftOut, ...]
     notices: tuple[str, ...]
     paths: tuple[str, ...]
+
+    @property
+    def forecast(self) -> Forecasts:
+        """The one forecast that `as_classes` gives: a vector, or a column for each class."""
+        (values,) = self.forecasts.values()
+        return values
 
 
 def read_rows(request: Request) -> Rows:
@@ -59,24 +72,39 @@ def read_rows(request: Request) -> Rows:
     notices += chosen
     table, left_out = _apply_where(table, request.where)
 
-    outcome = select(table, "--outcome", outcome_text)
     columns = _select_all(table, SCALE_OPTIONS[request.scale], forecast_texts)
+    by_class = request.as_classes and (len(columns) > 1 or columns[0].values.dtype == pl.Array)
+    outcome_texts = split_list([outcome_text], table) if by_class else []
+    outcomes = _select_all(table, "--outcome", outcome_texts or [outcome_text])
     try:
-        labels = to_labels(outcome, request.positive)
+        labels = [
+            class_labels(outcome, columns, request)
+            if by_class
+            else to_labels(outcome, request.positive)
+            for outcome in outcomes
+        ]
         values = [to_forecasts(column) for column in columns]
-        keep, incomplete = _complete_rows(outcome, labels, columns, values)
-        _check_two_classes(columns, values)
-        events = to_events(outcome.filter(keep), labels.filter(keep), request.positive)
+        keep, incomplete = _complete_rows(outcomes, labels, columns, values)
+        if not by_class:
+            _check_one_event(columns, values, request)
+            events = to_events(outcomes[0].filter(keep), labels[0].filter(keep), request.positive)
     except InputError:
-        check_not_swapped(columns[0], outcome)
+        check_not_swapped(columns[0], outcomes[0])
         raise
-    forecasts = {}
+    if incomplete:
+        outcomes, columns = ([c.filter(keep) for c in part] for part in (outcomes, columns))
+        labels = [found.filter(keep) for found in labels]
+        values = [forecast[keep.to_numpy()] for forecast in values]
+    forecasts, classes = {}, None
     for column, forecast in zip(columns, values, strict=True):
-        checked, repairs = check_scale(
-            column.filter(keep), forecast[keep.to_numpy()], request.scale
-        )
-        forecasts[column.name] = checked
+        forecasts[column.name], repairs = check_scale(column, forecast, request.scale)
         notices += repairs
+    if by_class:
+        matrix = join_classes(columns, list(forecasts.values()), request)
+        events, classes = read_classes(outcomes, labels, columns, matrix.shape[1], request)
+        forecasts = {listing(list(forecasts)): matrix}
+        if matrix.shape[1] == len(columns) == 2:
+            notices.append(f"Reading two classes; the event is that of {shown(columns[1].name)}.")
 
     table = table.filter(keep)
     weight = _select_optional(table, "--weight", request.weight)
@@ -86,7 +114,10 @@ def read_rows(request: Request) -> Rows:
     return Rows(
         outcome=events,
         forecasts=forecasts,
-        outcome_name=outcome.name,
+        outcome_name=listing([outcome.name for outcome in outcomes]),
+        classes=classes,
+        forecast_texts=tuple(column.name for column in columns),
+        outcome_texts=tuple(outcome.name for outcome in outcomes),
         weight=_amounts(weight, whole=False) if weight else None,
         count=_amounts(count, whole=True) if count else None,
         time=to_times(time).to_numpy(writable=True) if time else None,
@@ -142,14 +173,15 @@ def _apply_where(table: Table, where: str | None) -> tuple[Table, list[LeftOut]]
 
 
 def _complete_rows(
-    outcome: Column, labels: pl.Series, columns: list[Column], values: list[Forecasts]
+    outcomes: list[Column], labels: list[pl.Series], columns: list[Column], values: list[Forecasts]
 ) -> tuple[pl.Series, list[LeftOut]]:
     """Mark the rows that lack nothing. Count each of the others once, for the first it lacks."""
-    gaps = [(outcome, labels.is_null(), "with no outcome")]
+    pairs = zip(outcomes, labels, strict=True)
+    gaps = [(outcome, found.is_null(), "with no outcome") for outcome, found in pairs]
     for column, forecast in zip(columns, values, strict=True):
         which = f" in {shown(column.name)}" if len(columns) > 1 else ""
         gaps.append((column, rows_with(np.isnan(forecast)), f"with no forecast{which}"))
-    keep = pl.repeat(True, len(labels), eager=True)
+    keep = pl.repeat(True, len(labels[0]), eager=True)
     left_out = []
     for column, missing, reason in gaps:
         if missing.all():
@@ -166,12 +198,17 @@ def _complete_rows(
     return keep, left_out
 
 
-def _check_two_classes(columns: list[Column], values: list[Forecasts]) -> None:
+def _check_one_event(columns: list[Column], values: list[Forecasts], request: Request) -> None:
+    if request.classes:
+        raise InputError(
+            "--classes labels the columns of one forecast with a column for each class. "
+            "To name the event of a yes-or-no forecast, use --positive."
+        )
     for column, forecast in zip(columns, values, strict=True):
         if forecast.ndim == 2 and forecast.shape[1] > 2:
             raise InputError(
                 f"{column} has {forecast.shape[1]:,} classes, but only yes-or-no outcomes can be "
-                "read. Save the probability of the top class, and whether that class was right."
+                "read here. To judge classes, use calibrant audit with --prob or --logit."
             )
 
 
