@@ -1,0 +1,1 @@
+"""A fitted calibrator in other languages: SQL and ONNX."""

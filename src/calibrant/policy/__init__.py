@@ -1,0 +1,5 @@
+"""A fitted calibrator, ready to be saved, applied and exported."""
+
+from calibrant.policy.policy import Policy, load
+
+__all__ = ["Policy", "load"]

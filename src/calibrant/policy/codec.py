@@ -1,0 +1,140 @@
+"""Dataclasses to plain JSON values and back, led by their fields' annotations.
+
+A file can name only the steps in `STEPS`, so reading one never imports or runs anything else.
+"""
+
+import reprlib
+import sys
+from dataclasses import MISSING, fields, is_dataclass
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+
+import numpy as np
+
+from calibrant import maps
+from calibrant.core.arrays import Floats
+from calibrant.core.errors import InputError, listing
+
+# These names, and those of the steps' fields, are the file format. Add to them; never rename.
+STEPS: dict[str, type[maps.Step]] = {
+    "affine": maps.Affine,
+    "blend": maps.Blend,
+    "chain": maps.Chain,
+    "each_class": maps.EachClass,
+    "line": maps.Line,
+    "log_odds": maps.LogOdds,
+    "logs": maps.Logs,
+    "normalise": maps.Normalise,
+    "ramp": maps.Ramp,
+    "sigmoid": maps.Sigmoid,
+    "softmax": maps.Softmax,
+    "stairs": maps.Stairs,
+}
+STEP_NAMES = {step: name for name, step in STEPS.items()}
+MAX_DEPTH = 16
+
+_WORDS = {str: "text", int: "a whole number", float: "a finite number", bool: "true or false"}
+_annotations = cache(get_type_hints)
+
+
+class UnsoundError(InputError):
+    """A part of a policy that cannot be right. `fault` is a clause that says which."""
+
+    def __init__(self, fault: str) -> None:
+        super().__init__(fault)
+        self.fault = fault
+
+    def __str__(self) -> str:
+        return f"This cannot be a policy: {self.fault}."
+
+
+class UnknownError(UnsoundError):
+    """A step or field that this release does not have, though a later one may."""
+
+
+def encode(value: Any) -> Any:
+    """Turn a dataclass, and all that it holds, into dicts, lists, text and numbers."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, tuple | list):
+        return [encode(item) for item in value]
+    if not is_dataclass(value):
+        return value
+    plain = {field.name: encode(getattr(value, field.name)) for field in fields(value)}
+    if isinstance(value, maps.Step):
+        return {"step": STEP_NAMES.get(type(value), type(value).__name__), **plain}
+    return plain
+
+
+def decode(kind: Any, plain: Any, where: str) -> Any:
+    """Build a value of the type `kind`. `where` is the path to it, for messages."""
+    origin, arguments = get_origin(kind), get_args(kind)
+    if kind == Floats:
+        return _array(plain, where)
+    if origin in (Union, UnionType):
+        return _either(arguments, plain, where)
+    if origin is tuple:
+        _expect(isinstance(plain, list), "a list", plain, where)
+        return tuple(decode(arguments[0], item, f"{where}[{i}]") for i, item in enumerate(plain))
+    if origin is Literal:
+        _expect(plain in arguments, f"one of {listing(arguments)}", plain, where)
+        return plain
+    if kind in _WORDS:
+        _expect(_is_a(kind, plain), _WORDS[kind], plain, where)
+        return kind(plain)
+    _expect(isinstance(plain, dict), "an object", plain, where)
+    if where.count(".") > MAX_DEPTH:
+        raise UnsoundError(f"its steps are nested more than {MAX_DEPTH} deep")
+    return (_step if issubclass(kind, maps.Step) else _record)(kind, plain, where)
+
+
+def _is_a(kind: type, plain: Any) -> bool:
+    if kind is float:
+        # Some JSON tools rewrite 1.0 as 1.
+        return type(plain) in (int, float) and abs(plain) <= sys.float_info.max
+    return type(plain) is kind
+
+
+def _either(kinds: tuple[Any, ...], plain: Any, where: str) -> Any:
+    if plain is None and NoneType in kinds:
+        return None
+    return decode(type(plain) if type(plain) in kinds else kinds[0], plain, where)
+
+
+def _array(plain: Any, where: str) -> Floats:
+    _expect(isinstance(plain, list), "a list", plain, where)
+    rows = plain if plain and isinstance(plain[0], list) else [plain]
+    even = all(isinstance(row, list) and len(row) == len(rows[0]) for row in rows)
+    _expect(even, "rows of one length", plain, where)
+    for stray in (item for row in rows for item in row if not _is_a(float, item)):
+        raise UnsoundError(f"{where} must hold finite numbers, but has {reprlib.repr(stray)}")
+    array = np.array(plain, np.float64)
+    array.flags.writeable = False
+    return array
+
+
+def _step(kind: type, plain: dict[str, Any], where: str) -> Any:
+    name = decode(str, plain.get("step"), f"{where}.step")
+    if name not in STEPS:
+        raise UnknownError(f"{where} is the unknown step {reprlib.repr(name)}")
+    _expect(issubclass(STEPS[name], kind), "a chain", name, where)
+    return _record(STEPS[name], {key: plain[key] for key in plain if key != "step"}, where)
+
+
+def _record(kind: type, plain: dict[str, Any], where: str) -> Any:
+    known = {field.name: field for field in fields(kind)}
+    for name in plain:
+        if name not in known:
+            raise UnknownError(f"{where} has the unknown field {reprlib.repr(name)}")
+    # A field with a default may be absent, so that files written before it existed still open.
+    for name, field in known.items():
+        if name not in plain and field.default is MISSING:
+            raise UnsoundError(f"{where} lacks the field {name!r}")
+    kinds = _annotations(kind)
+    return kind(**{name: decode(kinds[name], plain[name], f"{where}.{name}") for name in plain})
+
+
+def _expect(holds: bool, wanted: str, plain: Any, where: str) -> None:
+    if not holds:
+        raise UnsoundError(f"{where} must be {wanted}, but is {reprlib.repr(plain)}")

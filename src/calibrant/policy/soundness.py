@@ -1,0 +1,113 @@
+"""Check that well-typed steps also fit together, and that they end in probabilities."""
+
+import numpy as np
+
+from calibrant import maps
+from calibrant.core.arrays import Floats
+from calibrant.core.classes import MAX_CLASSES
+from calibrant.maps import Fitted, Step
+from calibrant.policy.codec import STEP_NAMES, UnsoundError
+
+_SLACK = 1e-9
+_ROW_STEPS = (maps.Softmax, maps.Normalise, maps.Affine, maps.EachClass)
+_SHARES = np.array([0.0, 1.0])
+
+
+def check_fitted(fitted: Fitted) -> None:
+    """Raise UnsoundError unless every valid forecast gets a probability."""
+    width = len(fitted.classes)
+    if fitted.n < 0:
+        raise UnsoundError("its count of rows is negative")
+    if width and not (2 <= width <= MAX_CLASSES and len(set(map(str, fitted.classes))) == width):
+        raise UnsoundError(f"its classes must be 2 to {MAX_CLASSES:,} different labels, or none")
+    _check_step(fitted.chain, width)
+    given = _SHARES if fitted.scale == "probability" else np.array([-np.inf, np.inf])
+    with np.errstate(all="ignore"):
+        low, high = _reach(fitted.chain, given)
+        tried = fitted.chain(_trial_forecasts(fitted))
+    if not (low >= -_SLACK and high <= 1 + _SLACK):
+        raise UnsoundError(f"its steps give values from {low:g} to {high:g}, not probabilities")
+    if np.isnan(tried).any():
+        raise UnsoundError("its steps give no number for some forecasts")
+    if width and not np.allclose(tried.sum(axis=1), 1, rtol=0, atol=1e-6):
+        raise UnsoundError("its steps give probabilities that do not sum to 1")
+
+
+def _check_step(step: Step, width: int) -> None:
+    """`width` counts the numbers in a row, and is 0 where the step gets one number alone."""
+    if rule := _broken_rule(step, width):
+        raise UnsoundError(f"its {STEP_NAMES[type(step)]} step needs {rule}")
+    for inner in getattr(step, "steps", ()) + getattr(step, "chains", ()):
+        _check_step(inner, 0 if isinstance(step, maps.EachClass) else width)
+
+
+def _broken_rule(step: Step, width: int) -> str | None:
+    match step:
+        case _ if isinstance(step, _ROW_STEPS) and not width:
+            return "a row of classes, but gets one number"
+        case maps.LogOdds() if not (0 < step.floor <= 1 and 0 < step.headroom <= 1):
+            return "a floor and a headroom above 0 and up to 1"
+        case maps.Logs() if not 0 <= step.floor <= 1:
+            return "a floor from 0 to 1"
+        case maps.Softmax() if step.sharpness < 0:
+            return "a sharpness from 0 up"
+        case maps.Stairs() if step.edges.ndim != 1 or step.values.shape != (step.edges.size + 1,):
+            return "one more value than it has edges"
+        case maps.Stairs() if (step.edges[1:] < step.edges[:-1]).any():
+            return "rising edges"
+        case maps.Ramp() if not (step.knots.shape == step.values.shape == (step.knots.size or 1,)):
+            return "at least one knot, and a value for each"
+        case maps.Ramp() if (step.knots[1:] <= step.knots[:-1]).any():
+            return "strictly rising knots"
+        case maps.Affine() if step.weights.shape not in ((width,), (width, width)):
+            return f"a weight, or a row of weights, for each of {width:,} classes"
+        case maps.Affine() if step.bias.shape != (width,):
+            return f"a bias for each of {width:,} classes"
+        case maps.EachClass() if len(step.chains) != width:
+            return f"a chain for each of {width:,} classes"
+        case maps.Blend() if step.shares.shape != (len(step.chains),):
+            return "a share for each chain"
+        case maps.Blend() if (abs(step.shares - 0.5) > 0.5 + _SLACK).any():
+            return "shares from 0 to 1"
+        case maps.Blend() if abs(step.shares.sum() - 1) > _SLACK:
+            return "shares that sum to 1"
+    return None
+
+
+def _reach(step: Step, given: Floats) -> Floats:
+    """Bound what `step` gives, as [low, high], for values within the bounds `given`."""
+    match step:
+        case maps.Chain():
+            for inner in step.steps:
+                given = _reach(inner, given)
+            return given
+        case maps.Blend():
+            reaches = np.array([_reach(chain, given) for chain in step.chains])
+            return np.asarray(step.shares[step.shares > 0] @ reaches[step.shares > 0])
+        case maps.EachClass():
+            return _ends(np.array([_reach(chain, given) for chain in step.chains]))
+        case maps.Stairs() | maps.Ramp():
+            return _ends(step.values)
+        case maps.Line() | maps.Logs() | maps.Sigmoid():
+            return _ends(step(given))
+        case maps.Softmax():
+            return _SHARES
+        case maps.Normalise() if given[0] >= -_SLACK:
+            return _SHARES
+    return np.array([-np.inf, np.inf])
+
+
+def _ends(values: Floats) -> Floats:
+    return np.array([values.min(), values.max()])
+
+
+def _trial_forecasts(fitted: Fitted) -> Floats:
+    """Give the forecasts most likely to break a chain: the even one and the certain ones."""
+    if width := len(fitted.classes):
+        trials = np.zeros((3, width))
+        trials[0], trials[1, 0], trials[2, -1] = 1 / width, 1, 1
+    else:
+        trials = np.array([0, 0.5, 1])
+    if fitted.scale == "probability":
+        return trials
+    return maps.Logs()(trials) if width else np.array([-np.inf, 0, np.inf])
