@@ -162,6 +162,12 @@ def test_errors_that_the_top_label_cannot_see():
     }
 
 
+def test_certain_forecasts_do_not_cancel_within_a_class():
+    guess = np.arange(3_000) % 3
+    audit = cal.audit(np.where(np.arange(3_000) % 5, guess, (guess + 1) % 3), np.eye(3)[guess])
+    assert audit.classwise.error.value == pytest.approx(2 * 0.2 / 3)
+
+
 def test_a_failing_class_is_not_hidden_by_the_verdict():
     model = cal.simulate_classes(40_000, 40, bias=np.eye(40)[7] * 0.7)
     audit = cal.audit(model.outcome, model.forecast)

@@ -115,7 +115,7 @@ def _findings(evidence: ClassEvidence) -> Iterator[tuple[str, int | None]]:
             2,
         )
     if absent := [found for found in evidence.classes if not found.events]:
-        yield f"No case belongs to {_named(absent)}, which the AUC therefore leaves out.", 2
+        yield f"No case belongs to {_named(absent)}. The AUC leaves such classes out.", 2
 
 
 def _named(classes: list[ClassJudgement]) -> str:
@@ -140,9 +140,10 @@ def _class_findings(evidence: ClassEvidence) -> Iterator[str]:
         yield f"There is also a gap in {_named(rest)}."
     unsettled = [found for found in evidence.classes if found.verdict is Verdict.INCONCLUSIVE]
     if unsettled and not notable and evidence.verdict is Verdict.CALIBRATED:
+        which = "each" if len(unsettled) == len(evidence.classes) else f"{len(unsettled):,} of them"
         yield (
-            f"The classes pass together and none stands out, but {len(unsettled):,} "
-            f"of the {len(evidence.classes):,} would need more cases to be cleared alone."
+            f"The classes pass together and none stands out, but {which} would need more cases to "
+            "be cleared alone."
         )
     elif classwise.error.low > 0 and not notable:
         least = points(classwise.error.low, classwise.tolerance)

@@ -4,7 +4,10 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from calibrant.audits.judgement import Judgement, judge, round_up, seriousness
+from calibrant.core.arrays import Ints
 from calibrant.core.class_sample import ClassSample
 from calibrant.core.result import Result
 from calibrant.core.sample import Sample
@@ -21,8 +24,7 @@ from calibrant.tally.merged import merged
 
 # The top label spends 4.5% on a wrong "miscalibrated", which leaves 0.5% for each side here.
 _POOLED_ALPHA = 0.01
-# A class is rare in most of its bins, and each bin adds noise, so they merge until they expect
-# this many of both outcomes.
+# A class's bins merge until they expect this many of both outcomes.
 _LEAST_EXPECTED = 5
 # Forecasts are judged in about this many cells over all classes, and never fewer a class.
 _ALL_CELLS = 250_000
@@ -65,7 +67,7 @@ class ClassPanel:
         cells = fine_starts(exact, max(_ALL_CELLS // self._size, _FEWEST_CELLS))
         tally = merged(exact, cells)
         residuals = Residuals(tally)
-        starts = populous_starts(residuals.binned(adaptive_starts(residuals)), _LEAST_EXPECTED)
+        starts = _class_starts(residuals)
         gaps = residuals.binned(starts)
         edges = exact.forecast[cells[starts[1:]]]
         self._binned.add(gaps, rows, edges)
@@ -97,3 +99,13 @@ class ClassPanel:
             growth = growth_needed(self._binned.gaps, tolerance, _POOLED_ALPHA)
             rows_needed = round_up(self._n * growth)
         return Classwise(verdict, error, tolerance, rows_needed)
+
+
+def _class_starts(residuals: Residuals) -> Ints:
+    """Merge the bins in which a class is too rare to add anything but noise.
+
+    Forecasts near 0 and near 1 expect no surprises, yet must stay apart: their gaps would cancel.
+    """
+    gaps = residuals.binned(adaptive_starts(residuals))
+    likely = gaps.starts[gaps.predicted > gaps.weight / 2]
+    return np.union1d(populous_starts(gaps, _LEAST_EXPECTED), likely[:1])

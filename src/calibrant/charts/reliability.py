@@ -33,6 +33,7 @@ from calibrant.inference.regions import Region
 
 _SIDE = 420
 _PANEL_SIDE = 170
+_SMALLEST_POINT = 25
 # The histogram hangs under the diagram, in this share of the diagram's height.
 _STRIP = 0.2
 _TITLES = {
@@ -156,7 +157,7 @@ def _curve(curve: Curve, axis: RateAxis, largest_point: float) -> list[Spec]:
     ]
     if curve.cases is None:
         return layers + marks("point" if alone else "line", rows_of(x=x, y=y))
-    sizes = largest_point * (0.25 + 0.75 * curve.cases / curve.cases.max())
+    sizes = _SMALLEST_POINT + (largest_point - _SMALLEST_POINT) * curve.cases / curve.cases.max()
     tips = [
         f"Forecast {percent(forecast)}, happened {percent(rate)}, {counted(cases, 'case')}"
         for forecast, rate, cases in zip(curve.x, curve.y, curve.cases, strict=True)

@@ -163,7 +163,8 @@ def _width(values: Column) -> int:
     if shape is not None:
         return shape[1] if len(shape) == 2 else 1
     first: Any = values[0] if isinstance(values, list | tuple) and values else None
-    return len(first) if isinstance(first, list | tuple) or getattr(first, "ndim", 0) else 1
+    is_row = isinstance(first, list | tuple) or getattr(first, "ndim", 0) > 0
+    return len(first) if is_row else 1
 
 
 def reduced(sample: ClassSample, positive: object) -> Sample | ClassSample:
