@@ -10,6 +10,18 @@ if TYPE_CHECKING:
     from calibrant.audits.comparison import compare as compare
     from calibrant.audits.multiclass import ClassAudit as ClassAudit
     from calibrant.audits.ranking import ranking as ranking
+    from calibrant.calibrators.auto import AutoCalibrator as AutoCalibrator
+    from calibrant.calibrators.bbq import BBQCalibrator as BBQCalibrator
+    from calibrant.calibrators.beta import BetaCalibrator as BetaCalibrator
+    from calibrant.calibrators.classifier import CalibratedClassifier as CalibratedClassifier
+    from calibrant.calibrators.histogram import HistogramCalibrator as HistogramCalibrator
+    from calibrant.calibrators.isotonic import IsotonicCalibrator as IsotonicCalibrator
+    from calibrant.calibrators.platt import PlattCalibrator as PlattCalibrator
+    from calibrant.calibrators.spline import SplineCalibrator as SplineCalibrator
+    from calibrant.calibrators.structured import MatrixCalibrator as MatrixCalibrator
+    from calibrant.calibrators.structured import VectorCalibrator as VectorCalibrator
+    from calibrant.calibrators.temperature import TemperatureCalibrator as TemperatureCalibrator
+    from calibrant.calibrators.venn_abers import VennAbersCalibrator as VennAbersCalibrator
     from calibrant.charts import plot as plot
     from calibrant.core.class_sample import top_label as top_label
     from calibrant.core.errors import InputError as InputError
@@ -42,6 +54,17 @@ _NAMES = {
     "audits.comparison": ("Comparison", "compare"),
     "audits.multiclass": ("ClassAudit",),
     "audits.ranking": ("ranking",),
+    "calibrators.auto": ("AutoCalibrator",),
+    "calibrators.bbq": ("BBQCalibrator",),
+    "calibrators.beta": ("BetaCalibrator",),
+    "calibrators.classifier": ("CalibratedClassifier",),
+    "calibrators.histogram": ("HistogramCalibrator",),
+    "calibrators.isotonic": ("IsotonicCalibrator",),
+    "calibrators.platt": ("PlattCalibrator",),
+    "calibrators.spline": ("SplineCalibrator",),
+    "calibrators.structured": ("MatrixCalibrator", "VectorCalibrator"),
+    "calibrators.temperature": ("TemperatureCalibrator",),
+    "calibrators.venn_abers": ("VennAbersCalibrator",),
     "charts": ("plot",),
     "core.class_sample": ("top_label",),
     "core.errors": ("InputError",),

@@ -9,6 +9,7 @@ from calibrant.core.arrays import Flags, Floats
 _MAX_STEPS = 100
 # Small enough for the cache, and for BLAS to stay on one thread.
 _BLOCK = 1 << 13
+_COARSE_CELLS = 1 << 12
 
 
 def logit(p: Floats) -> Floats:
@@ -58,13 +59,17 @@ def fit_logistic(
         pull = prior @ point
         return loss + float(point @ pull) / 2, gradient + pull, hessian + prior
 
+    if len(weight) > 4 * _COARSE_CELLS:
+        # Cells come in order, so neighbours pooled give nearly the answer for a fraction of the work.
+        pooled = _pool(features, events, weight, offset)
+        start = fit_logistic(*pooled, start, precision, non_negative).coefficients
     point = np.zeros(size) if start is None else np.maximum(start, lowest)
     loss, gradient, hessian = expand(point)
     for _ in range(_MAX_STEPS):
         step = _newton_step(gradient, hessian, point <= lowest)
         gain = float(step @ gradient)
         # Newton's error is about the square of its step, so a small one needs no checking.
-        if gain <= 1e-9 * abs(loss) or gain < 1e-300:
+        if gain <= 1e-8 * abs(loss) or gain < 1e-300:
             return LogisticFit(np.maximum(point - step, lowest), loss - gain / 2, hessian)
         # Far from the optimum the loss is nearly flat, and a full step would overshoot wildly.
         step *= min(1, (5 + np.abs(point).max()) / np.abs(step).max())
@@ -74,6 +79,21 @@ def fit_logistic(
     return LogisticFit(point, loss, hessian)
 
 
+def _pool(
+    features: Floats, events: Floats, weight: Floats, offset: Floats | None
+) -> tuple[Floats, Floats, Floats, Floats | None]:
+    # The outermost cells lie far apart, so they are pooled least.
+    places = (1 - np.cos(np.arange(_COARSE_CELLS) * (np.pi / _COARSE_CELLS))) / 2
+    starts = np.unique((places * len(weight)).astype(np.intp))
+    total = np.add.reduceat(weight, starts)
+
+    def mean(values: Floats) -> Floats:
+        return np.add.reduceat(values * weight, starts) / total.clip(1e-300)
+
+    pooled = np.array([mean(feature) for feature in features])
+    return pooled, np.add.reduceat(events, starts), total, None if offset is None else mean(offset)
+
+
 def _newton_step(gradient: Floats, hessian: Floats, at_bound: Flags) -> Floats:
     """Solve for the step to subtract, holding still what it would push through its bound."""
     held = at_bound & (gradient > 0)
@@ -81,7 +101,7 @@ def _newton_step(gradient: Floats, hessian: Floats, at_bound: Flags) -> Floats:
     firm = hessian + np.diag(1e-12 * hessian.diagonal() + 1e-200)
     while True:
         system = np.where(held[:, None] | held, np.eye(len(held)), firm) if held.any() else firm
-        step: Floats = np.linalg.solve(system, gradient * ~held)
+        step = np.asarray(np.linalg.solve(system, gradient * ~held), np.float64)
         blocked = at_bound & ~held & (step > 0)
         if not blocked.any():
             return step

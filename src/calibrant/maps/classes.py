@@ -26,7 +26,7 @@ class Softmax(Step):
     sharpness: float = 1.0
 
     def __call__(self, values: Floats) -> Floats:
-        shares = values - values.max(axis=1, keepdims=True)
+        shares: Floats = values - values.max(axis=1, keepdims=True)
         if self.sharpness:
             shares *= self.sharpness
             np.exp(shares, out=shares)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibrant.core.arrays import Array, Column, Floats, as_array
-from calibrant.core.classes import class_forecasts, row_blocks
+from calibrant.core.classes import class_forecasts
 from calibrant.core.errors import InputError
-from calibrant.core.sample import BLOCK
 from calibrant.core.validate import Scale, forecasts
 from calibrant.maps.scalar import Chain
+from calibrant.maps.sketch import Sketch
 
 Label = str | int | float | bool
 
@@ -27,6 +27,7 @@ class Fitted:
     chain: Chain
     n: int
     classes: tuple[Label, ...] = ()
+    sketch: Sketch | None = None
 
     def transform(self, y_prob: Column) -> Floats:
         """Return calibrated probabilities in the shape of `y_prob`."""
@@ -41,16 +42,10 @@ class Fitted:
             return np.empty(given.shape)
         if self.classes:
             matrix = class_forecasts(given, self.scale)
-            return self._apply(matrix, list(row_blocks(matrix)))
+            return self.chain.fill(np.empty(matrix.shape), matrix)
         vector = stated_forecasts(given.reshape(-1) if given.ndim == 0 else given, self.scale)
-        event = self._apply(vector, [slice(i, i + BLOCK) for i in range(0, len(vector), BLOCK)])
+        event = self.chain.fill(np.empty(len(vector)), vector)
         return np.column_stack([1 - event, event]) if width == 2 else event.reshape(given.shape)
-
-    def _apply(self, forecast: Array, blocks: list[slice]) -> Floats:
-        calibrated = np.empty(forecast.shape)
-        for rows in blocks:
-            calibrated[rows] = self.chain(forecast[rows].astype(np.float64, copy=False))
-        return calibrated
 
 
 def stated_forecasts(y_prob: Column, scale: Scale) -> Array:

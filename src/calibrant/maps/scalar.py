@@ -6,8 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from calibrant.core.arrays import Floats, Ints
+from calibrant.core.arrays import Array, Floats, Ints
 from calibrant.core.logistic import sigmoid
+from calibrant.core.sample import BLOCK
 
 # The sigmoid of this is about the nearest to 1 that a float can get.
 LARGEST_LOGIT = 36.0
@@ -32,6 +33,14 @@ class Chain(Step):
         for step in self.steps:
             values = step(values)
         return values
+
+    def fill(self, out: Floats, values: Array) -> Floats:
+        """Apply the steps to blocks of rows that fit the cache, in float64."""
+        rows = max(BLOCK * len(values) // max(values.size, 1), 1)
+        for first in range(0, len(values), rows):
+            block = slice(first, first + rows)
+            out[block] = self(values[block].astype(np.float64, copy=False))
+        return out
 
     def then(self, *steps: Step) -> "Chain":
         return Chain((*self.steps, *steps))

@@ -9,23 +9,34 @@ from calibrant.tally.tally import Clusters, Tally
 
 
 def tally_of(sample: Sample) -> Tally:
-    if sample.weight is None and sample.cluster is None and are_probabilities(sample.forecast):
-        return _count_rows(sample)
-    return _sum_rows(sample.take(np.argsort(sample.forecast)))
+    if sample.weight is not None or sample.cluster is not None:
+        return _sum_rows(sample.take(np.argsort(sample.forecast)))
+    sort = _sort_non_negative if are_probabilities(sample.forecast) else _sort_signed
+    return _count_rows(*sort(sample.forecast, sample.outcome), sample.rounding)
 
 
-def _count_rows(sample: Sample) -> Tally:
+def _sort_non_negative(forecast: Array, outcome: Array) -> tuple[Array, Array]:
     # Non-negative floats sort as their bits do, and their sign bit is free. Shifting the outcome
     # into the low bit lets one vectorised sort replace an argsort and two gathers.
-    keys = sample.forecast.view(f"u{sample.forecast.itemsize}") << 1
-    keys |= sample.outcome
+    keys = forecast.view(f"u{forecast.itemsize}") << 1
+    keys |= outcome
     keys.sort()
     outcome = keys.astype(np.uint8)
     outcome &= 1
     keys >>= 1
-    forecast = keys.view(sample.forecast.dtype)
-    rows = len(keys)
-    changes = keys[1:] != keys[:-1]
+    return keys.view(forecast.dtype), outcome
+
+
+def _sort_signed(forecast: Array, outcome: Array) -> tuple[Array, Array]:
+    """Sort each side of 0 by size, since the shift drops the sign."""
+    sides = np.flatnonzero(forecast < 0), np.flatnonzero(forecast >= 0)
+    below, above = (_sort_non_negative(forecast.take(rows), outcome.take(rows)) for rows in sides)
+    return np.concatenate([-below[0][::-1], above[0]]), np.concatenate([below[1][::-1], above[1]])
+
+
+def _count_rows(forecast: Array, outcome: Array, rounding: float) -> Tally:
+    rows = len(forecast)
+    changes = forecast[1:] != forecast[:-1]
     if changes.all():
         weight, events = np.broadcast_to(1.0, rows), outcome.astype(np.float64)
     else:
@@ -33,7 +44,7 @@ def _count_rows(sample: Sample) -> Tally:
         forecast = forecast[starts]
         weight = np.diff(starts, append=rows).astype(np.float64)
         events = np.add.reduceat(outcome, starts, dtype=np.float64)
-    return Tally(forecast.astype(np.float64, copy=False), weight, events, rows, sample.rounding)
+    return Tally(forecast.astype(np.float64, copy=False), weight, events, rows, rounding)
 
 
 def _sum_rows(ordered: Sample) -> Tally:

@@ -1,0 +1,1 @@
+"""Maps from forecasts to calibrated probabilities: one file a method."""

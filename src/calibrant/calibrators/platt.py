@@ -1,0 +1,33 @@
+"""Platt scaling."""
+
+import numpy as np
+
+from calibrant.calibrators.base import Calibrator
+from calibrant.calibrators.logits import smoothed_events, to_logits
+from calibrant.calibrators.rows import Rows
+from calibrant.core.logistic import fit_logistic
+from calibrant.maps import Chain, Line, Sigmoid
+
+
+class PlattCalibrator(Calibrator):
+    """sigmoid(a x + b) with a >= 0, fitted to smoothed targets (Platt 1999).
+
+    x is the logit of a probability, so a sound model can be left as it is, or else the score.
+
+    >>> scores, y = [-1e9] * 10 + [1e9] * 10, [1] * 2 + [0] * 8 + [1] * 8 + [0] * 2
+    >>> PlattCalibrator(scale="score").fit(scores, y).transform([-1e9, 1e9]).round(6)
+    array([0.25, 0.75])
+    """
+
+    method = "platt"
+
+    def _fit_event(self, rows: Rows) -> Chain:
+        tally, reader = rows.tally, to_logits(rows)
+        features = np.ones((2, len(tally.forecast)))
+        reader.fill(features[0], tally.forecast)
+        size = float(np.abs(features[0, [0, -1]]).max()) or 1.0
+        features[0] *= (features[0, 0] < features[0, -1]) / size
+        slope, intercept = fit_logistic(
+            features, smoothed_events(tally), tally.weight, non_negative=np.array([True, False])
+        ).coefficients.tolist()
+        return reader.then(Line(slope / size, intercept), Sigmoid())

@@ -1,0 +1,128 @@
+"""The rows that a calibrator is fitted on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from calibrant.core.arrays import (
+    Array,
+    Column,
+    Floats,
+    Ints,
+    as_array,
+    as_vector,
+    at_rows,
+    require_same_index,
+)
+from calibrant.core.classes import class_forecasts, class_outcomes
+from calibrant.core.errors import InputError
+from calibrant.core.frames import columns_of
+from calibrant.core.groups import encode_clusters
+from calibrant.core.sample import Sample
+from calibrant.core.validate import Scale, amounts, outcomes
+from calibrant.inference.residuals import Residuals
+from calibrant.maps import Softmax
+from calibrant.maps.fitted import stated_forecasts
+from calibrant.tally import Tally, tally_of
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Forecasts on their stated scale: one number a row, or with `classes` one for each class.
+
+    `weight` counts independent cases, which is what decides how far the data may overrule a prior.
+    """
+
+    forecast: Array
+    outcome: Array
+    scale: Scale
+    weight: Floats | None = None
+    cluster: Ints | None = None
+    classes: tuple[Any, ...] = ()
+
+    @cached_property
+    def total(self) -> float:
+        return len(self.outcome) if self.weight is None else float(self.weight.sum())
+
+    @cached_property
+    def tally(self) -> Tally:
+        """The tally of a single event, with infinite logits moved just past the finite ones."""
+        tally = tally_of(Sample(self.outcome, self.forecast, cases=self.weight))
+        if np.isfinite(tally.forecast[[0, -1]]).all():
+            return tally
+        finite = np.append(tally.forecast[np.isfinite(tally.forecast)], [-5, 5])
+        return replace(tally, forecast=tally.forecast.clip(finite.min() - 1, finite.max() + 1))
+
+    def take(self, rows: Array | slice) -> "Rows":
+        weight, cluster = (None if c is None else c[rows] for c in (self.weight, self.cluster))
+        forecast, outcome = self.forecast[rows], self.outcome[rows]
+        return replace(self, forecast=forecast, outcome=outcome, weight=weight, cluster=cluster)
+
+
+def fitting_rows(
+    y_prob: Column,
+    y_true: Column,
+    scale: Scale,
+    sample_weight: Column = None,
+    cluster: Any = None,
+    classes: Sequence[Any] | None = None,
+    positive: object = None,
+) -> Rows:
+    """Validate, and drop the rows of weight 0."""
+    clusters = columns_of(None, cluster, "cluster")
+    given = {"y_prob": y_prob, "y_true": y_true, "sample_weight": sample_weight}
+    require_same_index(given | clusters)
+    rows = _labelled(as_array(y_prob, "y_prob"), y_true, scale, classes, positive)
+    size = len(rows.outcome)
+    if clusters:
+        rows = replace(rows, cluster=encode_clusters(clusters, size))
+    if sample_weight is not None:
+        weight = amounts(sample_weight, "sample_weight", size)
+        if not weight.any():
+            raise InputError("Every weight is zero, so there are no rows to fit on.")
+        rows = replace(rows, weight=weight).take(slice(None) if weight.all() else weight > 0)
+    # Whole numbers stand for repeated rows, as in scikit-learn. Other weights have no scale.
+    if rows.weight is not None and ((rows.weight % 1).any() or rows.weight.max() > 2**53):
+        return discounted(rows, rows.weight / rows.weight.max(), None)
+    return rows if rows.cluster is None else discounted(rows, None, rows.weight)
+
+
+def discounted(rows: Rows, sampling_weight: Floats | None, cases: Floats | None) -> Rows:
+    """Scale the weights to the number of independent cases that the rows are worth."""
+    forecast, outcome = rows.forecast, rows.outcome
+    if rows.classes:
+        outcome = forecast.argmax(axis=1) == outcome
+        forecast = (forecast if rows.scale == "probability" else Softmax()(forecast)).max(axis=1)
+    sample = Sample(outcome, forecast, sampling_weight, cases, rows.cluster)
+    # What the rows are worth must not depend on how wrong the forecasts are, or on their scale.
+    tally = tally_of(sample)
+    starts = tally.starts(20, "mass")
+    rates = np.add.reduceat(tally.events, starts) / np.add.reduceat(tally.weight, starts)
+    rates = rates.clip(1e-6, 1 - 1e-6)
+    tally = replace(tally, forecast=rates.repeat(np.diff(starts, append=len(tally.forecast))))
+    gaps = Residuals(tally).binned(starts)
+    information = gaps.weight * rates * (1 - rates)
+    worth = information.sum() / (information @ (gaps.unit * gaps.dependence.effect))
+    weight = np.ones(len(outcome)) if sample.weight is None else sample.weight
+    return replace(rows, weight=weight * worth)
+
+
+def _labelled(
+    given: Array, y_true: Column, scale: Scale, classes: Sequence[Any] | None, positive: object
+) -> Rows:
+    labels = as_array(y_true, "y_true")
+    if given.ndim == 2 and given.shape[1] > 2:
+        if positive is not None:
+            raise InputError("positive names the event of two outcomes. For more, use classes=.")
+        matrix = class_forecasts(given, scale)
+        outcome, names = class_outcomes(labels, matrix, classes)
+        return Rows(matrix, outcome, scale, classes=tuple(names))
+    if given.shape[1:] == (2,) and (classes is not None or labels.shape == given.shape):
+        labels = class_outcomes(labels, given, classes)[0]
+    vector = stated_forecasts(given, scale)
+    if scale == "score" and np.isinf(vector).any():
+        raise InputError(f"Scores must be finite, but are not in {at_rows(np.isinf(vector))}.")
+    return Rows(vector, outcomes(as_vector(labels, "y_true", len(vector)), positive, vector), scale)

@@ -1,0 +1,67 @@
+"""The default for many classes: scalings of rising freedom, blended by their held-out loss."""
+
+import numpy as np
+
+from calibrant.calibrators.folds import FOLDS, fold_of
+from calibrant.calibrators.rows import Rows
+from calibrant.calibrators.structured import structured_steps
+from calibrant.calibrators.temperature import class_temperature
+from calibrant.core.arrays import Floats
+from calibrant.maps import Blend, Chain, Normalise, Softmax
+
+# Whether each is a full matrix, and its penalty beside the usual one. The loose matrix serves
+# models that mix classes up, which the usual penalty is slow to believe.
+_SCALINGS = ((False, 1.0), (True, 1.0), (True, 0.05))
+_LEAST_SHARE = 0.01
+_TOLERANCE = 1e-5
+# Past this many forecasts, one fold tells the candidates apart well enough.
+_ONE_FOLD_CELLS = 2_000_000
+# With fewer cases than this for each entry, a matrix stays so near its prior that it adds nothing.
+_CASES_AN_ENTRY = 0.1
+
+
+def stack_scalings(rows: Rows) -> Chain:
+    """Stack no change, a temperature, vector scaling and matrix scaling (Wolpert 1992)."""
+    full = rows.total > _CASES_AN_ENTRY * len(rows.classes) ** 2
+    fold = fold_of(rows)
+    given, weights = [], []
+    for held_out in range(1 if rows.forecast.size > _ONE_FOLD_CELLS else FOLDS):
+        test = fold == held_out
+        if test.any() and not test.all():
+            new = rows.take(test)
+            given.append([_given(chain, new) for chain in _candidates(rows.take(~test), full)])
+            weights.append(np.ones(test.sum()) if new.weight is None else new.weight)
+    candidates = _candidates(rows, full)
+    shares = np.full(len(candidates), 1 / len(candidates))
+    if given:
+        shares = _best_shares(np.hstack(given), np.concatenate(weights))
+    kept = np.flatnonzero(shares >= _LEAST_SHARE)
+    return Chain((Blend(shares[kept] / shares[kept].sum(), tuple(candidates[i] for i in kept)),))
+
+
+def _candidates(rows: Rows, full: bool) -> list[Chain]:
+    tempered = class_temperature(rows)
+    chains = [Chain((Normalise() if rows.scale == "probability" else Softmax(),)), tempered]
+    for is_full, strength in _SCALINGS:
+        if full or not is_full:
+            steps = structured_steps(tempered, rows, is_full, _TOLERANCE, strength)
+            chains.append(tempered.then(*steps))
+    return chains
+
+
+def _given(chain: Chain, rows: Rows) -> Floats:
+    """Return the probability that a chain gives to each row's true class."""
+    calibrated = chain.fill(np.empty(rows.forecast.shape), rows.forecast)
+    return np.asarray(calibrated[np.arange(len(calibrated)), rows.outcome])
+
+
+def _best_shares(given: Floats, weight: Floats) -> Floats:
+    """Maximise the blend's likelihood by EM, with half an imagined case for each candidate."""
+    given = given.clip(1e-300)
+    shares = np.full(len(given), 1 / len(given))
+    for _ in range(500):
+        credit = shares * np.einsum("cn,n", given, weight / np.einsum("c,cn", shares, given)) + 0.5
+        shares, before = credit / credit.sum(), shares
+        if np.abs(shares - before).max() < 1e-5:
+            break
+    return shares

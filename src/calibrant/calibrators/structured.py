@@ -1,0 +1,156 @@
+"""Vector and matrix scaling, held near a temperature (Berta, Holzmüller, Jordan, Bach 2025)."""
+
+from collections.abc import Callable
+from typing import ClassVar
+
+import numpy as np
+from scipy.optimize import minimize
+
+from calibrant.calibrators.base import Calibrator
+from calibrant.calibrators.rows import Rows
+from calibrant.calibrators.temperature import class_temperature, event_temperature
+from calibrant.core.arrays import Array, Floats, Ints
+from calibrant.core.classes import row_blocks
+from calibrant.core.errors import InputError
+from calibrant.maps import Affine, Chain, Line, LogOdds, Logs, Sigmoid, Softmax
+
+MAX_MATRIX_CLASSES = 2_000
+
+
+class _Structured(Calibrator):
+    full: ClassVar[bool]
+
+    def _fit_classes(self, rows: Rows) -> Chain:
+        if self.full and len(rows.classes) > MAX_MATRIX_CLASSES:
+            raise InputError(
+                f"Matrix scaling takes at most {MAX_MATRIX_CLASSES:,} classes; got "
+                f"{len(rows.classes):,}. Use vector scaling or the default."
+            )
+        tempered = class_temperature(rows)
+        return tempered.then(*structured_steps(tempered, rows, self.full))
+
+    def _fit_event(self, rows: Rows) -> Chain:
+        """Fit two columns, then write the result as a function of the second."""
+        mixed = event_temperature(rows).then(_mixing(rows.total, 2))
+        p = mixed(rows.forecast.astype(np.float64))
+        logs = np.log(np.column_stack([1 - p, p]))
+        affine = _fit_affine(logs, rows.outcome.astype(np.intp), rows.weight, self.full)
+        weights = affine.weights if self.full else np.diag(affine.weights)
+        other, own = (weights[1] - weights[0]).tolist()
+        bias = float(affine.bias[1] - affine.bias[0])
+        return mixed.then(LogOdds(1e-300, 1e-300, own, -other), Line(1.0, bias), Sigmoid())
+
+
+class VectorCalibrator(_Structured):
+    """A slope and a bias for each class, on top of a temperature.
+
+    With z the tempered log-probabilities, it fits softmax((1 + d) z + b) by mean log loss plus
+    K/n (|d|^2 + |b|^2). Unlike a temperature, it can change the predicted class.
+    """
+
+    method = "vector"
+    full = False
+
+
+class MatrixCalibrator(_Structured):
+    """Vector scaling in which each class also draws on the others.
+
+    It fits softmax((I + D) z + b), with a further penalty of K(K-1)/n off the diagonal of D.
+    """
+
+    method = "matrix"
+    full = True
+
+
+def structured_steps(
+    tempered: Chain, rows: Rows, full: bool, tolerance: float = 1e-9, strength: float = 1.0
+) -> tuple[Line, Logs, Affine, Softmax]:
+    """Fit the steps that follow a chain which already gives probabilities."""
+    mixing, logs = _mixing(rows.total, len(rows.classes)), Logs(1e-300)
+    z = tempered.then(mixing, logs).fill(np.empty(rows.forecast.shape), rows.forecast)
+    return (
+        mixing,
+        logs,
+        _fit_affine(z, rows.outcome, rows.weight, full, tolerance, strength),
+        Softmax(),
+    )
+
+
+def _mixing(cases: float, classes: int) -> Line:
+    """Blend in one case's worth of even odds, which bounds the logs."""
+    return Line(cases / (cases + 1), 1 / (cases + 1) / classes)
+
+
+def _fit_affine(
+    logs: Floats,
+    outcome: Ints,
+    weight: Floats | None,
+    full: bool,
+    tolerance: float = 1e-9,
+    strength: float = 1.0,
+) -> Affine:
+    """Minimise by L-BFGS. Row k of the unknowns holds class k's slopes, and its bias last."""
+    rows, size = logs.shape
+    cases = rows if weight is None else weight.sum()
+    share = np.full(rows, 1 / rows) if weight is None else weight / cases
+    penalty = np.full((size, size + 1 if full else 2), strength * size / cases)
+    if full:
+        penalty[:, :-1] *= np.where(np.eye(size), 1, size - 1)
+    # Float32 halves the work, and is worth its rounding only where there is much of it.
+    z = logs.astype(np.float32 if logs.size > 1 << 18 else np.float64)
+
+    def unpack(unknowns: Floats, dtype: np.dtype[np.floating]) -> Affine:
+        weights = unknowns[:, :-1] + np.eye(size) if full else unknowns[:, 0] + 1
+        return Affine(weights.astype(dtype), unknowns[:, -1].astype(dtype))
+
+    def against(left: Array, right: Array) -> Floats:
+        """Sum, for each class, `left` times each of its features."""
+        slopes = left.T @ right if full else np.einsum("nk,nk->k", left, right)
+        return np.column_stack([slopes, np.einsum("nk->k", left)])
+
+    doubt = np.exp(z)
+    doubt *= (1 - doubt) * share[:, None].astype(z.dtype)
+    stretch = _preconditioner(against(doubt, z), against(doubt, z * z), 2 * penalty)
+
+    def objective(flat: Floats) -> tuple[float, Floats]:
+        unknowns = stretch(flat.reshape(penalty.shape), False)
+        affine = unpack(unknowns, z.dtype)
+        loss, gradient = float((penalty * unknowns**2).sum()), 2 * penalty * unknowns
+        for block in row_blocks(z):
+            logits = affine(z[block])
+            logits -= logits.max(axis=1, keepdims=True)
+            true = np.arange(len(logits)), outcome[block]
+            hit = logits[true]
+            np.exp(logits, out=logits)
+            total = np.einsum("nk->n", logits)
+            loss += float(np.einsum("n,n", share[block], np.log(total, dtype=np.float64) - hit))
+            logits *= (share[block] / total).astype(z.dtype)[:, None]
+            logits[true] -= share[block]
+            gradient += against(logits, z[block])
+        return loss, stretch(gradient, True).ravel()
+
+    options = {"ftol": max(tolerance, np.finfo(z.dtype).eps), "gtol": 0, "maxiter": 1_000}
+    best = minimize(objective, np.zeros(penalty.size), jac=True, method="L-BFGS-B", options=options)  # type: ignore[call-overload]
+    return unpack(stretch(best.x.reshape(penalty.shape), False), np.dtype(np.float64))
+
+
+def _preconditioner(
+    first: Floats, second: Floats, prior: Floats
+) -> Callable[[Floats, bool], Floats]:
+    """Return a change of variables, and its transpose, under which the loss is nearly round.
+
+    Log-probabilities are all far below 0, so each class's curvature is one huge direction, that of
+    their mean, on top of a diagonal. `first` and `second` are their curvature-weighted sums.
+    """
+    mass = first[:, -1:].clip(1e-30)
+    scale = (prior + (second - first**2 / mass).clip(0)) ** -0.5
+    axis = first * scale / np.sqrt(mass)
+    length = (axis**2).sum(axis=1, keepdims=True)
+    shrink = (1 - (1 + length) ** -0.5) / length.clip(1e-300)
+
+    def stretch(vector: Floats, transposed: bool) -> Floats:
+        vector = vector * scale if transposed else vector
+        vector = vector - shrink * axis * (axis * vector).sum(axis=1, keepdims=True)
+        return vector if transposed else vector * scale
+
+    return stretch

@@ -1,0 +1,90 @@
+"""Inductive Venn-Abers predictors."""
+
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from calibrant.calibrators.base import Calibrator
+from calibrant.calibrators.rows import Rows
+from calibrant.core.arrays import Column, Floats, Ints
+from calibrant.maps import Chain, EachClass, Softmax, Stairs
+from calibrant.maps.fitted import stated_forecasts
+from calibrant.metrics.isotonic import isotonic_starts
+from calibrant.tally import Tally
+
+
+class VennAbersCalibrator(Calibrator):
+    """Isotonic fits with the new row added as a non-event (p0) and as an event (p1).
+
+    `transform` gives p1 / (1 - p0 + p1), and `interval` the pair (Vovk, Petej, Fedorova 2015).
+
+    >>> VennAbersCalibrator().fit([0.5] * 4, [0, 1, 0, 1]).interval([0.5])
+    (array([0.4]), array([0.6]))
+    """
+
+    method = "venn-abers"
+
+    def fit_rows(self, rows: Rows) -> Self:
+        self._bounds: list[tuple[Stairs, Stairs]] = []
+        return super().fit_rows(rows)
+
+    def interval(self, y_prob: Column) -> tuple[Floats, Floats]:
+        """Return p0 and p1: for the event or, with many classes, for each against the rest.
+
+        The width shows how much one more row could move the fit. It is no confidence interval.
+        """
+        check_is_fitted(self)
+        fitted = self.fitted_
+        if not fitted.classes:
+            values = stated_forecasts(y_prob, fitted.scale).astype(np.float64)
+            return self._bounds[0][0](values), self._bounds[0][1](values)
+        prefix = Chain((Softmax(),) if fitted.scale == "logit" else ())
+        low, high = (
+            replace(fitted, chain=prefix.then(EachClass(tuple(Chain((s,)) for s in side))))
+            for side in zip(*self._bounds, strict=True)
+        )
+        return low.transform(y_prob), high.transform(y_prob)
+
+    def _fit_unseen(self, rows: Rows) -> Chain:
+        return self._fit_event(rows)
+
+    def _fit_event(self, rows: Rows) -> Chain:
+        tally = rows.tally
+        mirrored = replace(tally, weight=tally.weight[::-1], events=tally.misses[::-1])
+        # p1 holds from just above one forecast up to the next; p0 from one up to just below the next.
+        high = _compact(np.nextafter(tally.forecast, np.inf), _with_one_more_event(tally))
+        low = _compact(tally.forecast, 1 - _with_one_more_event(mirrored)[::-1])
+        self._bounds.append((low, high))
+        edges = np.union1d(low.edges, high.edges)
+        p0, p1 = (bound(np.append(-np.inf, edges)) for bound in (low, high))
+        return Chain((Stairs(edges, p1 / (1 - p0 + p1)),))
+
+
+def _with_one_more_event(tally: Tally) -> Floats:
+    """Return the isotonic fit at an event added just before each cell, and after the last.
+
+    The block that holds it starts at some earlier boundary, and ends at whichever corner of the
+    cumulative diagram's lower hull gives the least rate. Bisection finds all those corners at once.
+    """
+    weight, events = (np.append(0, np.cumsum(part)) for part in (tally.weight, tally.events))
+    corners = np.append(isotonic_starts(tally), len(tally.weight))
+    starts = np.arange(len(tally.weight))
+
+    def rate_to(corner: Ints) -> Floats:
+        end = corners[corner]
+        return (events[end] - events[starts] + 1) / (weight[end] - weight[starts] + 1)
+
+    first = np.searchsorted(corners, starts, side="right")
+    last = np.full(len(starts), len(corners) - 1)
+    while (first < last).any():
+        middle = (first + last) // 2
+        falling = rate_to(np.minimum(middle + 1, last)) < rate_to(middle)
+        first, last = np.where(falling, middle + 1, first), np.where(falling, last, middle)
+    return np.append(np.maximum.accumulate(rate_to(first)).clip(max=1), 1)
+
+
+def _compact(edges: Floats, values: Floats) -> Stairs:
+    changes = values[1:] != values[:-1]
+    return Stairs(edges[changes], values[np.append(True, changes)])
