@@ -5,15 +5,17 @@ Commands import what they need when they run, so that `--help` stays quick.
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
 from calibrant import __version__
+from calibrant.cli.apply import apply
 from calibrant.cli.audit import audit
 from calibrant.cli.compare import compare
 from calibrant.cli.demo import demo
 from calibrant.cli.exits import BAD_INPUT, INTERRUPTED, PIPE_CLOSED
+from calibrant.cli.export import export
 from calibrant.cli.text import notify
 from calibrant.core.errors import InputError
 
@@ -26,7 +28,8 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-for place, command in enumerate((demo, audit, compare)):
+_COMMANDS: tuple[Callable[..., object], ...] = (demo, audit, compare, apply, export)
+for place, command in enumerate(_COMMANDS):
     app.command(command, sort_key=place)
 
 

@@ -21,19 +21,24 @@ def choose_columns(
     table: Table, request: Request, forecasts: list[str]
 ) -> tuple[list[str], str, list[str]]:
     """Give the forecasts, the outcome, and a notice for each that was chosen by its name."""
-    notices = []
+    notices: list[str] = []
     outcome = request.outcome
     if not forecasts and request.scale == "probability":
-        clear = _matching(table, _PROBABILITY)
-        if len(clear) == 1 and set(_matching(table, _MAYBE_PROBABILITY)) <= set(clear):
-            forecasts = clear
-            notices.append(f"Using {shown(clear[0])} as the probability (--prob).")
+        forecasts, notices = choose_probability(table)
     if outcome is None and len(clear := _matching(table, _OUTCOME)) == 1:
         outcome = clear[0]
         notices.append(f"Using {shown(outcome)} as the outcome (--outcome).")
     if not forecasts or outcome is None:
         raise _undecided(table, request, forecasts, outcome)
     return forecasts, outcome, notices
+
+
+def choose_probability(table: Table) -> tuple[list[str], list[str]]:
+    """Give the one column whose name says that it is the probability, and a notice, or neither."""
+    clear = _matching(table, _PROBABILITY)
+    if len(clear) == 1 and set(_matching(table, _MAYBE_PROBABILITY)) <= set(clear):
+        return clear, [f"Using {shown(clear[0])} as the probability (--prob)."]
+    return [], []
 
 
 def _matching(table: Table, pattern: re.Pattern[str]) -> list[str]:

@@ -4,8 +4,9 @@ import csv
 import io
 import re
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import islice
 
 import polars as pl
@@ -22,8 +23,55 @@ _DECLARED_SEPARATOR = re.compile(rb'"?sep=([\t -~])"?[\t;,]*\n', re.IGNORECASE)
 _Record = tuple[int, list[str]]
 
 
+@dataclass(frozen=True)
+class Layout:
+    """How a file is separated, its header as written, and the line after that header."""
+
+    source: str
+    separator: str
+    header: list[str]
+    first_line: int
+    notices: tuple[str, ...]
+
+    def part(self, frame: pl.LazyFrame, lines: Sequence[int]) -> Part:
+        names = [cell.strip() for cell in self.header]
+        return Part(self.source, names, frame, lines, "line", self.notices)
+
+    @property
+    def schema(self) -> pl.Schema:
+        return pl.Schema({str(position): pl.String for position in range(len(self.header))})
+
+    def scan(self, body: bytes) -> pl.LazyFrame:
+        return pl.scan_csv(body, has_header=False, separator=self.separator, schema=self.schema)
+
+    def regular_part(self, body: bytes, first_line: int) -> Part | None:
+        """Read rows by the fast way, if they allow it."""
+        count = _count_regular_rows(body, self.separator, len(self.header))
+        return self.part(self.scan(body), range(first_line, first_line + count)) if count else None
+
+    def filled(self, line: int, cells: list[str]) -> list[str]:
+        """Make a row as wide as the header, which it may differ from only by empty cells."""
+        width = len(self.header)
+        if not _fits(cells, self.header):
+            raise InputError(
+                f"Line {line} of {self.source} has {counted(len(cells), 'value')}, but the header "
+                f"has {width}. Mend or remove that line. A value that holds {self.separator!r} "
+                "needs double quotes round it."
+            )
+        return cells[:width] + [""] * (width - len(cells))
+
+
 def read_delimited(text: bytes, source: str) -> Part:
     """Find the separator and the header, and check that every row fits the header."""
+    layout = find_layout(text, source)
+    body = text.split(b"\n", layout.first_line - 1)[-1]
+    if body.endswith(b"\n\n") or not body.endswith(b"\n"):
+        body = body.rstrip(b"\n") + b"\n"
+    return layout.regular_part(body, layout.first_line) or _regularise(body, layout)
+
+
+def find_layout(text: bytes, source: str) -> Layout:
+    """Find the separator and the header from the start of a file."""
     csv.field_size_limit(MAX_BYTES - 1)  # The default is shorter than some prompts.
     if declared := _DECLARED_SEPARATOR.match(text):
         separator = declared[1].decode()
@@ -37,44 +85,33 @@ def read_delimited(text: bytes, source: str) -> Part:
         for _ in _records(text, separator, source):  # A broken quote may be the cause.
             pass
         raise InputError(f"{source} has no rows. It needs a header and a row for each case.")
-    names = [cell.strip() for cell in rows[header]]
+    line, names = head[header]
     check_width(source, len(names))
-
-    first_line = head[header + 1][0]
-    body = text.split(b"\n", first_line - 1)[-1]
-    if body.endswith(b"\n\n") or not body.endswith(b"\n"):
-        body = body.rstrip(b"\n") + b"\n"
-    lines: Sequence[int]
-    if count := _count_regular_rows(body, separator, len(names)):
-        lines = range(first_line, first_line + count)
-    else:
-        records = islice(_records(text, separator, source), header + 1, None)
-        body, lines = _regularise(records, separator, names, source)
-    frame = pl.scan_csv(
-        body,
-        has_header=False,
-        separator=separator,
-        schema={str(position): pl.String for position in range(len(names))},
-    )
-    return Part(source, names, frame, lines, "line", title_notices(source, rows[:header]))
+    first_line = line + "".join(names).count("\n") + 1
+    return Layout(source, separator, names, first_line, title_notices(source, rows[:header]))
 
 
-def _records(text: bytes, separator: str, source: str) -> Iterator[_Record]:
-    """Yield the rows that are not empty."""
-    padding = re.compile(f'" +(?=[{re.escape(separator)}\n]|$)')
-    lines = (padding.sub('"', line.decode()) for line in io.BytesIO(text))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    line = 1
+def split_rows(lines: Iterable[str], separator: str, source: str, first: int) -> Iterator[_Record]:
+    """Yield every row, allowing spaces round a quoted value. `first` numbers the first line."""
+    padding = re.compile(f'" +(?=[{re.escape(separator)}\r\n]|$)')
+    tidy = (padding.sub('"', line) for line in lines)
+    reader = csv.reader(tidy, delimiter=separator, skipinitialspace=True, strict=True)
+    line = first
     try:
         for cells in reader:
-            if span(cells):
-                yield line, cells
-            line = reader.line_num + 1
+            yield line, cells
+            line = first + reader.line_num
     except csv.Error as error:
         raise InputError(
             f"Line {line} of {source} has a quote that does not close at the end of its value. "
             'Close it, and write a quote inside a value as "".'
         ) from error
+
+
+def _records(text: bytes, separator: str, source: str, first: int = 1) -> Iterator[_Record]:
+    """Yield the rows that are not empty."""
+    rows = split_rows(map(bytes.decode, io.BytesIO(text)), separator, source, first)
+    return ((line, cells) for line, cells in rows if span(cells))
 
 
 def _head(text: bytes, separator: str, source: str) -> list[_Record]:
@@ -109,7 +146,10 @@ def _count_regular_rows(body: bytes, separator: str, width: int) -> int | None:
     ordinary = b'[^%b\n"]' % re.escape(mark)
     empty_row = b'\n[%b \t"]*\n' % re.escape(mark)
     stray_quote = b'"(?<=%b")%b' % (ordinary, ordinary)
-    if re.search(empty_row, body) or (b'"' in body and re.search(stray_quote, body)):
+    first_row = b"\n" + body[: body.find(b"\n") + 1]
+    if re.match(empty_row, first_row) or re.search(empty_row, body):
+        return None
+    if b'"' in body and re.search(stray_quote, body):
         return None
     skeleton = body.translate(None, bytes(set(range(256)) - set(mark + b'"\n')))
     skeleton = re.sub(b'"[^"\n]*"', b"", skeleton.replace(b'""', b""))
@@ -118,20 +158,12 @@ def _count_regular_rows(body: bytes, separator: str, width: int) -> int | None:
     return count if skeleton == row * count else None
 
 
-def _regularise(
-    records: Iterator[_Record], separator: str, names: list[str], source: str
-) -> tuple[bytes, Sequence[int]]:
+def _regularise(text: bytes, layout: Layout) -> Part:
     """Write the rows again in the form that polars reads, and note the line of each."""
     body = io.StringIO()
-    writer = csv.writer(body, delimiter=separator, lineterminator="\n")
+    writer = csv.writer(body, delimiter=layout.separator, lineterminator="\n")
     lines = array("q")
-    for line, cells in records:
-        if not _fits(cells, names):
-            raise InputError(
-                f"Line {line} of {source} has {counted(len(cells), 'value')}, but the header has "
-                f"{len(names)}. Mend or remove that line. A value that holds {separator!r} needs "
-                "double quotes round it."
-            )
-        writer.writerow(cells[: len(names)] + [""] * (len(names) - len(cells)))
+    for line, cells in _records(text, layout.separator, layout.source, layout.first_line):
+        writer.writerow(layout.filled(line, cells))
         lines.append(line)
-    return body.getvalue().encode(), lines
+    return layout.part(layout.scan(body.getvalue().encode()), lines)

@@ -80,7 +80,13 @@ def _evaluate(table: Table, option: str, text: str) -> pl.Series:
     try:
         with warnings.catch_warnings(action="ignore"):
             frame = pl.DataFrame(inputs or {"row": table.kept})
-            return frame.with_columns(_parse(sql).alias("result"))["result"]
+            formula = _parse(sql)
+            if table.is_batch and not formula.meta.is_row_separable(schema=frame.schema):
+                raise InputError(
+                    f"{option} {shown(text)} depends on other rows, but rows are read a batch at "
+                    "a time. Put a number in place of the part that sums them up."
+                )
+            return frame.with_columns(formula.alias("result"))["result"]
     except POLARS_ERRORS as error:
         hints = "".join(_text_hint(table, word, values) for word, values in inputs.items())
         raise InputError(

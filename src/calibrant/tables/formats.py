@@ -15,9 +15,9 @@ from calibrant.tables.part import Part
 from calibrant.tables.sources import STDIN, name_of, read_bytes, reading, to_utf8
 from calibrant.tables.workbook import read_workbook
 
-_PARQUET = b"PAR1"
-_ZIP = b"PK\x03\x04"
-_JSON = re.compile(rb"\s*(\[\s*)?\{")
+PARQUET = b"PAR1"
+ZIP = b"PK\x03\x04"
+JSON = re.compile(rb"\s*(\[\s*)?\{")
 
 
 def open_part(path: str, sheet: str | None) -> Part:
@@ -27,9 +27,9 @@ def open_part(path: str, sheet: str | None) -> Part:
         if _is_parquet_on_disk(path):
             return _parquet(pl.scan_parquet(Path(path).resolve(), glob=False), source)
         data = read_bytes(path)
-        if data.startswith(_PARQUET):
+        if data.startswith(PARQUET):
             return _parquet(pl.scan_parquet(io.BytesIO(data)), source)
-        if data.startswith(_ZIP):
+        if data.startswith(ZIP):
             return read_workbook(data, source, sheet)
         if data.startswith(NPY):
             raise InputError(
@@ -37,7 +37,7 @@ def open_part(path: str, sheet: str | None) -> Part:
                 "Give arrays as options: --prob probs.npy --outcome labels.npy"
             )
         data, notices = to_utf8(data, source)
-        part = (read_json_lines if _JSON.match(data) else read_delimited)(data, source)
+        part = (read_json_lines if JSON.match(data) else read_delimited)(data, source)
         return replace(part, notices=(*notices, *part.notices))
 
 
@@ -46,7 +46,7 @@ def _is_parquet_on_disk(path: str) -> bool:
     if path == STDIN or not Path(path).is_file():
         return False
     with Path(path).open("rb") as file:
-        return file.read(len(_PARQUET)) == _PARQUET
+        return file.read(len(PARQUET)) == PARQUET
 
 
 def _parquet(frame: pl.LazyFrame, source: str) -> Part:

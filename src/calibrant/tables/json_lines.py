@@ -17,22 +17,27 @@ from calibrant.tables.limits import check_width
 from calibrant.tables.part import Part
 from calibrant.tables.wording import shown
 
+
+class _Number(str):
+    """The text of a number."""
+
+
 _BATCH = 20_000
 # An object becomes a tuple of pairs, and a number stays as it was written.
 _DECODER = json.JSONDecoder(
-    object_pairs_hook=tuple, parse_float=str, parse_int=str, parse_constant=str
+    object_pairs_hook=tuple, parse_float=_Number, parse_int=_Number, parse_constant=_Number
 )
 
 _Record = dict[str, str | None]
 
 
-def read_json_lines(text: bytes, source: str) -> Part:
+def read_json_lines(text: bytes, source: str, first_line: int = 1) -> Part:
     """Read one object a line. A nested key becomes a dotted name."""
     lines = array("q")
     names: dict[str, None] = {}
 
     def records() -> Iterator[_Record]:
-        for number, line in enumerate(io.BytesIO(text), start=1):
+        for number, line in enumerate(io.BytesIO(text), start=first_line):
             if not line.isspace():
                 lines.append(number)
                 yield _parse(line.decode(), f"Line {number} of {source}")
@@ -75,4 +80,13 @@ def _flatten(pairs: tuple[tuple[str, object], ...], prefix: str, into: _Record, 
         elif isinstance(value, tuple):
             _flatten(value, name + ".", into, place)
         else:
-            into[name] = json.dumps(value)
+            into[name] = _as_json(value)
+
+
+def _as_json(value: object) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_as_json, value))}]"
+    if isinstance(value, tuple):
+        members = (f"{_as_json(key)}: {_as_json(inner)}" for key, inner in value)
+        return f"{{{', '.join(members)}}}"
+    return value if isinstance(value, _Number) else json.dumps(value, ensure_ascii=False)

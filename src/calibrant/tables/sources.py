@@ -4,11 +4,14 @@ import glob
 import gzip
 import io
 import math
+import shutil
 import sys
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO
 
 import charset_normalizer
 import fastexcel
@@ -74,9 +77,8 @@ def read_bytes(path: str) -> bytes:
     name = name_of(path)
     if path == STDIN:
         data = _drain(sys.stdin.buffer, name)  # type: ignore[arg-type]
-    elif Path(path).is_dir():
-        raise InputError(f"{path} is a folder. Name the files in it, as in {Path(path, '*.csv')}")
     else:
+        _refuse_folder(path)
         check_size(name, Path(path).stat().st_size)
         with Path(path).open("rb") as file:
             data = _drain(file, name)
@@ -90,8 +92,46 @@ def _drain(stream: io.BufferedIOBase, name: str) -> bytes:
     return held.getvalue()
 
 
+@contextmanager
+def on_disk(path: str) -> Iterator[Path]:
+    """Give a plain file that can be read twice. A pipe or gzip is first copied to one."""
+    with ExitStack() as stack:
+
+        def copied(stream: IO[bytes] | gzip.GzipFile) -> Path:
+            copy = Path(stack.enter_context(TemporaryDirectory()), "input")
+            with copy.open("wb") as file:
+                shutil.copyfileobj(stream, file)
+            return copy
+
+        plain = Path(path)
+        if path == STDIN:
+            plain = copied(sys.stdin.buffer)
+        elif not plain.is_file():
+            _refuse_folder(path)
+            plain = copied(stack.enter_context(plain.open("rb")))
+        if stack.enter_context(plain.open("rb")).read(len(_GZIP)) == _GZIP:
+            plain = copied(stack.enter_context(gzip.GzipFile(plain)))
+        yield plain.resolve()
+
+
+def _refuse_folder(path: str) -> None:
+    if Path(path).is_dir():
+        raise InputError(f"{path} is a folder. Name the files in it, as in {Path(path, '*.csv')}")
+
+
 def to_utf8(data: bytes, name: str) -> tuple[bytes, tuple[str, ...]]:
     """Recode text as UTF-8 with LF line ends, as polars needs. Give notice of a guess."""
+    match, notices = detect_text(data, name)
+    return with_line_feeds(str(match)), notices
+
+
+def with_line_feeds(text: str) -> bytes:
+    """Encode text as UTF-8, with every kind of line end as LF."""
+    return io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True).encode()
+
+
+def detect_text(data: bytes, name: str) -> tuple[charset_normalizer.CharsetMatch, tuple[str, ...]]:
+    """Find how text is encoded. Give notice of a guess."""
     # Tables are not prose, so their symbols must not count against an encoding. Nearly any bytes
     # are valid cp1252, which makes it the last choice.
     matches = charset_normalizer.from_bytes(data, threshold=math.inf, cp_isolation=_ENCODINGS)
@@ -101,7 +141,5 @@ def to_utf8(data: bytes, name: str) -> tuple[bytes, tuple[str, ...]]:
             f"{name} is not CSV, Parquet, JSON Lines or xlsx, or its encoding is unclear. "
             f"If it is text, {_SAFE_ENCODING}"
         )
-    newlines = io.IncrementalNewlineDecoder(None, translate=True)
-    text = newlines.decode(str(match), final=True).encode()
     notice = f"Read {name} as Windows-1252. If letters look wrong, {_SAFE_ENCODING}"
-    return text, (notice,) if match.encoding == "cp1252" else ()
+    return match, (notice,) if match.encoding == "cp1252" else ()

@@ -26,7 +26,7 @@ class Table:
     """Files end to end, with .npy arrays beside them.
 
     `kept` holds the positions of the rows still in use, and `where` the condition that chose
-    them, so that a suggested --where can build on it.
+    them, so that a suggested --where can build on it. A batch holds only some of a file's rows.
     """
 
     parts: Sequence[Part]
@@ -34,6 +34,7 @@ class Table:
     kept: pl.Series
     date_format: str | None = None
     where: str | None = None
+    is_batch: bool = False
     _loaded: dict[str, pl.Series] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:

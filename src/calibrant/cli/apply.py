@@ -1,0 +1,63 @@
+"""`calibrant apply`."""
+
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from calibrant.cli.options import OUTPUT, READING, Many
+from calibrant.cli.outputs import STDOUT
+from calibrant.cli.shipping import Forecast, Target, check_target, open_target
+from calibrant.cli.text import notify
+from calibrant.core.errors import InputError, counted, listing
+
+
+def apply(
+    policy: str,
+    /,
+    *files: str,
+    forecast: Forecast = Forecast(),
+    output: Target = STDOUT,
+    name: Annotated[str, Parameter(group=OUTPUT)] = "calibrated",
+    sheet: Annotated[str | None, Parameter(group=READING)] = None,
+) -> None:
+    """Add calibrated probabilities to a table, keeping every row and column.
+
+    Example: `calibrant apply policy.json new.csv -o scored.csv`
+
+    Parameters
+    ----------
+    policy
+        The file that `calibrant fit` wrote.
+    files
+        CSV, TSV, Parquet, JSON Lines or xlsx files, gzipped or not; `-` for standard input.
+        Or a .npy file of forecasts.
+    output
+        Write this .csv, .tsv, .parquet, .jsonl or .npy file. By default, print CSV.
+    name
+        The new column's name, `calibrated` by default. Many classes each add their label to it.
+    sheet
+        The sheet to read from a workbook.
+    """
+    from calibrant.policy import load
+    from calibrant.tables.arrays import names_array
+    from calibrant.tables.scoring import Scoring
+    from calibrant.tables.sources import expand
+    from calibrant.tables.writers import writer_for
+
+    if not name.strip():
+        raise InputError("--name is empty. Give the new column a name.")
+    loaded = load(policy)
+    texts: Many
+    if len(files) == 1 and names_array(files[0]) and not forecast.typed:
+        texts, paths = files, []
+    else:
+        texts, paths = forecast.texts(loaded), expand(files)
+    scoring = Scoring(loaded, texts, loaded.result_names(name))
+    check_target(output, [policy, *paths, *expand(scoring.arrays)])
+    write = writer_for(output)
+    with open_target(output) as file:
+        write(scoring.run(paths, sheet), file)
+    for notice in scoring.notices:
+        notify(notice)
+    if output != STDOUT:
+        notify(f"Wrote {output}: {counted(scoring.rows, 'row')}, with {listing(scoring.names)}")

@@ -1,0 +1,150 @@
+"""A calibrator as an ONNX model, in double precision and of standard operators alone."""
+
+import json
+from functools import partial, reduce
+
+import numpy as np
+import onnx
+
+from calibrant import __version__, maps
+from calibrant.core.arrays import Floats
+from calibrant.export import bounds
+from calibrant.export.onnx_graph import Graph, Tensor
+from calibrant.export.tracing import Traced
+from calibrant.maps import Fitted
+
+OPSET, IR_VERSION = 17, 8
+INPUT, OUTPUT = "forecast", "calibrated"
+
+_DOUBLE = onnx.TensorProto.DOUBLE
+Value = Traced[Tensor]
+
+
+def to_model(fitted: Fitted) -> bytes:
+    """Give a model whose output has the shape of its input, and NaN where a row is invalid."""
+    g, width = Graph(), len(fitted.classes)
+    valid = _is_valid(g, fitted)
+    # An invalid row could send a search outside its table.
+    x = g("Where", valid, INPUT, 0.5)
+    if fitted.scale == "probability":
+        x = _clamp(g, x, 0.0, 1.0)
+    g("Where", valid, _translate(g, fitted.chain, Traced.start(x), width).value, np.nan)
+    g.nodes[-1].output[0] = OUTPUT
+
+    shape: list[str | int] = ["batch", width] if width else ["batch"]
+    given, result = (
+        [onnx.helper.make_tensor_value_info(n, _DOUBLE, shape)] for n in (INPUT, OUTPUT)
+    )
+    model = onnx.helper.make_model(
+        onnx.helper.make_graph(g.nodes, "calibrator", given, result, g.constants),
+        opset_imports=[onnx.helper.make_opsetid("", OPSET)],
+        ir_version=IR_VERSION,
+        producer_name="calibrant",
+        producer_version=__version__,
+    )
+    facts = {"method": fitted.method, "scale": fitted.scale, "classes": json.dumps(fitted.classes)}
+    onnx.helper.set_model_props(model, facts)
+    return bytes(model.SerializeToString())
+
+
+def _is_valid(g: Graph, fitted: Fitted) -> Tensor:
+    width = len(fitted.classes)
+    if fitted.scale == "probability":
+        each = _between(g, INPUT, *bounds.PROBABILITIES)
+    else:
+        each = g("Less" if width else "LessOrEqual", INPUT, np.inf)
+    if not width:
+        return each
+    every = g("Greater", g.row_sum(g("Cast", each, to=_DOUBLE)), width - 0.5)
+    if fitted.scale == "probability":
+        return g("And", every, _between(g, g.row_sum(INPUT), *bounds.row_sums(width)))
+    return g("And", every, g("Greater", g.row_max(INPUT), -np.finfo(float).max))
+
+
+def _translate(g: Graph, step: maps.Step, x: Value, width: int) -> Value:
+    match step:
+        case maps.Chain():
+            return reduce(lambda x, inner: _translate(g, inner, x, width), step.steps, x)
+        case maps.Blend():
+            pairs = zip(step.shares.tolist(), step.chains, strict=True)
+            terms = [g.times(_translate(g, c, x, width).value, share) for share, c in pairs]
+            return Traced.start(reduce(partial(g, "Add"), terms))
+        case maps.EachClass():
+            columns = [Traced.start(g("Gather", x.value, [i], axis=1)) for i in range(width)]
+            mapped = zip(step.chains, columns, strict=True)
+            terms = [_translate(g, chain, column, 0).value for chain, column in mapped]
+            return Traced.start(g("Concat", *terms, axis=1))
+        case maps.Stairs():
+            cuts, reached = x.cuts(step.edges)
+            stair = _count_up_to(g, cuts, x.origin)
+            return x.after(step, g("Gather", step.values[reached], stair))
+    return x.after(step, _formula(g, step, x.value, width))
+
+
+def _formula(g: Graph, step: maps.Step, x: Tensor, width: int) -> Tensor:
+    match step:
+        case maps.Line() if not step.slope:
+            return g.filled(x, step.intercept)
+        case maps.Line():
+            return g("Add", g.times(x, step.slope), step.intercept)
+        case maps.Sigmoid():
+            held = _clamp(g, x, *bounds.SIGMOID_INPUTS)
+            return g("Reciprocal", g("Add", g("Exp", g("Neg", held)), 1.0))
+        case maps.LogOdds():
+            event, other = _log(g, x, step.floor), _log(g, g("Sub", 1.0, x), step.headroom)
+            return g("Sub", g.times(event, step.up), g.times(other, step.down))
+        case maps.Logs():
+            return _log(g, x, step.floor)
+        case maps.Ramp():
+            return _ramp(g, step, x)
+        case maps.Affine() if step.weights.ndim == 1:
+            return g("Add", g("Mul", x, step.weights), step.bias)
+        case maps.Affine():
+            return g("Add", g("MatMul", x, step.weights.T), step.bias)
+        case maps.Softmax():
+            gap = g("Sub", x, g.row_max(x))
+            power = g("Exp", g.times(gap, step.sharpness))
+            parts = g("Where", g("Greater", gap, -np.inf), power, 0.0)
+            return g("Div", parts, g.row_sum(parts))
+        case maps.Normalise():
+            total = g.row_sum(x)
+            return g("Where", g("Greater", total, 0.0), g("Div", x, total), 1 / width)
+    raise TypeError(f"{type(step).__name__} has no ONNX.")
+
+
+def _ramp(g: Graph, step: maps.Ramp, x: Tensor) -> Tensor:
+    inside = _clamp(g, x, step.knots[0], step.knots[-1])
+    piece = _count_up_to(g, step.knots[1:], inside)
+    tables = (
+        step.knots,
+        np.r_[np.diff(step.knots), 1],
+        np.r_[np.diff(step.values), 0],
+        step.values,
+    )
+    start, width, rise, level = (g("Gather", table, piece) for table in tables)
+    return g("Add", g("Mul", g("Div", g("Sub", inside, start), width), rise), level)
+
+
+def _count_up_to(g: Graph, edges: Floats, x: Tensor) -> Tensor:
+    """Search in halves: ONNX has no operator for it, and comparing with every edge is slow."""
+    halvings = len(edges).bit_length()
+    # Nothing reaches NaN, not even infinity.
+    padded = g("Identity", np.r_[np.nan, edges, np.full(2**halvings - len(edges) - 1, np.nan)])
+    count = g.filled(x, 0)
+    for power in reversed(range(halvings)):
+        trial = g("Add", count, 2**power)
+        edge = g("Gather", padded, trial)
+        count = g("Where", g("GreaterOrEqual", x, edge), trial, count)
+    return count
+
+
+def _between(g: Graph, x: Tensor, low: float, high: float) -> Tensor:
+    return g("And", g("GreaterOrEqual", x, low), g("LessOrEqual", x, high))
+
+
+def _clamp(g: Graph, x: Tensor, low: float, high: float) -> Tensor:
+    return g("Min", g("Max", x, low), high)
+
+
+def _log(g: Graph, x: Tensor, floor: float) -> Tensor:
+    return g("Log", g("Max", x, floor))

@@ -1,0 +1,145 @@
+"""Run a policy over files, a batch at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from calibrant.core.classes import sums_off
+from calibrant.core.errors import InputError, counted, listing
+from calibrant.core.validate import ROUNDING
+from calibrant.policy import Policy
+from calibrant.tables.arrays import names_array, read_array
+from calibrant.tables.batches import BATCH_CELLS, Batch, read_batches
+from calibrant.tables.defaults import choose_probability
+from calibrant.tables.expressions import select, split_list
+from calibrant.tables.forecasts import Forecasts, rows_with, to_forecasts
+from calibrant.tables.part import Part
+from calibrant.tables.request import SCALE_OPTIONS
+from calibrant.tables.table import Column, Table
+from calibrant.tables.wording import choices, shell_word, shown
+
+
+@dataclass
+class Scoring:
+    """One run. `forecasts` holds column options as typed, and `names` the columns to add."""
+
+    policy: Policy
+    forecasts: Sequence[str]
+    names: list[str]
+    rows: int = 0
+    _missing: int = 0
+    _clipped: int = 0
+    _notices: dict[str, None] = field(default_factory=dict)
+
+    @property
+    def arrays(self) -> list[str]:
+        """The .npy files among the forecasts."""
+        return [text for text in split_list(self.forecasts) if names_array(text)]
+
+    @property
+    def notices(self) -> list[str]:
+        """What the user should know about the rows read so far."""
+        notices = list(self._notices)
+        if self._clipped:
+            notices.append(f"Clipped {counted(self._clipped, 'value')} just outside 0 to 1.")
+        if self._missing:
+            notices.append(f"No forecast, and so no result, in {counted(self._missing, 'row')}.")
+        return notices
+
+    def run(self, paths: Sequence[str], sheet: str | None) -> Iterator[tuple[Batch, pl.DataFrame]]:
+        """Yield each batch of rows with its new columns."""
+        arrays = {path: read_array(path) for path in self.arrays}
+        batches = (batch for path in paths for batch in read_batches(path, sheet))
+        for batch in batches if paths else self._bare_rows(arrays):
+            height = len(batch.part.lines)
+            beside = {path: values.slice(self.rows, height) for path, values in arrays.items()}
+            _check_lengths(arrays, enough=all(len(piece) == height for piece in beside.values()))
+            every_row = pl.int_range(height, dtype=pl.UInt32, eager=True)
+            table = Table([batch.part], beside, every_row, is_batch=True)
+            self._notices |= dict.fromkeys(batch.part.notices)
+            try:
+                results = self._score(table)
+            except InputError as error:
+                where = f"In {batch.part.source}: " if len(paths) > 1 else ""
+                raise InputError(f"{where}{error}") from error
+            self.rows += height
+            yield batch, results
+        _check_lengths(arrays, enough=all(len(values) == self.rows for values in arrays.values()))
+        if self._missing == self.rows:
+            self._notices[f"Is {listing(self.forecasts)} the right column? It is empty."] = None
+
+    def _bare_rows(self, arrays: dict[str, pl.Series]) -> Iterator[Batch]:
+        """Stand in for a file where there are only arrays. NumPy counts rows from 0."""
+        if not arrays:
+            raise InputError("Name a file to read, or - for standard input.")
+        source, values = next(iter(arrays.items()))
+        size = max(BATCH_CELLS // len(self.names), 1)
+        for first in range(0, len(values), size):
+            lines = range(len(values))[first : first + size]
+            yield Batch(Part(source, [], pl.LazyFrame(), lines, "index"), [])
+
+    def _score(self, table: Table) -> pl.DataFrame:
+        if taken := [name for name in self.names if table.find(name)]:
+            raise InputError(
+                f"There is already a column {shown(taken[0])}, and it will not be overwritten. "
+                "Name the new one, as in --name recalibrated"
+            )
+        columns = self._columns(table)
+        values = [to_forecasts(column).reshape(len(table), -1) for column in columns]
+        matrix = np.hstack(values)
+        self.policy.check_width(matrix.shape[1])
+        present = ~rows_with(np.isnan(matrix)).to_numpy()
+        self._missing += int((~present).sum())
+        if self.policy.calibrator.scale == "probability":
+            for column, forecast in zip(columns, values, strict=True):
+                self._check_probabilities(column, forecast)
+        if matrix.shape[1] > 1:
+            self._check_classes(columns[0], matrix, present)
+        results = np.full((len(table), len(self.names)), np.nan)
+        # Of two columns, the second is the event's.
+        results[present] = self.policy.transform(matrix[present])[:, -len(self.names) :]
+        return pl.DataFrame(results, self.names, orient="row", nan_to_null=True)
+
+    def _columns(self, table: Table) -> list[Column]:
+        fitted = self.policy.calibrator
+        option = SCALE_OPTIONS[fitted.scale]
+        if not self.forecasts and fitted.scale == "probability" and not fitted.classes:
+            self.forecasts, notices = choose_probability(table)
+            self._notices |= dict.fromkeys(notices)
+        if not (texts := split_list(self.forecasts, table)):
+            raise InputError(
+                f"The policy does not say which column holds the forecast. Name it with {option}. "
+                + choices("columns", table.names)
+            )
+        return [select(table, option, text) for text in texts]
+
+    def _check_probabilities(self, column: Column, values: Forecasts) -> None:
+        if (outside := rows_with((values < -ROUNDING) | (values > 1 + ROUNDING))).any():
+            divided = shell_word(f"{column.sql} / 100")
+            cure = f"The policy takes probabilities. If these are percentages: --prob {divided}"
+            raise column.error(outside, "outside 0 to 1", cure)
+        self._clipped += int(np.count_nonzero((values < 0) | (values > 1)))
+
+    def _check_classes(self, first: Column, matrix: Forecasts, present: NDArray[np.bool_]) -> None:
+        """Find the rows that `transform` would refuse, to name them by their place in the file."""
+        if self.policy.calibrator.scale == "probability":
+            bad, rule = sums_off(matrix.clip(0, 1)), "must sum to 1"
+        else:
+            bad, rule = ~np.isfinite(matrix.max(axis=1)), "must have a finite largest value"
+        if (bad := bad & present).any():
+            row = int(bad.argmax())
+            raise InputError(
+                f"The forecasts of all classes {rule}, but {first.table.place(row)} has "
+                f"{listing([f'{value:g}' for value in matrix[row]])}. Correct or empty that row."
+            )
+
+
+def _check_lengths(arrays: dict[str, pl.Series], *, enough: bool) -> None:
+    if not enough:
+        counts = [f"{path} has {counted(len(values), 'row')}" for path, values in arrays.items()]
+        raise InputError(
+            f"The lengths differ: {listing(counts)}. Each file and array needs one row a case."
+        )
