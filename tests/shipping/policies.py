@@ -1,16 +1,12 @@
 """Policies to ship, and the forecasts most likely to trip them."""
 
-import pkgutil
-import re
 from functools import cache
-from importlib import import_module
 
 import numpy as np
 from scipy.special import expit, logit, softmax
 
 import calibrant as cal
-from calibrant import calibrators, maps
-from calibrant.calibrators.base import Calibrator
+from calibrant import maps
 from calibrant.maps import Chain, Fitted
 
 CLASSES = ("home", "a'b", 3)
@@ -80,12 +76,7 @@ BY_HAND = {
     ),
 }
 
-METHODS = {
-    kind.__name__.removesuffix("Calibrator"): kind
-    for module in pkgutil.iter_modules(calibrators.__path__)
-    for name, kind in vars(import_module(f"{calibrators.__name__}.{module.name}")).items()
-    if re.fullmatch(r"[A-Z]\w+Calibrator", name) and issubclass(kind, Calibrator)
-}
+METHODS = [name.removesuffix("Calibrator") for name in cal.__all__ if name.endswith("Calibrator")]
 
 
 def training_rows(scale, classes):
@@ -101,7 +92,8 @@ def training_rows(scale, classes):
 
 @cache
 def fitted(method, scale, classes):
-    return cal.Policy(METHODS[method](scale=scale).fit(*training_rows(scale, classes)))
+    calibrator = getattr(cal, f"{method}Calibrator")(scale=scale)
+    return cal.Policy(calibrator.fit(*training_rows(scale, classes)))
 
 
 def hard_forecasts(policy):

@@ -11,7 +11,6 @@ import pytest
 
 import calibrant as cal
 from calibrant import maps
-from calibrant.calibrators.platt import PlattCalibrator
 from calibrant.policy import codec, document
 from tests.shipping import policies
 from tests.shipping.policies import BY_HAND, CLASSES, blend, policy_of, ramp, stairs
@@ -48,7 +47,7 @@ def test_saving_is_exact(name, tmp_path):
 
 def test_a_policy_is_a_copy():
     p, y = policies.training_rows("probability", 2)
-    calibrator = PlattCalibrator().fit(p, y)
+    calibrator = cal.PlattCalibrator().fit(p, y)
     policy, before = cal.Policy(calibrator), calibrator.transform(p)
     assert policy.sketch == calibrator.fitted_.sketch
     calibrator.fit(p, 1 - y)
@@ -57,7 +56,7 @@ def test_a_policy_is_a_copy():
 
 def test_only_a_fitted_calibrator_makes_a_policy():
     with pytest.raises(cal.InputError, match="PlattCalibrator is not fitted"):
-        cal.Policy(PlattCalibrator())
+        cal.Policy(cal.PlattCalibrator())
     with pytest.raises(cal.InputError, match="got str"):
         cal.Policy("policy.json")
 
