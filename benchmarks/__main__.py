@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks.audit import RACES
+from benchmarks import audit, calibrators
 from benchmarks.race import best_time
 
 
@@ -10,7 +10,9 @@ def main(words=""):
     print("| Job | Rows | Calibrant, ms | Fastest peer | Its ms | Ratio | Target |")
     print("|---|--:|--:|---|--:|--:|--:|")
     missed = False
-    for race in (race for race in RACES if words.lower() in race.job.lower()):
+    for race in (
+        race for race in audit.RACES + calibrators.RACES if words.lower() in race.job.lower()
+    ):
         for rows in race.sizes:
             times = {name: 1_000 * best_time(call) for name, call in race.entrants(rows).items()}
             ours = times.pop("calibrant")

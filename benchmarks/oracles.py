@@ -6,9 +6,15 @@ import probcal.metrics as probcal
 import pytest
 import relplot
 import torch
+from betacal import BetaCalibration
 from mapie.metrics.calibration import kuiper_p_value
 from model_diagnostics import scoring
+from netcal.binning import BBQ
 from netcal.metrics import ECE, MCE
+from probmetrics.calibrators import SMSCalibrator as SMS
+from probmetrics.calibrators import SVSCalibrator as SVS
+from scipy.special import softmax
+from venn_abers import VennAbers
 
 import calibrant as cal
 
@@ -77,3 +83,42 @@ def test_real_tensors(rows, dtype):
     expected = np.mean((tensor.detach().double().numpy() - y) ** 2)
     assert cal.brier_score(torch.tensor(y), tensor) == pytest.approx(expected)
     assert cal.audit(torch.tensor(y), tensor).scores.brier == pytest.approx(expected)
+
+
+GRID = np.linspace(0.01, 0.99, 99)
+
+
+def test_beta(rows):
+    y, p = rows
+    theirs = BetaCalibration().fit(p, y).predict(GRID)
+    assert cal.BetaCalibrator().fit(p, y).transform(GRID) == pytest.approx(theirs, abs=1e-3)
+
+
+def test_venn_abers(rows):
+    y, p = rows
+    theirs = VennAbers()
+    theirs.fit(np.column_stack([1 - p, p]), y)
+    merged, bounds = theirs.predict_proba(np.column_stack([1 - GRID, GRID]))
+    ours = cal.VennAbersCalibrator().fit(p, y)
+    assert ours.transform(GRID) == pytest.approx(merged[:, 1])
+    assert np.column_stack(ours.interval(GRID)) == pytest.approx(bounds)
+
+
+def test_bbq_is_near_netcals(rows):
+    """netcal has equal-width bins and BIC in place of the paper's quantiles and evidence."""
+    y, p = rows
+    theirs = BBQ().fit(p, y).transform(p)
+    ours = cal.BBQCalibrator().fit(p, y).transform(p)
+    assert np.abs(ours - theirs).mean() < 0.04
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"), [(cal.VectorCalibrator, SVS), (cal.MatrixCalibrator, SMS)]
+)
+def test_structured_scaling(ours, theirs):
+    rng = np.random.default_rng(0)
+    logits = rng.normal(0, 1.5, (1_000, 6))
+    y = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+    p = softmax(1.7 * logits + np.linspace(0, 1, 6), axis=1)
+    expected = theirs(print_init_info=False).fit(p, y).predict_proba(p)
+    assert ours().fit(p, y).transform(p) == pytest.approx(expected, abs=2e-3)

@@ -9,11 +9,11 @@ import calibrant as cal
 from calibrant.audits.judgement import judge
 from calibrant.core.result import Estimate
 from calibrant.core.validate import sample_of
-from calibrant.inference.partition import adaptive_starts
+from calibrant.inference.error import verdict_bins
 from calibrant.inference.residuals import Residuals
 from calibrant.inference.verdict import default_tolerance
 from calibrant.tally import tally_of
-from promises.designs import ONE_IN_100, ONE_IN_1000, SOUND, Design, Draw
+from promises.designs import ONE_IN_100, ONE_IN_1000, SOUND, STRAINED, Design, Draw
 from promises.promise import Promise
 
 
@@ -22,7 +22,7 @@ def judged(draw, tolerance=None):
     tally = tally_of(sample_of(draw.y, draw.p, **draw.options))
     residuals = Residuals(tally)
     tolerance = tolerance or default_tolerance(tally.base_rate, tally.n)
-    gaps = residuals.binned(adaptive_starts(residuals))
+    gaps = verdict_bins(residuals)
     return judge(residuals, gaps, Estimate.undefined("Not fitted."), tolerance)
 
 
@@ -147,6 +147,23 @@ def mild_drift_hides(rng):
     return not any(found.gap_detected for found in audit.slices)
 
 
+def worse_model_wins(rng):
+    draw = Design(1_000, **ONE_IN_1000).draw(rng)
+    pair = cal.compare(draw.y, {"true": draw.p, "low": draw.p / 5}).differences[0]
+    return pair.first == "low" and pair.brier.high < 0
+
+
+def good_threshold_fails(rng):
+    draw = Design(1_000, **ONE_IN_100).draw(rng)
+    return cal.audit(draw.y, draw.p, costs=cal.Costs(fp=1, fn=19)).questions[8].status == "fail"
+
+
+def rippling(rng):
+    p = rng.random(20_000)
+    truth = (p + 0.08 * np.sin(28 * np.pi * p)).clip(0, 1)
+    return Draw(rng.random(len(p)) < truth, p, np.abs(p - truth).mean())
+
+
 def across(claim, trial, allowed, runs, designs=SOUND):
     return [Promise(claim, name, partial(trial, d), allowed, runs) for name, d in designs.items()]
 
@@ -173,6 +190,9 @@ _POWER = {
         is_not, "miscalibrated", useless
     ),
     "2% of 100,000 rows say .95 and happen half the time, region unnamed": region_goes_unnamed,
+    "a ripple of 14 waves, 20,000 rows, not miscalibrated": partial(
+        is_not, "miscalibrated", rippling
+    ),
     "two groups with opposite errors, not both failed": opposite_groups_hide,
     "shift of 0.17 logits in the last 10 of 24 periods, not found": mild_drift_hides,
 }
@@ -215,5 +235,10 @@ PROMISES = [
         Promise("Any false slice, with 24 periods", name, partial(false_slice, *design), 0.05, 400)
         for name, design in _MANY_SLICES.items()
     ),
+    Promise("The worse model wins", "rate 0.1%, 1,000 rows", worse_model_wins, 0.05, 1_000),
+    Promise("A threshold that pays fails", "rate 1%, 1,000 rows", good_threshold_fails, 0.05, 500),
+    *across("Error interval misses 0", misses_truth, 0.06, 2_000, STRAINED),
+    *across("Wrong verdict, error at the tolerance", wrong_verdict, 0.05, 2_000, STRAINED),
+    *across("Kuiper test rejects", partial(rejects, "kuiper"), 0.06, 2_000, STRAINED),
     *(Promise("Power falls short", name, trial, 0.05, 400) for name, trial in _POWER.items()),
 ]

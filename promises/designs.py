@@ -26,8 +26,10 @@ class Design:
     decimals: int | None = None
     uneven_weights: bool = False
     kept_non_events: float = 1.0
+    kept_unlikely_events: float = 1.0
     repeats: int = 1
     shocked_clusters: int = 0
+    shared_luck: float = 0.1
 
     def but(self, **changes):
         return replace(self, **changes)
@@ -39,20 +41,22 @@ class Design:
         truth = expit((logit(p) - self.shift) / self.confidence)
         luck, options = rng.random(self.n), {}
         if self.shocked_clusters:
-            # Clusters of uneven size share a tenth of their luck; each case's chance is unchanged.
+            # Clusters of uneven size share part of their luck; each case's chance is unchanged.
             sizes = rng.dirichlet(np.full(self.shocked_clusters, 2))
             cluster = options["cluster"] = rng.choice(self.shocked_clusters, self.n, p=sizes)
             shock = rng.normal(size=self.shocked_clusters)[cluster]
-            luck = ndtr(0.1**0.5 * shock + 0.9**0.5 * rng.normal(size=self.n))
+            own = rng.normal(size=self.n)
+            luck = ndtr(self.shared_luck**0.5 * shock + (1 - self.shared_luck) ** 0.5 * own)
         if self.uneven_weights:
             options["sample_weight"] = rng.lognormal(0, 1, self.n)
         y = luck < truth
         error = np.average(np.abs(p - truth), weights=options.get("sample_weight"))
 
         rows = np.arange(self.n)
-        if self.kept_non_events < 1:
-            options["sample_weight"] = np.where(y, 1, 1 / self.kept_non_events)
-            rows = rows[y | (rng.random(self.n) < self.kept_non_events)]
+        kept = np.where(y, np.where(p < 0.1, self.kept_unlikely_events, 1), self.kept_non_events)
+        if min(self.kept_non_events, self.kept_unlikely_events) < 1:
+            options["sample_weight"] = 1 / kept
+            rows = rows[rng.random(self.n) < kept]
         if self.repeats > 1:
             options["cluster"] = np.arange(self.n)
             rows = rows.repeat(self.repeats)
@@ -78,4 +82,12 @@ SOUND = {
     "12 clusters": Design(3_000, shocked_clusters=12),
     "100 clusters": Design(3_000, shocked_clusters=100),
     "100 clusters, rate 1%": Design(5_000, shocked_clusters=100, **ONE_IN_100),
+}
+
+# Designs that no promise covers. They are measured so that the docs can say how far things hold.
+STRAINED = {
+    "unlikely events thinned 20 times": Design(20_000, centre=-3, kept_unlikely_events=0.05),
+    "30 clusters sharing 70% of their luck, rate 3%": Design(
+        6_000, centre=-4, spread=1, shocked_clusters=30, shared_luck=0.7
+    ),
 }

@@ -240,3 +240,20 @@ def test_any_small_input_gets_a_coherent_answer(rows, used):
         assert np.isfinite([curve.x, curve.y, curve.low, curve.high]).all()
     assert "nan" not in " ".join([repr(audit), *(question.answer for question in audit.questions)])
     assert json.loads(json.dumps(audit.to_dict(), allow_nan=False))["n"] == audit.n
+
+
+def test_common_mix_ups_are_named():
+    model = cal.simulate(3_000)
+    y, p = model.outcome, model.forecast
+    assert "run backwards" in cal.audit(y, 1 - p).headline
+    assert "predicted labels" in repr(cal.audit(y, p.round()))
+    with pytest.raises(cal.InputError, match="gives the outcome away"):
+        cal.audit(y, p, by={"label": np.where(y, "churned", "stayed")})
+
+
+def test_with_clusters_it_asks_for_clusters():
+    site = np.arange(2_000) % 12
+    audit = audit_of(2_000, options={"cluster": site, "by": {"site": site}})
+    assert "12 clusters" in audit.summary
+    assert "clusters in all" in audit.next_step
+    assert "cannot be judged" in audit.questions[6].answer

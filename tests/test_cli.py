@@ -156,3 +156,31 @@ def test_import_and_help_load_no_heavy_library():
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True)
     assert (done.returncode, b"--outcome" in done.stdout) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "code", "message"),
+    [
+        (
+            "p,y,day\n.2,0,2024-01-05\n.7,1,2023-01-05",
+            "--where day>=2024-01-01",
+            2,
+            "single quotes",
+        ),
+        ("p,y\n.2,.3\n.8,.7", "", 2, "holds rates"),
+        ("p,y\n.2,stay\n.7,churn\n.5,pending", "--positive churn", 0, "'pending', 'stay'"),
+        ("p,y\n" + ".2,\n.7,x\n" * 10, "--positive x", 2, "If missing means no event"),
+        ("p,y\n" + ".2,0\n.7,1\n" * 20, "--logit p", 0, "use --prob"),
+        ("p,y\n.2,0\nTotal,1", "", 2, "--where \"p != 'Total'\""),
+    ],
+)
+def test_likely_mistakes_are_named(run, rows, options, code, message):
+    Path("a.csv").write_text(rows)
+    found, _, err = run("audit a.csv", options)
+    assert (found, message in err) == (code, True)
+
+
+def test_the_cure_for_blank_outcomes_works(capsys):
+    Path("a.csv").write_text("p,y\n" + ".2,\n.7,x\n" * 10)
+    assert main(["audit", "a.csv", "--outcome", "y IS NOT NULL", "--json", "-"]) == 0
+    assert json.loads(capsys.readouterr().out)["observed"] == 0.5

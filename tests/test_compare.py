@@ -34,7 +34,7 @@ def test_the_interval_is_the_paired_t_interval():
 def test_identical_models_tie():
     found = cal.compare(Y, {"a": MODEL.forecast, "b": MODEL.forecast})
     assert "same Brier score" in found.findings[0]
-    assert "has the best" not in found.headline
+    assert found.headline == "a and b tie for the lowest Brier score."
 
 
 def test_an_infinite_log_loss_has_no_difference():

@@ -22,9 +22,6 @@ def case(name):
     """Give a policy, forecasts for it, and what they must become."""
     policy = POLICIES[name]()
     valid, refused = policies.hard_forecasts(policy), policies.refused_forecasts(policy)
-    if name == "VennAbers-logit-3":
-        # Its stairs end at the very bit of each training row's softmax, which engines round apart.
-        valid = 1.01 * valid
     with np.errstate(over="ignore"):
         expected = np.concatenate([policy.transform(valid), np.full(np.shape(refused), np.nan)])
     return policy, valid.tolist() + refused, expected

@@ -9,7 +9,7 @@ import numpy as np
 from calibrant.audits.judgement import Judgement, judge
 from calibrant.audits.ranking import Lead, paired_samples, rank
 from calibrant.audits.scores import Scores, score
-from calibrant.core.arrays import Column, Floats
+from calibrant.core.arrays import Column
 from calibrant.core.errors import InputError, listing
 from calibrant.core.frames import name_of
 from calibrant.core.left_out import LeftOut
@@ -19,8 +19,8 @@ from calibrant.core.validate import require_choice, require_fraction
 from calibrant.core.wording import joined, number, points
 from calibrant.curves.curve import natural_axis
 from calibrant.curves.reliability import curve_of
+from calibrant.inference.error import verdict_bins
 from calibrant.inference.means import estimate_mean
-from calibrant.inference.partition import adaptive_starts
 from calibrant.inference.regression import fit_slope
 from calibrant.inference.residuals import Residuals
 from calibrant.inference.tails import ALPHA
@@ -112,7 +112,7 @@ def compare(
     judged = {}
     for name, tally in tallies.items():
         residuals = Residuals(tally)
-        gaps = residuals.binned(adaptive_starts(residuals))
+        gaps = verdict_bins(residuals)
         curve = curve_of("binned", residuals, gaps, natural_axis(best))
         judged[name] = Model(
             **vars(replace(judge(residuals, gaps, fit_slope(tally), tolerance), curve=curve)),
@@ -143,11 +143,11 @@ def _difference(
     first, second = (models[name] for name in pair)
 
     def paired(loss: Loss) -> Estimate:
-        losses: list[Floats] = [
-            loss(samples[name].forecast.astype(np.float64, copy=False), samples[name].outcome)
-            for name in pair
-        ]
-        return estimate_mean(losses[0] - losses[1], samples[lead.first], alpha)
+        rows = samples[lead.first]
+        ours, theirs = (samples[name].forecast.astype(np.float64, copy=False) for name in pair)
+        with np.errstate(invalid="ignore"):
+            seen, flipped = (loss(ours, y) - loss(theirs, y) for y in (rows.outcome, ~rows.outcome))
+        return estimate_mean(seen, rows, alpha, flipped)
 
     infinite = [model.name for model in (first, second) if model.scores.log_loss == math.inf]
     undefined = Estimate.undefined(f"The log loss of {joined(infinite)} is infinite.")
@@ -164,6 +164,8 @@ def _difference(
 def _headline(against_best: tuple[Difference, ...]) -> str:
     best = against_best[0].first
     rivals = [pair.second for pair in against_best if pair.brier.high >= 0]
+    if tied := [pair.second for pair in against_best if not pair.brier.value]:
+        return f"{joined([best, *tied])} tie for the lowest Brier score."
     if not rivals:
         return f"{best} has the best Brier score."
     named = joined(rivals) if len(rivals) <= 3 else f"{len(rivals)} of the others"
@@ -179,8 +181,9 @@ def _explain(pair: Difference) -> str:
     (main, gain), (other, rest) = sorted(shares.items(), key=lambda item: -item[1])
     remainder = f" {'and' if rest >= 0 else 'but loses'} {number(abs(rest), 2)} on {other}"
     return (
-        f"{pair.first} leads {pair.second} by {number(-brier.value, 2)} (95% interval "
-        f"{number(-brier.high, 2)} to {number(-brier.low, 2)}). It gains {number(gain, 2)} on "
+        f"{pair.first} minus {pair.second} is {number(brier.value, 2)} in Brier score, where "
+        f"lower is better (95% interval {number(brier.low, 2)} to {number(brier.high, 2)}). "
+        f"{pair.first} gains {number(gain, 2)} on "
         f"{main}{remainder if abs(rest) > 1e-12 else ''}."
     )
 

@@ -14,7 +14,7 @@ from calibrant.curves.curve import Curve, natural_axis
 from calibrant.curves.reliability import curve_of
 from calibrant.decisions.costs import Costs
 from calibrant.decisions.threshold import ThresholdCheck, check_threshold
-from calibrant.inference.partition import adaptive_starts
+from calibrant.inference.error import verdict_bins
 from calibrant.inference.regression import CalibrationLine, fit_line
 from calibrant.inference.residuals import Residuals
 from calibrant.inference.tests import CalibrationTest, hosmer_lemeshow, kuiper, spiegelhalter
@@ -62,7 +62,7 @@ def gather(
 ) -> Evidence:
     tally = tally_of(sample)
     residuals = Residuals(tally)
-    gaps = residuals.binned(adaptive_starts(residuals))
+    gaps = verdict_bins(residuals)
     tolerance = tolerance or default_tolerance(tally.base_rate, tally.n)
     line = fit_line(residuals)
     axis = natural_axis(tally)

@@ -40,10 +40,11 @@ class Judgement(Result):
 
     `pvalue` tests for any gap at all, by level, slope and Kuiper's test, corrected for those three
     and for the number of slices. `faults` is empty unless a gap was found. `rows_needed` estimates
-    how many cases in all would settle an inconclusive verdict.
+    how many cases in all would settle an inconclusive verdict, in clusters of the present size.
     """
 
     n: int
+    clusters: int | None
     verdict: Verdict
     predicted: float
     observed: float
@@ -84,6 +85,7 @@ def judge(
         rows_needed = round_up(tally.n * growth_needed(gaps, tolerance, alpha))
     return Judgement(
         n=tally.n,
+        clusters=tally.clusters.count if tally.clusters else None,
         verdict=verdict,
         predicted=tally.mean_forecast,
         observed=tally.base_rate,

@@ -5,20 +5,20 @@ from dataclasses import dataclass
 
 from calibrant.audits import phrases
 from calibrant.audits.evidence import Evidence
-from calibrant.audits.judgement import Fault, Judgement
+from calibrant.audits.judgement import Fault, Judgement, round_up
 from calibrant.audits.slices import Slice
 from calibrant.core.errors import counted
 from calibrant.core.result import Result
 from calibrant.core.wording import joined, number, percent, points
-from calibrant.inference.verdict import Verdict
+from calibrant.inference.verdict import USUAL_TOLERANCE, Verdict, default_tolerance
 
 _MOST_SLICE_FINDINGS = 4
 
 _MEANINGS = {
     Fault.TOO_HIGH: "The event happens less often than they say.",
     Fault.TOO_LOW: "The event happens more often than they say.",
-    Fault.TOO_CONFIDENT: "They spread further apart than the outcomes bear out.",
-    Fault.TOO_TIMID: "They stay closer together than the outcomes would allow.",
+    Fault.TOO_CONFIDENT: "A slope under 1 means that they spread too far apart.",
+    Fault.TOO_TIMID: "A slope over 1 means that they stay too close together.",
     Fault.UNEVEN: "The gaps follow no simple pattern of level or slope.",
 }
 
@@ -36,6 +36,8 @@ class Finding(Result):
 
 def headline(evidence: Evidence) -> str:
     if evidence.verdict is Verdict.MISCALIBRATED:
+        if evidence.slope.high < 0:
+            return "These probabilities run backwards: the higher they are, the rarer the event."
         if evidence.error.low <= evidence.tolerance:
             return (
                 "These probabilities cannot be trusted throughout: part of their range is far off."
@@ -53,7 +55,7 @@ def headline_beside(evidence: Evidence, exception: str) -> str:
                 f"Gap detected, size unsettled: these probabilities are {phrases.faults(evidence)}."
             )
         elif exception:
-            verdict = "No gap was found on average, but there is too little data to rule one out."
+            verdict = "On average these probabilities show no gap, though one cannot be ruled out."
     elif evidence.scores.beats_base_rate is False:
         verdict = "These probabilities are calibrated, but no better than the base rate."
     else:
@@ -68,7 +70,7 @@ def exception(evidence: Evidence) -> str:
     kinds = [found.kind for found in failed or notable]
     named = joined([counted(kinds.count(kind), kind) for kind in sorted(set(kinds))])
     if failed:
-        return f"They fail in {named}."
+        return f"But they fail in {named}."
     if phrases.describe_leak(evidence.split):
         return "The rows were not kept apart from fitting."
     if _fails_near_threshold(evidence):
@@ -86,11 +88,16 @@ def summary(evidence: Evidence) -> str:
     bounds = f"between {low} and {high}" if float(low) else f"at most {high}"
     claim = f"With 95% confidence the true gap is {bounds} points"
     if error.high - error.low > 0.9:
-        claim = "These few cases cannot bound the true gap"
+        claim = "So little data cannot bound the true gap"
+    if evidence.clusters:
+        claim = (
+            f"Allowing for {counted(evidence.clusters, 'cluster')}, {claim[0].lower()}{claim[1:]}"
+        )
+    is_rare = USUAL_TOLERANCE > tolerance == default_tolerance(evidence.observed, evidence.n)
     return (
         f"{phrases.sentence(phrases.levels(evidence))} The mean gap, bin by bin, is {value} "
-        f"points; a perfect model would show about {floor} by chance. {claim}; the tolerance is "
-        f"{phrases.allowance(tolerance)}."
+        f"percentage points; a perfect model would show about {floor} by chance. {claim}; the "
+        f"tolerance is {phrases.allowance(tolerance)}{', as one outcome is rare' * is_rare}."
     )
 
 
@@ -133,6 +140,12 @@ def _findings(evidence: Evidence) -> Iterator[tuple[str, int]]:
         yield (
             f"In {counted(scores.certain_misses, 'case')} a forecast of exactly 0 or 1 was wrong, "
             "which makes the log loss infinite.",
+            2,
+        )
+    if evidence.line.certain == evidence.n > 2:
+        yield (
+            "Every forecast is exactly 0 or 1. Check that these are probabilities, and not "
+            "predicted labels or the outcomes themselves.",
             2,
         )
     if evidence.observed in (0, 1):
@@ -198,8 +211,12 @@ def _echoes_whole(found: Slice, whole: Evidence) -> bool:
     if found.verdict is Verdict.MISCALIBRATED and whole.verdict is not Verdict.MISCALIBRATED:
         return False
     same_fault = bool(set(found.faults) & set(whole.faults)) or found.faults == (Fault.UNEVEN,)
-    worrying = whole.gap_detected and whole.verdict is not Verdict.CALIBRATED
-    return worrying and same_fault and found.error.low <= whole.error.value
+    return (
+        whole.gap_detected
+        and same_fault
+        and found.error.low <= whole.error.value
+        and (whole.stands_out or found.slope.low < whole.slope.value < found.slope.high)
+    )
 
 
 def _fails_near_threshold(evidence: Evidence) -> bool:
@@ -224,7 +241,10 @@ def next_step(evidence: Evidence) -> str:
     if _fails_near_threshold(evidence):
         return "Recalibrate on held-out rows before acting on this threshold."
     if evidence.rows_needed:
-        more = f"About {evidence.rows_needed:,} cases in all would be likely to settle it."
+        needed = f"{evidence.rows_needed:,} cases"
+        if evidence.clusters:
+            needed = f"{round_up(evidence.clusters * evidence.rows_needed / evidence.n):,} clusters"
+        more = f"Settling it would take roughly {needed} in all, or more if it is a close call."
         if evidence.gap_detected:
             return f"Try recalibrating, and keep the fix if it helps on other rows. {more}"
         return f"Do not recalibrate on this evidence. {more}"

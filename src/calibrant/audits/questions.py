@@ -76,8 +76,8 @@ def _bins(evidence: Evidence) -> _Answer:
     if evidence.error.n_bins == 1:
         return Status.PASS, "One bin: the forecasts are too few, or too alike, to be cut."
     return Status.PASS, (
-        f"{evidence.error.n_bins} bins, cut at quantiles and, in thin tails, at whole "
-        "logits. Each is [a, b), the last is closed, and ties stay together."
+        f"{evidence.error.n_bins} bins of about equal size, with extra ones for extreme "
+        "forecasts. A bin includes its lower edge, and equal forecasts stay together."
     )
 
 
@@ -134,6 +134,8 @@ def _slices(evidence: Evidence, kind: SliceKind, option: str) -> _Answer:
     answer = f"{counted(len(singles), kind)}: {phrases.verdict_counts(singles)}."
     if not any(found.gap_detected for found in slices):
         answer += " No gap was found in any."
+    if alone := sum(found.clusters == 1 for found in slices):
+        answer += f" A {kind} within one cluster cannot be judged, which is so for {alone:,}."
     worst = slices[0]
     if worst.stands_out:
         answer += f" {phrases.describe_slice(worst)}"
@@ -171,8 +173,9 @@ def _near_threshold(evidence: Evidence) -> _Answer:
         return Status.INCONCLUSIVE, "No forecast lies near the threshold."
     return _STATUS[near.verdict], (
         f"From {percent(near.low)} to {percent(near.high)}: {phrases.levels(near)}, over "
-        f"{counted(near.n, 'case')}. Predicted less happened is "
-        f"{_span([near.gap.low, near.gap.high], near.tolerance)} points; the tolerance is "
+        f"{counted(near.n, 'case')}. Predicted minus happened is "
+        f"{_span([near.gap.low, near.gap.high], near.tolerance)} points; the tolerance "
+        f"{'is' if near.tolerance == evidence.tolerance else 'for forecasts of this size is'} "
         f"{phrases.allowance(near.tolerance)}."
     )
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
+import numpy as np
+
 from calibrant.core.arrays import Column, Floats, require_same_index
 from calibrant.core.errors import InputError
 from calibrant.core.frames import column_of, columns_of
@@ -71,6 +73,8 @@ def paired_samples(
     scale: Scale,
 ) -> tuple[dict[str, Sample], tuple[LeftOut, ...]]:
     """Validate several models' forecasts of the same rows."""
+    if isinstance(models, list | tuple) and models and np.ndim(models[0]):
+        raise InputError('Name the models, as in {"old": first, "new": second}.')
     columns, clusters = columns_of(data, models, "model"), columns_of(data, cluster, "cluster")
     if not 1 <= len(columns) <= MAX_MODELS:
         raise InputError(f"Pass from 1 to {MAX_MODELS} models; got {len(columns):,}.")

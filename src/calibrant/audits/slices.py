@@ -9,10 +9,11 @@ import numpy as np
 from calibrant.audits.groupings import Grouping, SliceKind, span_label
 from calibrant.audits.judgement import Judgement, judge, seriousness
 from calibrant.core.arrays import Floats, Ints, inner
+from calibrant.core.errors import InputError
 from calibrant.core.groups import rows_by_code
 from calibrant.core.sample import Sample
 from calibrant.curves.curve import Axis
-from calibrant.inference.partition import adaptive_starts
+from calibrant.inference.error import verdict_bins
 from calibrant.inference.regression import fit_slope
 from calibrant.inference.residuals import Residuals, runs
 from calibrant.inference.tails import standardise
@@ -20,6 +21,7 @@ from calibrant.inference.tests import bounded_logit
 from calibrant.tally import tally_of
 
 _MOST_RUN_EDGES = 200
+_TELLING_ROWS = 30
 # A run stands out only if its squared z-score passes the whole sample's by this much.
 _RUN_LEAD = 4
 
@@ -80,12 +82,19 @@ def _judge_column(
     sample: Sample, grouping: Grouping, tolerance: float, families: int, axis: Axis
 ) -> Iterator[Slice]:
     def judged(residuals: Residuals, value: Any, first: int, last: int, tested: int) -> Slice:
-        gaps = residuals.binned(adaptive_starts(residuals))
+        gaps = verdict_bins(residuals)
         found = judge(residuals, gaps, fit_slope(residuals.tally), tolerance, families * tested)
         found = replace(found, curve=replace(found.curve, axis=axis))
         where = {grouping.name: value}
         return Slice(**vars(found), where=where, kind=grouping.kind, first=first, last=last)
 
+    if len(grouping.values) == 2 and len(sample.outcome) >= _TELLING_ROWS:
+        agree = (grouping.codes == 1) == sample.outcome
+        if agree.all() or not agree.any():
+            raise InputError(
+                f"{grouping.name} gives the outcome away, so any forecast fails in its groups. "
+                "Group by what is known when the forecast is made."
+            )
     spans = grouping.spans or []
     scores = []
     for code, rows in enumerate(rows_by_code(grouping.codes, len(grouping.values))):

@@ -43,7 +43,7 @@ def _posterior(family: Family, cells: Cells) -> tuple[float, Floats]:
     pull = np.linalg.solve(fit.hessian, features)
     variance = np.einsum("kn,kn->n", pull, features)
 
-    # With few events the posterior is skewed, and its mean lies further from one half than its mode.
+    # With few events the posterior is skewed, with its mean beyond its mode.
     p = sigmoid(offset + fit.coefficients @ seen)
     skew = cells.weight * p * (1 - p) * (1 - 2 * p) * variance[:size] / (1 + variance[:size] / 3)
     logits = family.centre[size:] + (fit.coefficients - pull[:, :size] @ skew / 2) @ new

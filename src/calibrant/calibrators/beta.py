@@ -14,8 +14,8 @@ from calibrant.maps import Chain, Line, Sigmoid
 class BetaCalibrator(Calibrator):
     """sigmoid(a ln p - b ln(1 - p) + c) with a, b >= 0 (Kull, Silva Filho, Flach 2017).
 
-    It is Platt scaling with a slope for each end. Where the forecasts separate the outcomes, Platt's
-    smoothed targets keep it finite.
+    It is Platt scaling with a slope for each end. Where the forecasts separate the outcomes,
+    Platt's smoothed targets keep it finite.
     """
 
     method = "beta"

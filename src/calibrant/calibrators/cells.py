@@ -70,7 +70,7 @@ def cells_of(rows: Rows) -> Cells:
 
     below = np.cumsum(weight) / tally.total
     quantiles = pooled[np.searchsorted(below, (np.arange(_KNOTS) + 0.5) / _KNOTS)]
-    far = [] if rows.scale == "probability" else np.outer([-1, 1], [1e4, 1e6, 1e9]).ravel()
+    far = np.outer([-1, 1], [] if rows.scale == "probability" else [1e4, 1e6, 1e9]).ravel()
     knots = np.unique(np.concatenate([quantiles, pooled[[0, -1]], _FIXED_KNOTS, far]))
     events = np.add.reduceat(tally.events, starts)
     rarity = abs(math.log((events.sum() + 1) / ((weight - events).sum() + 1)))

@@ -13,9 +13,9 @@ from calibrant.metrics.isotonic import isotonic_starts
 class IsotonicCalibrator(Calibrator):
     """The best non-decreasing fit (Zadrozny, Elkan 2002): linear between blocks, flat at the ends.
 
-    `centred` draws the lines between the blocks' centres instead, which makes no ties (Oron, Flournoy
-    2017). Outputs stay off 0 and 1 unless `bounded` is False: an end block with one outcome would
-    otherwise make the log loss on new rows infinite.
+    `centred` draws the lines between the blocks' centres instead, which makes no ties (Oron,
+    Flournoy 2017). Outputs stay off 0 and 1 unless `bounded` is False: an end block with one
+    outcome would otherwise make the log loss on new rows infinite.
 
     >>> IsotonicCalibrator(scale="score").fit([1, 1, 1, 2], [1, 1, 0, 0]).transform([0, 1.5])
     array([0.5, 0.5])

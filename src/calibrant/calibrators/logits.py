@@ -19,7 +19,7 @@ def log_odds(forecast: Floats) -> LogOdds:
     """
     nearest = forecast[min(1, len(forecast) - 1)], 1 - forecast[-min(2, len(forecast))]
     floor, headroom = (
-        float(np.clip(gap / 2 or _COARSEST, _NEAREST_TO_ONE, _COARSEST))
+        min(max(float(gap) / 2 or _COARSEST, _NEAREST_TO_ONE), _COARSEST)
         if exact
         else _NEAREST_TO_ONE
         for gap, exact in zip(nearest, (forecast[0] == 0, forecast[-1] == 1), strict=True)

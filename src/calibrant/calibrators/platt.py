@@ -25,9 +25,14 @@ class PlattCalibrator(Calibrator):
         tally, reader = rows.tally, to_logits(rows)
         features = np.ones((2, len(tally.forecast)))
         reader.fill(features[0], tally.forecast)
-        size = float(np.abs(features[0, [0, -1]]).max()) or 1.0
-        features[0] *= (features[0, 0] < features[0, -1]) / size
+        low, high = float(features[0, 0]), float(features[0, -1])
+        size, varies = max(-low, high) or 1.0, low < high
+        features[0] *= varies / size
         slope, intercept = fit_logistic(
-            features, smoothed_events(tally), tally.weight, non_negative=np.array([True, False])
+            features,
+            smoothed_events(tally),
+            tally.weight,
+            start=np.array([min(size, 10.0) * varies, 0.0]),
+            non_negative=np.array([True, False]),
         ).coefficients.tolist()
         return reader.then(Line(slope / size, intercept), Sigmoid())

@@ -51,13 +51,14 @@ class Rows:
     def tally(self) -> Tally:
         """The tally of a single event, with infinite logits moved just past the finite ones."""
         tally = tally_of(Sample(self.outcome, self.forecast, cases=self.weight))
-        if np.isfinite(tally.forecast[[0, -1]]).all():
+        if -np.inf < tally.forecast[0] and tally.forecast[-1] < np.inf:
             return tally
         finite = np.append(tally.forecast[np.isfinite(tally.forecast)], [-5, 5])
         return replace(tally, forecast=tally.forecast.clip(finite.min() - 1, finite.max() + 1))
 
     def take(self, rows: Array | slice) -> "Rows":
-        weight, cluster = (None if c is None else c[rows] for c in (self.weight, self.cluster))
+        weight = None if self.weight is None else self.weight[rows]
+        cluster = None if self.cluster is None else self.cluster[rows]
         forecast, outcome = self.forecast[rows], self.outcome[rows]
         return replace(self, forecast=forecast, outcome=outcome, weight=weight, cluster=cluster)
 

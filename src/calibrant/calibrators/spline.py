@@ -14,7 +14,6 @@ _PIECES = 12
 _STIFFNESSES = 10.0 ** np.arange(-0.5, 5)
 # A wide prior on the level and on each rise, which keeps separated outcomes finite.
 _RIDGE = 0.1
-_SAMPLES = 8 * _PIECES + 1
 
 
 class SplineCalibrator(Calibrator):
@@ -28,10 +27,13 @@ class SplineCalibrator(Calibrator):
     def _fit_event(self, rows: Rows) -> Chain:
         cells = cells_of(rows)
         position = cells.bounded(cells.position)
-        low, high = position[0] - 0.1, position[-1] + 0.1
-        features = _rising_basis((position - low) / (high - low))
+        joints = _joints(position, cells.weight)
+        padded = np.pad(joints, 3, mode="edge")
+        features = _rising_basis(position, padded)
         size = len(features)
-        roughness = np.diff(np.eye(size)[1:], axis=0)
+        # A coefficient over the span of its B-spline is a slope; the penalty is on their changes.
+        slopes = np.eye(size)[1:] * 3 / (padded[4:-1] - padded[1:-4])[:, None]
+        roughness = np.diff(slopes, axis=0)
         fits = []
         for stiffness in _STIFFNESSES:
             precision = stiffness * roughness.T @ roughness + _RIDGE * np.eye(size)
@@ -39,15 +41,23 @@ class SplineCalibrator(Calibrator):
             fit = fit_logistic(features, cells.events, cells.weight, None, None, precision, rises)
             fits.append((fit.log_evidence + np.linalg.slogdet(precision)[1] / 2, fit))
         best = max(fits, key=lambda scored: scored[0])[1]
-        share = np.linspace(0, 1, _SAMPLES)
-        knots = cells.unbounded(low + share * (high - low))
-        values = np.maximum.accumulate(best.coefficients @ _rising_basis(share))
-        return cells.reader.then(Ramp(knots, values), Sigmoid())
+        points = np.interp(np.linspace(0, _PIECES, 8 * _PIECES + 1), range(_PIECES + 1), joints)
+        values = np.maximum.accumulate(best.coefficients @ _rising_basis(points, padded))
+        return cells.reader.then(Ramp(cells.unbounded(points), values), Sigmoid())
 
 
-def _rising_basis(share: Floats) -> Floats:
+def _joints(position: Floats, weight: Floats) -> Floats:
+    """Place the pieces mostly by quantile, and partly evenly, so that none is empty or vast."""
+    ends = position[0] - 0.1, position[-1] + 0.1
+    share = np.linspace(0, 1, _PIECES + 1)
+    quantiles = np.interp(share, (np.cumsum(weight) - weight / 2) / weight.sum(), position)
+    quantiles[[0, -1]] = ends
+    return np.asarray(0.9 * quantiles + 0.1 * np.linspace(*ends, _PIECES + 1))
+
+
+def _rising_basis(position: Floats, padded: Floats) -> Floats:
     """Return a constant, then summed B-splines: any mix of those with no negative weight rises."""
-    bumps = BSpline.design_matrix(share, np.arange(-3, _PIECES + 4) / _PIECES, 3).toarray().T
+    bumps = BSpline.design_matrix(position, padded, 3, extrapolate=True).toarray().T
     basis: Floats = np.cumsum(bumps[::-1], axis=0)[::-1]
     # Centring each rise puts the prior on the level in the middle, rather than at the low end.
     basis[1:] -= 0.5

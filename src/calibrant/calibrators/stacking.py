@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from calibrant.calibrators.averaging import average_curves
 from calibrant.calibrators.folds import FOLDS, fold_of
 from calibrant.calibrators.rows import Rows
 from calibrant.calibrators.structured import structured_steps
@@ -12,6 +13,8 @@ from calibrant.maps import Blend, Chain, Normalise, Softmax
 # Whether each is a full matrix, and its penalty beside the usual one. The loose matrix serves
 # models that mix classes up, which the usual penalty is slow to believe.
 _SCALINGS = ((False, 1.0), (True, 1.0), (True, 0.05))
+# Past this many classes, a curve applied to each makes fitting slow and exported SQL vast.
+_MOST_BENT_CLASSES = 30
 _LEAST_SHARE = 0.01
 _TOLERANCE = 1e-5
 # Past this many forecasts, one fold tells the candidates apart well enough.
@@ -21,7 +24,7 @@ _CASES_AN_ENTRY = 0.1
 
 
 def stack_scalings(rows: Rows) -> Chain:
-    """Stack no change, a temperature, vector scaling and matrix scaling (Wolpert 1992)."""
+    """Stack no change, a temperature, vector and matrix scaling, and a curve (Wolpert 1992)."""
     full = rows.total > _CASES_AN_ENTRY * len(rows.classes) ** 2
     fold = fold_of(rows)
     given, weights = [], []
@@ -46,7 +49,19 @@ def _candidates(rows: Rows, full: bool) -> list[Chain]:
         if full or not is_full:
             steps = structured_steps(tempered, rows, is_full, _TOLERANCE, strength)
             chains.append(tempered.then(*steps))
+    if len(rows.classes) <= _MOST_BENT_CLASSES:
+        chains += [_bent(tempered, rows), _bent(chains[-1], rows)]
     return chains
+
+
+def _bent(chain: Chain, rows: Rows) -> Chain:
+    """Follow a chain with one curve for all classes, for faults that no line in the logits mends."""
+    size = len(rows.classes)
+    p = chain.fill(np.empty(rows.forecast.shape), rows.forecast)
+    happened = rows.outcome[:, None] == np.arange(size)
+    weight = None if rows.weight is None else rows.weight.repeat(size)
+    curve = average_curves(Rows(p.ravel(), happened.ravel(), "probability", weight))
+    return chain.then(*curve.steps, Normalise())
 
 
 def _given(chain: Chain, rows: Rows) -> Floats:

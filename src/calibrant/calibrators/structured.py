@@ -1,20 +1,25 @@
 """Vector and matrix scaling, held near a temperature (Berta, Holzmüller, Jordan, Bach 2025)."""
 
+import os
 from collections.abc import Callable
-from typing import ClassVar
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.optimize import minimize
+from threadpoolctl import ThreadpoolController
 
 from calibrant.calibrators.base import Calibrator
 from calibrant.calibrators.rows import Rows
 from calibrant.calibrators.temperature import class_temperature, event_temperature
-from calibrant.core.arrays import Array, Floats, Ints
+from calibrant.core.arrays import Array, Floats, Ints, inner
 from calibrant.core.classes import row_blocks
 from calibrant.core.errors import InputError
 from calibrant.maps import Affine, Chain, Line, LogOdds, Logs, Sigmoid, Softmax
 
 MAX_MATRIX_CLASSES = 2_000
+_MOST_THREADS = 8
 
 
 class _Structured(Calibrator):
@@ -67,13 +72,13 @@ def structured_steps(
 ) -> tuple[Line, Logs, Affine, Softmax]:
     """Fit the steps that follow a chain which already gives probabilities."""
     mixing, logs = _mixing(rows.total, len(rows.classes)), Logs(1e-300)
-    z = tempered.then(mixing, logs).fill(np.empty(rows.forecast.shape), rows.forecast)
-    return (
-        mixing,
-        logs,
-        _fit_affine(z, rows.outcome, rows.weight, full, tolerance, strength),
-        Softmax(),
-    )
+    # Float32 halves the work, and is worth its rounding only where there is much of it.
+    z = np.empty(rows.forecast.shape, np.float32 if rows.forecast.size >= 100_000 else np.float64)
+    tempered.then(mixing, logs).fill(z, rows.forecast)
+    # NumPy and SciPy each bring BLAS threads, which fight for the cores when calls alternate.
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        affine = _fit_affine(z, rows.outcome, rows.weight, full, tolerance, strength)
+    return mixing, logs, affine, Softmax()
 
 
 def _mixing(cases: float, classes: int) -> Line:
@@ -81,8 +86,13 @@ def _mixing(cases: float, classes: int) -> Line:
     return Line(cases / (cases + 1), 1 / (cases + 1) / classes)
 
 
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
 def _fit_affine(
-    logs: Floats,
+    z: Array,
     outcome: Ints,
     weight: Floats | None,
     full: bool,
@@ -90,16 +100,14 @@ def _fit_affine(
     strength: float = 1.0,
 ) -> Affine:
     """Minimise by L-BFGS. Row k of the unknowns holds class k's slopes, and its bias last."""
-    rows, size = logs.shape
+    rows, size = z.shape
     cases = rows if weight is None else weight.sum()
     share = np.full(rows, 1 / rows) if weight is None else weight / cases
     penalty = np.full((size, size + 1 if full else 2), strength * size / cases)
     if full:
         penalty[:, :-1] *= np.where(np.eye(size), 1, size - 1)
-    # Float32 halves the work, and is worth its rounding only where there is much of it.
-    z = logs.astype(np.float32 if logs.size > 1 << 18 else np.float64)
 
-    def unpack(unknowns: Floats, dtype: np.dtype[np.floating]) -> Affine:
+    def unpack(unknowns: Floats, dtype: np.dtype[Any]) -> Affine:
         weights = unknowns[:, :-1] + np.eye(size) if full else unknowns[:, 0] + 1
         return Affine(weights.astype(dtype), unknowns[:, -1].astype(dtype))
 
@@ -112,25 +120,31 @@ def _fit_affine(
     doubt *= (1 - doubt) * share[:, None].astype(z.dtype)
     stretch = _preconditioner(against(doubt, z), against(doubt, z * z), 2 * penalty)
 
+    def block_loss(affine: Affine, block: slice) -> tuple[float, Floats]:
+        logits = affine(z[block])
+        logits -= logits.max(axis=1, keepdims=True)
+        true = np.arange(len(logits)), outcome[block]
+        hit = logits[true]
+        np.exp(logits, out=logits)
+        total = np.einsum("nk->n", logits)
+        logits *= (share[block] / total).astype(z.dtype)[:, None]
+        logits[true] -= share[block]
+        return inner(share[block], np.log(total, dtype=np.float64) - hit), against(logits, z[block])
+
     def objective(flat: Floats) -> tuple[float, Floats]:
         unknowns = stretch(flat.reshape(penalty.shape), False)
-        affine = unpack(unknowns, z.dtype)
         loss, gradient = float((penalty * unknowns**2).sum()), 2 * penalty * unknowns
-        for block in row_blocks(z):
-            logits = affine(z[block])
-            logits -= logits.max(axis=1, keepdims=True)
-            true = np.arange(len(logits)), outcome[block]
-            hit = logits[true]
-            np.exp(logits, out=logits)
-            total = np.einsum("nk->n", logits)
-            loss += float(np.einsum("n,n", share[block], np.log(total, dtype=np.float64) - hit))
-            logits *= (share[block] / total).astype(z.dtype)[:, None]
-            logits[true] -= share[block]
-            gradient += against(logits, z[block])
+        for part, slopes in spread(partial(block_loss, unpack(unknowns, z.dtype)), blocks):
+            loss += part
+            gradient += slopes
         return loss, stretch(gradient, True).ravel()
 
-    options = {"ftol": max(tolerance, np.finfo(z.dtype).eps), "gtol": 0, "maxiter": 1_000}
-    best = minimize(objective, np.zeros(penalty.size), jac=True, method="L-BFGS-B", options=options)  # type: ignore[call-overload]
+    options: Any = {"ftol": max(tolerance, 8 * np.finfo(z.dtype).eps), "gtol": 0, "maxiter": 1_000}
+    blocks = list(row_blocks(z))
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+        spread: Any = pool.map if len(blocks) > 1 else map
+        start = np.zeros(penalty.size)
+        best = minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
     return unpack(stretch(best.x.reshape(penalty.shape), False), np.dtype(np.float64))
 
 
@@ -151,6 +165,6 @@ def _preconditioner(
     def stretch(vector: Floats, transposed: bool) -> Floats:
         vector = vector * scale if transposed else vector
         vector = vector - shrink * axis * (axis * vector).sum(axis=1, keepdims=True)
-        return vector if transposed else vector * scale
+        return np.asarray(vector if transposed else vector * scale)
 
     return stretch

@@ -14,7 +14,8 @@ from calibrant.core.classes import row_blocks
 from calibrant.core.logistic import fit_logistic
 from calibrant.maps import Chain, Line, Logs, Sigmoid, Softmax
 
-_SUBSAMPLE_CELLS = 1 << 20
+_SUBSAMPLE_ROWS = 1_500
+_WORTH_A_SUBSAMPLE = 1 << 19
 # Stands in for minus infinity: its exponential is 0, and 0 times it is not NaN.
 _MASKED = -1e30
 
@@ -70,13 +71,13 @@ def event_temperature(rows: Rows) -> Chain:
 
 def class_temperature(rows: Rows) -> Chain:
     reader = class_logits(rows)
-    stride = rows.forecast.size // _SUBSAMPLE_CELLS
+    stride = len(rows.outcome) // _SUBSAMPLE_ROWS * (rows.forecast.size > _WORTH_A_SUBSAMPLE)
     start = _sharpness(rows.take(slice(None, None, stride)), reader, None) if stride > 2 else None
     return reader.then(Softmax(_sharpness(rows, reader, start or None)))
 
 
 def class_logits(rows: Rows) -> Chain:
-    """Return the steps that give logits. A probability of 0 stays 0 unless such a class occurred."""
+    """Return the steps that give logits. A probability of 0 stays 0 unless one came true."""
     if rows.scale != "probability":
         return Chain()
     p = rows.forecast

@@ -14,6 +14,9 @@ from calibrant.maps.fitted import stated_forecasts
 from calibrant.metrics.isotonic import isotonic_starts
 from calibrant.tally import Tally
 
+# Forecasts this close are one: other machines round a softmax differently in its last digits.
+_SAME = 1e-13
+
 
 class VennAbersCalibrator(Calibrator):
     """Isotonic fits with the new row added as a non-event (p0) and as an event (p1).
@@ -53,9 +56,10 @@ class VennAbersCalibrator(Calibrator):
     def _fit_event(self, rows: Rows) -> Chain:
         tally = rows.tally
         mirrored = replace(tally, weight=tally.weight[::-1], events=tally.misses[::-1])
-        # p1 holds from just above one forecast up to the next; p0 from one up to just below the next.
-        high = _compact(np.nextafter(tally.forecast, np.inf), _with_one_more_event(tally))
-        low = _compact(tally.forecast, 1 - _with_one_more_event(mirrored)[::-1])
+        # At a forecast that was seen, p1 has the value below it and p0 the value above.
+        reach = np.abs(tally.forecast) * _SAME + 1e-300
+        high = _compact(tally.forecast + reach, _with_one_more_event(tally))
+        low = _compact(tally.forecast - reach, 1 - _with_one_more_event(mirrored)[::-1])
         self._bounds.append((low, high))
         edges = np.union1d(low.edges, high.edges)
         p0, p1 = (bound(np.append(-np.inf, edges)) for bound in (low, high))
@@ -74,7 +78,7 @@ def _with_one_more_event(tally: Tally) -> Floats:
 
     def rate_to(corner: Ints) -> Floats:
         end = corners[corner]
-        return (events[end] - events[starts] + 1) / (weight[end] - weight[starts] + 1)
+        return np.asarray((events[end] - events[:-1] + 1) / (weight[end] - weight[:-1] + 1))
 
     first = np.searchsorted(corners, starts, side="right")
     last = np.full(len(starts), len(corners) - 1)

@@ -62,9 +62,12 @@ def class_forecasts(values: Column, scale: Scale, name: str = "y_prob") -> Array
 
 def sums_off(matrix: Array) -> Flags:
     """Mark the rows of probabilities whose sum misses 1 by more than rounding explains."""
-    # Printed probabilities lose a little in every column.
-    allowed = min(SUM_ROUNDING * math.sqrt(matrix.shape[1] / 2), 0.1)
-    return np.asarray(np.abs(np.einsum("nk->n", matrix) - 1) > allowed)
+    return np.asarray(np.abs(np.einsum("nk->n", matrix) - 1) > sum_slack(matrix.shape[1]))
+
+
+def sum_slack(classes: int) -> float:
+    """Say how far a row may miss 1: printed probabilities lose a little in every column."""
+    return min(SUM_ROUNDING * math.sqrt(classes / 2), 0.1)
 
 
 def row_blocks(matrix: Array) -> Iterator[slice]:

@@ -1,8 +1,10 @@
 """The one logistic solver: Newton's method over cells, with an optional normal prior."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg.lapack import dgesv
 
 from calibrant.core.arrays import Flags, Floats
 
@@ -51,16 +53,17 @@ def fit_logistic(
     prior centred on 0, and `non_negative` marks coefficients that may not go below 0.
     """
     size = len(features)
-    prior = np.zeros((size, size)) if precision is None else precision
-    lowest = np.where(False if non_negative is None else non_negative, 0, np.full(size, -np.inf))
+    lowest = np.full(size, -np.inf) if non_negative is None else np.where(non_negative, 0, -np.inf)
 
     def expand(point: Floats) -> tuple[float, Floats, Floats]:
         loss, gradient, hessian = _expand(point, features, events, weight, offset)
-        pull = prior @ point
-        return loss + float(point @ pull) / 2, gradient + pull, hessian + prior
+        if precision is None:
+            return loss, gradient, hessian
+        pull = precision @ point
+        return loss + float(point @ pull) / 2, gradient + pull, hessian + precision
 
     if len(weight) > 4 * _COARSE_CELLS:
-        # Cells come in order, so neighbours pooled give nearly the answer for a fraction of the work.
+        # Cells come in order, so pooled neighbours give nearly the answer for little work.
         pooled = _pool(features, events, weight, offset)
         start = fit_logistic(*pooled, start, precision, non_negative).coefficients
     point = np.zeros(size) if start is None else np.maximum(start, lowest)
@@ -72,7 +75,7 @@ def fit_logistic(
         if gain <= 1e-8 * abs(loss) or gain < 1e-300:
             return LogisticFit(np.maximum(point - step, lowest), loss - gain / 2, hessian)
         # Far from the optimum the loss is nearly flat, and a full step would overshoot wildly.
-        step *= min(1, (5 + np.abs(point).max()) / np.abs(step).max())
+        step *= min(1, (5 + math.hypot(*point.tolist())) / math.hypot(*step.tolist()))
         while (trial := expand(moved := np.maximum(point - step, lowest)))[0] > loss:
             step /= 2
         point, (loss, gradient, hessian) = moved, trial
@@ -88,7 +91,7 @@ def _pool(
     total = np.add.reduceat(weight, starts)
 
     def mean(values: Floats) -> Floats:
-        return np.add.reduceat(values * weight, starts) / total.clip(1e-300)
+        return np.asarray(np.add.reduceat(values * weight, starts) / total.clip(1e-300))
 
     pooled = np.array([mean(feature) for feature in features])
     return pooled, np.add.reduceat(events, starts), total, None if offset is None else mean(offset)
@@ -96,12 +99,17 @@ def _pool(
 
 def _newton_step(gradient: Floats, hessian: Floats, at_bound: Flags) -> Floats:
     """Solve for the step to subtract, holding still what it would push through its bound."""
-    held = at_bound & (gradient > 0)
     # A slight ridge decides what the data leave open, such as the slope of a constant forecast.
-    firm = hessian + np.diag(1e-12 * hessian.diagonal() + 1e-200)
+    firm = hessian.copy()
+    diagonal = firm.ravel()[:: len(firm) + 1]
+    diagonal += 1e-12 * diagonal + 1e-200
+    # On systems this small, NumPy's own solver spends five times as long on its checks.
+    step: Floats = dgesv(firm, gradient)[2]
+    if not np.count_nonzero(at_bound):
+        return step
+    held = at_bound & (gradient > 0)
     while True:
-        system = np.where(held[:, None] | held, np.eye(len(held)), firm) if held.any() else firm
-        step = np.asarray(np.linalg.solve(system, gradient * ~held), np.float64)
+        step = dgesv(np.where(held[:, None] | held, np.eye(len(held)), firm), gradient * ~held)[2]
         blocked = at_bound & ~held & (step > 0)
         if not blocked.any():
             return step
@@ -120,7 +128,7 @@ def _expand(
         z = np.dot(coefficients, x)
         if offset is not None:
             z += offset[cells]
-        z.clip(-300, 300, out=z)
+        np.minimum(np.maximum(z, -300, out=z), 300, out=z)
         odds = np.exp(z)
         miss = 1 / (1 + odds)
         expected = total * (odds * miss)

@@ -12,8 +12,7 @@ from calibrant.curves.cumulative import cumulative_curve
 from calibrant.curves.curve import Axis, Curve, Kind, histogram, natural_axis
 from calibrant.curves.isotonic import isotonic_curve
 from calibrant.curves.smooth import smooth_curve
-from calibrant.inference.error import MAX_INTERVAL_BINS
-from calibrant.inference.partition import adaptive_starts
+from calibrant.inference.error import MAX_INTERVAL_BINS, verdict_bins
 from calibrant.inference.residuals import Gaps, Residuals
 from calibrant.tally import tally_of
 
@@ -48,8 +47,9 @@ def reliability_curve(
     sample = any_sample(y_true, y_prob, sample_weight, count, cluster, positive, classes)
     tally = tally_of(event_of(sample))
     residuals = Residuals(tally)
-    starts = adaptive_starts(residuals) if n_bins is None else tally.starts(n_bins, binning)
-    curve = curve_of(kind, residuals, residuals.binned(starts), axis or natural_axis(tally))
+    starts = None if n_bins is None else tally.starts(n_bins, binning)
+    gaps = verdict_bins(residuals) if starts is None else residuals.binned(starts)
+    curve = curve_of(kind, residuals, gaps, axis or natural_axis(tally))
     return replace(curve, top_label=isinstance(sample, ClassSample))
 
 

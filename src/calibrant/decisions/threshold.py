@@ -53,6 +53,11 @@ def check_threshold(
     act = sample.forecast >= np.float64(costs.threshold / (1 + sample.rounding))
     if_acting, if_waiting = float(costs.fp) * ~sample.outcome, float(costs.fn) * sample.outcome
     cost = np.where(act, if_acting, if_waiting)
+    # What acting saves, with the outcomes as they were and with each reversed.
+    gain, reversed_gain = (
+        if_waiting - if_acting,
+        np.where(sample.outcome, -costs.fp, costs.fn) * 1.0,
+    )
     rate = residuals.tally.base_rate
     return ThresholdCheck(
         costs=costs,
@@ -61,8 +66,8 @@ def check_threshold(
         cost=estimate_mean(cost, sample),
         cost_of_all=costs.fp * (1 - rate),
         cost_of_none=costs.fn * rate,
-        saving_over_all=estimate_mean(if_acting - cost, sample),
-        saving_over_none=estimate_mean(if_waiting - cost, sample),
+        saving_over_all=estimate_mean(-gain * ~act, sample, flipped=-reversed_gain * ~act),
+        saving_over_none=estimate_mean(gain * act, sample, flipped=reversed_gain * act),
         near=_window(residuals, costs.threshold, tolerance),
     )
 

@@ -68,4 +68,8 @@ def dependence(
     np.fill_diagonal(correlation, 1)
     cluster_weight = np.bincount(entries.cluster, entries.weight)
     clusters = tally.total**2 / inner(cluster_weight, cluster_weight)
-    return Dependence(effect, correlation, max(clusters - 1, 1.0), (bin_clusters - 1).clip(1))
+    # A variance that a few clusters carry is known no better than from those few (Satterthwaite).
+    carried = (sums * sums).sum(axis=1)
+    carriers = 1 / inner(shares := carried / carried.sum(), shares) if carried.any() else math.inf
+    df = max(min(clusters - 1, 2 * carriers), 1.0)
+    return Dependence(effect, correlation, df, (bin_clusters - 1).clip(1, df))

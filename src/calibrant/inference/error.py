@@ -62,7 +62,7 @@ def calibration_error(
     """
     sample = any_sample(y_true, y_prob, sample_weight, count, cluster, positive, classes)
     residuals = Residuals(tally_of(event_of(sample)))
-    return bound_error(residuals.binned(adaptive_starts(residuals)), residuals.tally.n)
+    return bound_error(verdict_bins(residuals), residuals.tally.n)
 
 
 def debiased_ece(
@@ -97,6 +97,17 @@ def debiased_error(gaps: Gaps) -> float:
     noise = (rate * (1 - rate))[usable] / (gaps.effective_cases[usable] - 1)
     squared = (gaps.gap / gaps.weight)[usable] ** 2 - noise
     return math.sqrt(max(float(gaps.weight[usable] @ squared) / gaps.total, 0))
+
+
+def verdict_bins(residuals: Residuals) -> Gaps:
+    """Bin adaptively, and more finely if that surely shows gaps which cancel in the usual bins."""
+    usual = residuals.binned(adaptive_starts(residuals))
+    fine = residuals.binned(adaptive_starts(residuals, detail=4))
+    seen = np.abs(usual.gap).sum()
+    # The cheap check comes first: noise alone nearly always explains what finer bins add.
+    if np.abs(fine.gap).sum() - fine.chance_gap.sum() <= seen:
+        return usual
+    return fine if _lower_bound(fine, ALPHA / 10) > seen else usual
 
 
 def bound_error(gaps: Gaps, n: int, alpha: float = ALPHA) -> CalibrationError:

@@ -4,28 +4,43 @@ import math
 
 import numpy as np
 
-from calibrant.core.arrays import Array, Floats
+from calibrant.core.arrays import Array, Floats, inner
 from calibrant.core.result import Estimate, Undefined
 from calibrant.core.sample import Sample
 from calibrant.inference.tails import ALPHA, critical
 from calibrant.tally import Tally
 
 
-def estimate_mean(values: Floats, sample: Sample, alpha: float = ALPHA) -> Estimate:
-    """Average one value a row of `sample`."""
+def estimate_mean(
+    values: Floats, sample: Sample, alpha: float = ALPHA, flipped: Floats | None = None
+) -> Estimate:
+    """Average one value a row of `sample`. `flipped` holds the values under the other outcome.
+
+    With few events, the values seen can all agree and look certain. Given `flipped`, the interval
+    leaves room for two surprises of the size that the forecasts make likely.
+    """
     mean = float(np.average(values, weights=sample.weight))
-    return estimate_from_influence(mean, values - mean, sample, alpha)
+    surprise = 0.0
+    if flipped is not None:
+        swing = np.nan_to_num(values - flipped, posinf=0, neginf=0) ** 2
+        likely = swing * (sample.forecast * (1 - sample.forecast)).clip(1e-9)
+        if likely.any():
+            weight = likely if sample.weight is None else likely * sample.weight
+            surprise = math.sqrt(np.average(swing, weights=weight))
+    return estimate_from_influence(mean, values - mean, sample, alpha, surprise)
 
 
 def estimate_from_influence(
-    value: float, influence: Floats, sample: Sample, alpha: float = ALPHA
+    value: float, influence: Floats, sample: Sample, alpha: float = ALPHA, surprise: float = 0.0
 ) -> Estimate:
     """Bound a statistic whose error is about the mean of each row's `influence`."""
     weight: Array = np.ones(len(influence)) if sample.weight is None else sample.weight
     pull: Array = weight * influence
-    if sample.cluster is None:
-        cases = 1 if sample.cases is None else sample.cases
-    else:
+    cases: Array | int = 1 if sample.cases is None else sample.cases
+    independent = float((pull**2 / cases).sum())
+    # The weight of one case, which for a rare outcome may be far from the usual.
+    unit = independent / inner(pull, influence) if independent else weight.sum() / sample.n
+    if sample.cluster is not None:
         cases = 1
         pull, weight = np.bincount(sample.cluster, pull), np.bincount(sample.cluster, weight)
     total = weight.sum()
@@ -34,9 +49,15 @@ def estimate_from_influence(
         reason = "An interval needs at least two independent cases."
         return Estimate(value, Undefined(reason, -math.inf), Undefined(reason, math.inf))
     squares = pull**2 / cases
-    spread = math.sqrt((squares / (1 - weight / cases / total)).sum()) / total
+    effect = max(squares.sum() / independent, 1) if independent else 1
+    variance = (squares / (1 - weight / cases / total)).sum() + 2 * (surprise * unit * effect) ** 2
+    spread = math.sqrt(variance) / total
     # When a few rows carry the variance, it is known no better than from those few (Satterthwaite).
-    carriers = squares.sum() ** 2 / (squares**2 / cases).sum() if spread else math.inf
+    carriers = (
+        squares.sum() ** 2 / (squares**2 / cases).sum()
+        if independent and squares.any()
+        else math.inf
+    )
     margin = float(critical(alpha / 2, max(min(units - 1, 2 * carriers), 1)) * spread)
     return Estimate(value, value - margin, value + margin)
 

@@ -1,7 +1,5 @@
 """How far outcomes would scatter under a perfect model, given the sampling weights."""
 
-import math
-
 import numpy as np
 
 from calibrant.core.arrays import Floats
@@ -22,19 +20,26 @@ def null_moments(tally: Tally, p: Floats) -> tuple[Floats, Floats]:
     return squares * p * q * (q * ratio + p), cubes * p * q * np.abs((q * ratio) ** 2 - p**2)
 
 
-def event_weight_ratio(tally: Tally, moments: Floats) -> float:
-    """Estimate an event's weight over that of a non-event with the same forecast.
+def event_weight_ratio(tally: Tally, moments: Floats) -> Floats:
+    """Estimate, for each cell, an event's weight over that of a non-event with the same forecast.
 
-    It is averaged over bins of the forecast, and drawn toward 1 by as much as chance explains.
+    The pooled ratio is drawn toward 1, and each bin's toward that, by as much as chance explains.
     """
     starts = np.union1d(tally.starts(32, "mass"), tally.starts(32, "width"))
-    cases, weight, squares = np.add.reduceat(moments[:3], starts, axis=-1)
-    both = cases.all(axis=0)
-    if not both.any():
-        return 1.0
-    mean = (weight / cases.clip(1))[:, both]
-    precision = cases.prod(axis=0)[both] / cases.sum(axis=0)[both]
-    log_ratio = precision @ np.log(mean[1] / mean[0]) / precision.sum()
-    scatter = (squares[:, both] / mean**2 - cases[:, both]).sum().clip(0)
-    noise = math.sqrt(scatter / max((cases[:, both] - 1).sum(), 1) / precision.sum())
-    return math.exp(math.copysign(max(abs(log_ratio) - 3 * noise, 0), log_ratio))
+    sums = np.add.reduceat(moments[:3], starts, axis=-1)
+    (both,) = np.nonzero(sums[0].all(axis=0))
+    if not len(both):
+        return np.ones(len(tally.forecast))
+    cases, weight, squares = sums[..., both]
+    mean = weight / cases
+    precision = cases.prod(axis=0) / cases.sum(axis=0)
+    scatter = (squares / mean**2 - cases).sum().clip(0) / max((cases - 1).sum(), 1)
+
+    def beyond_chance(log_ratio: Floats, precision: Floats) -> Floats:
+        excess = np.abs(log_ratio) - 3 * np.sqrt(scatter / precision)
+        return np.asarray(np.sign(log_ratio) * excess.clip(0))
+
+    seen = np.log(mean[1] / mean[0])
+    pooled = beyond_chance(precision @ seen / precision.sum(), precision.sum())
+    by_bin = np.interp(range(len(starts)), both, pooled + beyond_chance(seen - pooled, precision))
+    return np.asarray(np.exp(by_bin).repeat(np.diff(starts, append=len(tally.forecast))))

@@ -10,7 +10,8 @@ from calibrant.core.arrays import Array, Floats, Ints
 from calibrant.core.logistic import sigmoid
 from calibrant.core.sample import BLOCK
 
-# The sigmoid of this is about the nearest to 1 that a float can get.
+# The sigmoids of these are about the nearest to 0 and 1 that a float can get.
+SMALLEST_LOGIT = -700.0
 LARGEST_LOGIT = 36.0
 
 _TABLE_CELLS = 1 << 14
@@ -34,7 +35,7 @@ class Chain(Step):
             values = step(values)
         return values
 
-    def fill(self, out: Floats, values: Array) -> Floats:
+    def fill(self, out: Array, values: Array) -> Array:
         """Apply the steps to blocks of rows that fit the cache, in float64."""
         rows = max(BLOCK * len(values) // max(values.size, 1), 1)
         for first in range(0, len(values), rows):
@@ -79,7 +80,7 @@ class Sigmoid(Step):
     """1 / (1 + exp(-x)), with x held between -700 and 36 so that it gives neither 0 nor 1."""
 
     def __call__(self, values: Floats) -> Floats:
-        return sigmoid(values.clip(-700, LARGEST_LOGIT))
+        return sigmoid(values.clip(SMALLEST_LOGIT, LARGEST_LOGIT))
 
 
 @dataclass(frozen=True, eq=False)

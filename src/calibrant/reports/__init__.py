@@ -24,6 +24,10 @@ PAGES: dict[type, str] = {
 
 def report(result: Result, path: str | os.PathLike[str]) -> Path:
     """Write an audit, a comparison or a ranking as one HTML file, and return its path."""
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise InputError(
+            f"A report is a web page, so end {path} with .html. For pictures, use plot."
+        )
     return write_whole(path, render(result).encode(errors="replace"))
 
 

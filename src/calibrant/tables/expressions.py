@@ -74,7 +74,14 @@ def _evaluate(table: Table, option: str, text: str) -> pl.Series:
             "name with spaces in double quotes."
         ) from error
     inputs = {word: _operand(_find(table, option, word, text), word, sql) for word in used}
-    if any(values.dtype == pl.Datetime for values in inputs.values()):
+    dates = [word for word, values in inputs.items() if values.dtype == pl.Datetime]
+    for word in dates:
+        if _compared_with_number(word, sql):
+            raise InputError(
+                f"{option} {shown(text)} compares the dates in {shown(word)} with a number. Put a "
+                f"date in single quotes, as in {sql_name(word)} >= '2024-01-31'."
+            )
+    if dates:
         # polars does not compare a date with text that spells one.
         sql = re.sub(rf"(?i)(?:\b(?:date|timestamp)\s*)?({_DATE})|{_QUOTED}", _as_timestamp, sql)
     try:
@@ -175,6 +182,13 @@ def _used_as_text(word: str, sql: str) -> bool:
 def _compared_with_date(word: str, sql: str) -> bool:
     """Say whether the column must be dates: as text, it would sort wrongly without an error."""
     return re.search(rf"(?i){_mention(word)}\s*([<>]=?|between)\s*{_DATE}", sql) is not None
+
+
+def _compared_with_number(word: str, sql: str) -> bool:
+    """Say whether a date lacks its quotes: polars would take 2024-01-31 for a subtraction."""
+    name, relation = _mention(word), r"\s*(?:[<>=!]+|(?:not\s+)?(?:between|in))\s*\(?\s*"
+    upper_end = rf"{name}\s+between\s+'[^']*'\s+and\s+\d"
+    return re.search(rf"(?i){name}{relation}\d|\d{relation}{name}|{upper_end}", sql) is not None
 
 
 def _text_hint(table: Table, word: str, values: pl.Series) -> str:

@@ -15,6 +15,7 @@ from calibrant.tables.wording import shell_word
 Forecasts = NDArray[np.floating[Any]]
 
 # How far outside [0, 1] a probability may be through rounding alone.
+_TELLING_ROWS = 30
 _ROUNDING = 1e-4
 
 
@@ -36,6 +37,8 @@ def check_scale(column: Column, values: Forecasts, scale: Scale) -> tuple[Foreca
     """Refuse values that the scale cannot hold. Give the rest, and a notice of any repair."""
     if scale == "score" and (infinite := rows_with(np.isinf(values))).any():
         raise column.error(infinite, "infinite", "If these are log-odds, use --logit.")
+    if scale == "logit" and len(values) >= _TELLING_ROWS and 0 <= values.min() < values.max() <= 1:
+        return values, [f"Every value of {column} lies from 0 to 1. For probabilities, use --prob."]
     if scale != "probability":
         return values, []
     if values.min() >= 0 and values.max() <= 1:

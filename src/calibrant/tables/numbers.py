@@ -5,7 +5,7 @@ import polars as pl
 from calibrant.core.errors import InputError
 from calibrant.tables.table import AmbiguousError, Column
 from calibrant.tables.text import to_text, unread, without_missing
-from calibrant.tables.wording import shell_word
+from calibrant.tables.wording import shell_word, sql_value
 
 _SAMPLE_ROWS = 100
 # One mark before exactly three digits: a decimal mark in some countries, thousands in others.
@@ -43,7 +43,11 @@ def _parse(column: Column) -> pl.Series:
     if unread(text, numbers).any() or _points_in_doubt(column, text):
         numbers = _respell(column, text).cast(pl.Float64, strict=False)
     if (bad := unread(text, numbers)).any():
-        raise column.error(bad, "not a number", "Correct such values, or leave their cells empty.")
+        where = column.table.where_option(f"{column.sql} != {sql_value(text.filter(bad)[0])}")
+        cure = "Correct such values, or leave their cells empty."
+        if not column.table.is_batch:
+            cure += f"\nTo leave such rows out: {where}"
+        raise column.error(bad, "not a number", cure)
     return numbers
 
 

@@ -7,11 +7,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from calibrant.core.errors import SHOWN, InputError, listing
-from calibrant.core.outcomes import UnclearOutcomesError, mark_events
+from calibrant.core.outcomes import UnclearOutcomesError, mark_events, meaning
 from calibrant.tables.numbers import to_numbers
 from calibrant.tables.table import Column
 from calibrant.tables.text import to_text, without_missing
 from calibrant.tables.wording import shell_word, shown, sql_value
+
+_MANY_BLANKS = 10
 
 
 def to_labels(column: Column, positive: str | None = None) -> pl.Series:
@@ -38,6 +40,26 @@ def to_events(column: Column, labels: pl.Series, positive: str | None) -> NDArra
     return labels.is_in(distinct.filter(pl.Series(marks)).implode()).to_numpy(writable=True)
 
 
+def check_blanks(column: Column, labels: pl.Series) -> None:
+    """Refuse a column that marks one outcome and leaves the other blank."""
+    blanks = labels.null_count()
+    if blanks >= max(_MANY_BLANKS, len(labels) / 10) and labels.drop_nulls().n_unique() == 1:
+        marked = f"{column.sql} IS NOT NULL"
+        raise InputError(
+            f"{column} is {shown(labels.drop_nulls()[0])} or, in {blanks:,} rows, missing."
+            f"\nIf missing means no event, drop --positive and use: --outcome {shell_word(marked)}"
+            f"\nTo leave those rows out: {column.table.where_option(marked)}"
+        )
+
+
+def merged_labels(labels: pl.Series, events: NDArray[np.bool_]) -> list[str]:
+    """Give notice when several labels all count as no event: one may mean "not known yet"."""
+    others = labels.filter(~events).unique().sort().to_list()
+    if len(set(map(meaning, others))) < 2:
+        return []
+    return [f"Counted as no event: {listing([*map(shown, others[:SHOWN])], total=len(others))}."]
+
+
 def _unclear(
     column: Column, labels: pl.Series, positive: str | None, error: UnclearOutcomesError
 ) -> InputError:
@@ -48,6 +70,15 @@ def _unclear(
         return InputError(
             f"--positive {shown(positive)} does not occur in {column}, which holds {found}. "
             "Name one of those."
+        )
+    if (
+        not error.strays
+        and labels.dtype.is_float()
+        and labels.is_between(0, 1, closed="none").any()
+    ):
+        return InputError(
+            f"{column} holds rates, such as {found}, but an outcome is an event or none. For "
+            "totals, give each forecast two rows, outcomes 1 and 0, with their numbers as --count."
         )
     if not error.strays:
         return InputError(f"{column} holds {found}. Say which is the event, as in {example}")

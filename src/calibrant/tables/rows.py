@@ -16,7 +16,13 @@ from calibrant.tables.expressions import select, split_list, to_operand
 from calibrant.tables.forecasts import Forecasts, check_scale, rows_with, to_forecasts
 from calibrant.tables.groups import to_groups
 from calibrant.tables.numbers import to_numbers
-from calibrant.tables.outcomes import check_not_swapped, to_events, to_labels
+from calibrant.tables.outcomes import (
+    check_blanks,
+    check_not_swapped,
+    merged_labels,
+    to_events,
+    to_labels,
+)
 from calibrant.tables.request import SCALE_OPTIONS, Request
 from calibrant.tables.sources import expand
 from calibrant.tables.table import Column, Table, open_table
@@ -87,7 +93,10 @@ def read_rows(request: Request) -> Rows:
         keep, incomplete = _complete_rows(outcomes, labels, columns, values)
         if not by_class:
             _check_one_event(columns, values, request)
+            check_blanks(outcomes[0], labels[0])
             events = to_events(outcomes[0].filter(keep), labels[0].filter(keep), request.positive)
+            if request.positive is not None:
+                notices += merged_labels(labels[0].filter(keep), events)
     except InputError:
         check_not_swapped(columns[0], outcomes[0])
         raise

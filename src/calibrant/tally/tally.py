@@ -20,6 +20,10 @@ class Clusters:
     weight: Floats
     events: Floats
 
+    @property
+    def count(self) -> int:
+        return int(np.count_nonzero(np.bincount(self.cluster)))
+
 
 @dataclass(frozen=True, eq=False)
 class Tally:
