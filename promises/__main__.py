@@ -4,9 +4,9 @@ import argparse
 import sys
 from concurrent.futures import ProcessPoolExecutor
 
-from promises import audit, multiclass
+from promises import audit, fit, leakage, multiclass
 
-PROMISES = [*audit.PROMISES, *multiclass.PROMISES]
+PROMISES = [*audit.PROMISES, *multiclass.PROMISES, *fit.PROMISES, *leakage.PROMISES]
 
 
 def measure(job):

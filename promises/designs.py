@@ -34,11 +34,14 @@ class Design:
     def but(self, **changes):
         return replace(self, **changes)
 
+    def truth(self, p):
+        return expit((logit(p) - self.shift) / self.confidence)
+
     def draw(self, rng):
         p = expit(rng.normal(self.centre, self.spread, self.n))
         if self.decimals:
             p = p.round(self.decimals)
-        truth = expit((logit(p) - self.shift) / self.confidence)
+        truth = self.truth(p)
         luck, options = rng.random(self.n), {}
         if self.shocked_clusters:
             # Clusters of uneven size share part of their luck; each case's chance is unchanged.
@@ -84,7 +87,7 @@ SOUND = {
     "100 clusters, rate 1%": Design(5_000, shocked_clusters=100, **ONE_IN_100),
 }
 
-# Designs that no promise covers. They are measured so that the docs can say how far things hold.
+# The hardest designs found so far, on which the main promises are checked too.
 STRAINED = {
     "unlikely events thinned 20 times": Design(20_000, centre=-3, kept_unlikely_events=0.05),
     "30 clusters sharing 70% of their luck, rate 3%": Design(

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from calibrant.core.errors import InputError as InputError
     from calibrant.curves.reliability import reliability_curve as reliability_curve
     from calibrant.decisions.costs import Costs as Costs
+    from calibrant.fitting.fit import fit as fit
+    from calibrant.fitting.result import Fit as Fit
     from calibrant.inference.error import calibration_error as calibration_error
     from calibrant.inference.error import debiased_ece as debiased_ece
     from calibrant.inference.regression import calibration_line as calibration_line
@@ -70,6 +72,8 @@ _NAMES = {
     "core.errors": ("InputError",),
     "curves.reliability": ("reliability_curve",),
     "decisions.costs": ("Costs",),
+    "fitting.fit": ("fit",),
+    "fitting.result": ("Fit",),
     "inference.error": ("calibration_error", "debiased_ece"),
     "inference.regression": ("calibration_line",),
     "inference.tests": ("calibration_test",),

@@ -1,6 +1,7 @@
 """The way into an audit: check the arguments, choose the rows, and judge one event or many."""
 
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -9,14 +10,23 @@ from calibrant.audits.binnings import MAX_REPORT_BINS
 from calibrant.audits.class_evidence import gather_classes
 from calibrant.audits.evidence import gather
 from calibrant.audits.groupings import group_by
+from calibrant.audits.leakage import check_policy
 from calibrant.audits.multiclass import class_audit
 from calibrant.audits.periods import Unit, as_times, group_by_time
 from calibrant.audits.slices import count_families
 from calibrant.audits.split import split_rows
+from calibrant.audits.stated import (
+    named_classes,
+    names_of,
+    require_same_classes,
+    stated_rows,
+    subject_of,
+)
 from calibrant.core.arrays import Column, as_vector, require_same_index
 from calibrant.core.bins import Binning, require_bins
 from calibrant.core.class_sample import (
     ClassSample,
+    ClassScale,
     Labels,
     class_rows,
     event_of,
@@ -24,11 +34,13 @@ from calibrant.core.class_sample import (
     reduced,
 )
 from calibrant.core.errors import InputError
-from calibrant.core.frames import column_of, columns_of, matrix_of, name_of
+from calibrant.core.frames import column_names, column_of, columns_of, matrix_of, name_of
 from calibrant.core.left_out import LeftOut, weightless
 from calibrant.core.sample import Sample
-from calibrant.core.validate import all_rows, require_choice, require_fraction
+from calibrant.core.validate import Scale, all_rows, require_choice, require_fraction
 from calibrant.decisions.costs import Costs
+from calibrant.maps import Fitted
+from calibrant.policy import Policy
 
 
 def audit(
@@ -48,7 +60,8 @@ def audit(
     costs: Costs | None = None,
     positive: object = None,
     classes: Labels = None,
-    scale: Literal["probability", "logit"] = "probability",
+    policy: Any = None,
+    scale: Scale | None = None,
     n_bins: int = 15,
     binning: Binning = "width",
 ) -> Audit:
@@ -82,8 +95,11 @@ def audit(
         The label of the event, where the labels do not make that clear.
     classes
         The label of each column of `y_prob`, where neither its name nor its number gives it.
+    policy
+        A `Policy` or a fitted calibrator. Its calibrated probabilities are audited, and question 1
+        fails if these are the rows that it was fitted on.
     scale
-        Whether `y_prob` holds probabilities or logits.
+        Whether `y_prob` holds probabilities, the default, or logits. A policy knows its own.
     n_bins, binning
         The bins for the reported ECE. The verdict does not depend on them.
 
@@ -94,7 +110,9 @@ def audit(
     >>> audit(model.outcome, model.forecast).headline
     'These probabilities cannot be trusted: they are too confident.'
     """
-    require_choice("scale", scale, ("probability", "logit"))
+    fitted = None if policy is None else _calibrator_of(policy, scale)
+    if fitted is None:
+        require_choice("scale", "probability" if scale is None else scale, ("probability", "logit"))
     require_bins(n_bins, binning, MAX_REPORT_BINS)
     tolerance = None if tolerance is None else require_fraction("tolerance", tolerance)
     if costs is not None and not isinstance(costs, Costs):
@@ -106,10 +124,7 @@ def audit(
 
     named = {"y_true": y_true, "y_prob": y_prob}
     given = {name: matrix_of(data, column, name) for name, column in named.items()}
-    subject = (
-        f"{name_of(y_prob, name_of(given['y_prob'], 'forecasts'))} against "
-        f"{name_of(y_true, name_of(given['y_true'], 'outcomes'))}"
-    )
+    subject = subject_of(*names_of(y_true, y_prob, given), calibrated=fitted is not None)
     time_name, split_name = name_of(time, "time"), name_of(split, "split")
     given |= {"sample_weight": column_of(data, sample_weight), "count": column_of(data, count)}
     time, split = column_of(data, time), column_of(data, split)
@@ -117,12 +132,14 @@ def audit(
     require_same_index(groups | clusters | given | {"time": time, "split": split})
 
     whole: Sample | ClassSample
-    if has_classes(given["y_true"], given["y_prob"], classes):
-        whole = reduced(
-            class_rows(**given, cluster=clusters, classes=classes, scale=scale), positive
-        )
+    if fitted is None:
+        whole = _as_given(given, clusters, classes, positive, scale == "logit")
     else:
-        whole = all_rows(**given, cluster=clusters, positive=positive, scale=scale)
+        if classes is None and not column_names(given["y_prob"]):
+            classes = named_classes(fitted)
+        stated = stated_rows(given, clusters, classes, positive, fitted.scale)
+        require_same_classes(fitted, stated)
+        whole = stated.given(fitted.transform(stated.forecast))
     if costs is not None and isinstance(whole, ClassSample):
         raise InputError(
             f"Costs apply to one event, but there are {len(whole.labels):,} classes. Leave them "
@@ -145,9 +162,29 @@ def audit(
     if time is not None:
         groupings.append(group_by_time(time_name, as_times(time, time_name, size)[kept], every))
     whole = whole.take(kept)
+    check = None if fitted is None else check_policy(fitted, stated.take(kept))
     if isinstance(whole, ClassSample):
         of_classes = gather_classes(whole, groupings, roles, tolerance, n_bins, binning)
-        return class_audit(of_classes, subject, left_out)
+        return class_audit(replace(of_classes, policy=check), subject, left_out)
     families = count_families(groupings)
     evidence = gather(whole, groupings, roles, tolerance, costs, n_bins, binning, families)
-    return binary_audit(evidence, subject, left_out)
+    return binary_audit(replace(evidence, policy=check), subject, left_out)
+
+
+def _as_given(
+    given: dict[str, Column], cluster: Any, classes: Labels, positive: object, logits: bool
+) -> Sample | ClassSample:
+    scale: ClassScale = "logit" if logits else "probability"
+    if has_classes(given["y_true"], given["y_prob"], classes):
+        return reduced(class_rows(**given, cluster=cluster, classes=classes, scale=scale), positive)
+    return all_rows(**given, cluster=cluster, positive=positive, scale=scale)
+
+
+def _calibrator_of(policy: Any, scale: Scale | None) -> Fitted:
+    fitted = (policy if isinstance(policy, Policy) else Policy(policy)).calibrator
+    if scale not in (None, fitted.scale):
+        raise InputError(
+            f"The policy was fitted on the {fitted.scale} scale, but scale is {scale!r}. "
+            "Give the kind of forecast that it was fitted on."
+        )
+    return fitted

@@ -91,7 +91,7 @@ def findings(evidence: ClassEvidence) -> tuple[Finding, ...]:
 
 
 def _findings(evidence: ClassEvidence) -> Iterator[tuple[str, int | None]]:
-    if leak := phrases.describe_leak(evidence.split):
+    if leak := phrases.describe_leak(evidence):
         yield leak, 1
     on_average = evidence.error.low > evidence.tolerance
     if on_average:
@@ -154,7 +154,7 @@ def _class_findings(evidence: ClassEvidence) -> Iterator[str]:
 
 
 def next_step(evidence: ClassEvidence) -> str:
-    if phrases.describe_leak(evidence.split):
+    if phrases.describe_leak(evidence):
         return narrative.next_step(evidence)
     notable, failed = _notable(evidence), _failed(evidence)
     if evidence.verdict is Verdict.MISCALIBRATED:
@@ -165,7 +165,7 @@ def next_step(evidence: ClassEvidence) -> str:
         return step + " Give each class a bias of its own." * biased
     if failed:
         named = phrases.class_name(failed[0].label)
-        return f"Recalibrate with a bias for each class, then check {named} again."
+        return f"Recalibrate with a bias for each class (calibrant fit), then check {named} again."
     if evidence.rows_needed and not evidence.gap_detected:
         if notable or evidence.classwise.error.low > 0:
             # The advice for a gap of unsettled size holds, whichever part shows it.

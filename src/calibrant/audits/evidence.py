@@ -1,10 +1,11 @@
 """Everything that an audit measures, before any of it is put into words."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from calibrant.audits.binnings import Binned, sweep_bins
 from calibrant.audits.groupings import Grouping, SliceKind
 from calibrant.audits.judgement import Judgement, judge
+from calibrant.audits.leakage import PolicyCheck
 from calibrant.audits.scores import Scores, score
 from calibrant.audits.slices import Slice, judge_slices
 from calibrant.audits.split import Split
@@ -45,6 +46,7 @@ class Evidence(Judgement):
     slices: tuple[Slice, ...]
     decision: ThresholdCheck | None
     split: Split | None
+    policy: PolicyCheck | None = field(default=None, kw_only=True)
 
     def slices_of(self, kind: SliceKind) -> list[Slice]:
         return [found for found in self.slices if found.kind == kind]

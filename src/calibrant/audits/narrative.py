@@ -71,7 +71,7 @@ def exception(evidence: Evidence) -> str:
     named = joined([counted(kinds.count(kind), kind) for kind in sorted(set(kinds))])
     if failed:
         return f"But they fail in {named}."
-    if phrases.describe_leak(evidence.split):
+    if phrases.describe_leak(evidence):
         return "The rows were not kept apart from fitting."
     if _fails_near_threshold(evidence):
         return "They fail near the decision threshold."
@@ -106,7 +106,7 @@ def findings(evidence: Evidence) -> tuple[Finding, ...]:
 
 
 def _findings(evidence: Evidence) -> Iterator[tuple[str, int]]:
-    if leak := phrases.describe_leak(evidence.split):
+    if leak := phrases.describe_leak(evidence):
         yield leak, 1
     on_average = evidence.error.low > evidence.tolerance
     if on_average:
@@ -225,28 +225,28 @@ def _fails_near_threshold(evidence: Evidence) -> bool:
 
 
 def next_step(evidence: Evidence) -> str:
-    if phrases.describe_leak(evidence.split):
+    if phrases.describe_leak(evidence):
         return "Audit again on rows, and clusters, that played no part in fitting."
     notable = _notable_slices(evidence)
     failed = [found for found in notable if found.verdict is Verdict.MISCALIBRATED]
     if evidence.verdict is Verdict.MISCALIBRATED:
         if evidence.scores.auc < 0.45:
             return "Check which outcome the forecasts are for: they rank the cases backwards."
-        step = "Recalibrate on held-out rows before these numbers are used as probabilities."
+        step = "Recalibrate on held-out rows (calibrant fit) before using these as probabilities."
         return f"{step} Then check {phrases.named(failed[0])} again." if failed else step
     if failed:
         return (
             f"One overall fix will not do: recalibrate or retrain for {phrases.named(failed[0])}."
         )
     if _fails_near_threshold(evidence):
-        return "Recalibrate on held-out rows before acting on this threshold."
+        return "Recalibrate on held-out rows (calibrant fit) before acting on this threshold."
     if evidence.rows_needed:
         needed = f"{evidence.rows_needed:,} cases"
         if evidence.clusters:
             needed = f"{round_up(evidence.clusters * evidence.rows_needed / evidence.n):,} clusters"
         more = f"Settling it would take roughly {needed} in all, or more if it is a close call."
         if evidence.gap_detected:
-            return f"Try recalibrating, and keep the fix if it helps on other rows. {more}"
+            return f"Try calibrant fit, and keep the fix if it helps on other rows. {more}"
         return f"Do not recalibrate on this evidence. {more}"
     if evidence.scores.beats_base_rate is False:
         return "Improve the model: recalibration cannot add information."

@@ -3,15 +3,16 @@
 import math
 from collections.abc import Iterable
 
+from calibrant.audits.evidence import Evidence
 from calibrant.audits.judgement import TOP_LABEL_FAULTS, Fault, Judgement
 from calibrant.audits.slices import Slice
-from calibrant.audits.split import Split
 from calibrant.core.errors import counted
 from calibrant.core.wording import joined, percent, points
 from calibrant.decisions.threshold import Window
 from calibrant.inference.error import CalibrationError
 from calibrant.inference.regions import Region
 from calibrant.inference.verdict import Verdict
+from calibrant.maps.sketch import Overlap
 
 
 def option(name: str) -> str:
@@ -95,7 +96,10 @@ def describe_region(region: Region, top_label: bool = False) -> str:
     return f"{subject} {which} are {direction(region, top_label)}: {figures}."
 
 
-def describe_leak(split: Split | None) -> str | None:
+def describe_leak(evidence: Evidence) -> str | None:
+    if evidence.policy and evidence.policy.overlap is Overlap.FOUND:
+        return "The calibrator was fitted on some or all of these rows, so the figures may flatter."
+    split = evidence.split
     if split and not split.evaluation_rows:
         return f"{split.column} marks every row as used for fitting, so the figures may flatter."
     if split and split.shared_clusters:

@@ -13,6 +13,7 @@ from calibrant.core.errors import counted
 from calibrant.core.result import Result
 from calibrant.core.wording import number, percent, points
 from calibrant.inference.verdict import Verdict
+from calibrant.maps.sketch import Overlap
 
 # Question 4 passes when a typical point is known to within this many tolerances.
 _SHARP_POINT = 3
@@ -46,14 +47,28 @@ _STATUS = {
 
 
 def _held_out(evidence: Evidence) -> _Answer:
-    split = evidence.split
-    if split is None:
-        return Status.UNKNOWN, f"Name the column that tells them apart: {phrases.option('split')}."
-    if leak := phrases.describe_leak(split):
+    split, policy = evidence.split, evidence.policy
+    if leak := phrases.describe_leak(evidence):
         return Status.FAIL, leak
+    if split:
+        by_split = (
+            f"Only the {counted(split.evaluation_rows, 'row')} that {split.column} marks for "
+            f"evaluation were audited, and none of the {split.fitting_rows:,} for fitting."
+        )
+    elif policy:
+        by_split = "Whether the model itself was trained on these rows was not checked."
+    else:
+        return Status.UNKNOWN, f"Name the column that tells them apart: {phrases.option('split')}."
+    if policy is None:
+        return Status.PASS, by_split
+    if policy.overlap is Overlap.UNKNOWN:
+        return Status.UNKNOWN, (
+            "The policy cannot tell whether it was fitted on these rows: too few of them can be "
+            f"matched, or their forecasts are tied or rounded. {by_split}"
+        )
     return Status.PASS, (
-        f"Only the {counted(split.evaluation_rows, 'row')} that {split.column} marks for "
-        f"evaluation were audited, and none of the {split.fitting_rows:,} for fitting."
+        f"A spot check found no sign here of the {counted(policy.fitting_rows, 'row')} that the "
+        f"calibrator was fitted on. {by_split}"
     )
 
 

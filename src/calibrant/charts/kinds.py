@@ -14,7 +14,7 @@ from calibrant.audits.ranking import Lead, Ranking
 from calibrant.audits.scores import Scores
 from calibrant.audits.slices import Slice
 from calibrant.audits.split import Split
-from calibrant.charts import classes, comparison, decision, estimates, reliability, slices
+from calibrant.charts import classes, comparison, decision, estimates, fit, reliability, slices
 from calibrant.charts.bin_sweep import bin_sweep_chart
 from calibrant.charts.blocks import Spec
 from calibrant.charts.decomposition import decomposition_chart
@@ -23,6 +23,7 @@ from calibrant.core.result import Estimate, Result
 from calibrant.core.validate import require_choice
 from calibrant.curves.curve import Curve, Histogram
 from calibrant.decisions.threshold import ThresholdCheck, Window
+from calibrant.fitting.result import Fit, Stage, Trial
 from calibrant.inference.error import CalibrationError
 from calibrant.inference.regions import Region
 from calibrant.inference.regression import CalibrationLine
@@ -70,6 +71,14 @@ KINDS: dict[type, dict[str, Callable[[Any], Spec]]] = {
         "log_loss": lambda c: comparison.differences_chart(c.differences, "log_loss"),
         "auc": lambda c: comparison.differences_chart(c.differences, "auc"),
     },
+    Fit: {
+        "curves": lambda f: fit.before_and_after_chart(f.trial),
+        "candidates": lambda f: fit.candidates_chart(f.trial, f.method),
+        "before": lambda f: fit.stage_chart(f.trial.before, "Before"),
+        "after": lambda f: fit.stage_chart(f.trial.after, "After"),
+    },
+    Trial: {"curves": fit.before_and_after_chart, "candidates": fit.candidates_chart},
+    Stage: {"reliability": lambda stage: reliability.curve_chart(stage.curve)},
     Model: {
         "reliability": lambda model: reliability.judgement_chart(model, model.name),
         "error": lambda model: estimates.error_chart(model.error),

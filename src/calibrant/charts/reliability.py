@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -43,6 +44,16 @@ _TITLES = {
 }
 
 
+class Panel(NamedTuple):
+    """One of several curves, with a line of text in a `colour` under its name."""
+
+    name: str
+    detail: str
+    curve: Curve
+    colour: str = MUTED
+    regions: Sequence[Region] = ()
+
+
 def curve_chart(curve: Curve) -> Spec:
     return _cumulative(curve) if curve.kind == "cumulative" else _diagram(curve, _title(curve))
 
@@ -79,22 +90,32 @@ def audit_bins_chart(audit: Audit, binned: Binned | None = None) -> Spec:
 
 
 def small_multiples(named: Sequence[tuple[str, Judgement]], title: str, remark: str = "") -> Spec:
-    curves = [found.curve for _, found in named]
+    shown = []
+    for name, found in named:
+        detail = f"{found.verdict}, {counted(found.n, 'case')}"
+        shown.append(
+            Panel(name, detail, found.curve, VERDICT_COLOURS[found.verdict], found.regions)
+        )
+    return side_by_side(shown, title, remark)
+
+
+def side_by_side(shown: Sequence[Panel], title: str, remark: str) -> Spec:
+    curves = [panel.curve for panel in shown]
     axis = RateAxis.holding(curves)
     ticks = axis.ticks(3)
     x = scale(None, axis.low, axis.high, ticks, labelFlush=True)
     y = scale(None, axis.low, axis.high, ticks)
     tiles = []
-    for name, found in named:
-        layers = _stripes(found.regions, axis, found.curve.top_label)
-        layers += _curve(found.curve, axis, largest_point=50)
+    for panel in shown:
+        layers = _stripes(panel.regions, axis, panel.curve.top_label)
+        layers += _curve(panel.curve, axis, largest_point=50)
         tile = frame(layers, x, y, _PANEL_SIDE, _PANEL_SIDE)
-        tile = titled(tile, words.shortened(name), f"{found.verdict}, {counted(found.n, 'case')}")
-        tile["title"]["subtitleColor"] = VERDICT_COLOURS[found.verdict]
+        tile = titled(tile, words.shortened(panel.name), panel.detail)
+        tile["title"]["subtitleColor"] = panel.colour
         tiles.append(tile)
     across = "The top label's probability" if curves[0].top_label else "Forecast"
     reading = f"{across} across, what happened up; right forecasts follow the dashed line."
-    regions = any(found.regions for _, found in named)
+    regions = any(panel.regions for panel in shown)
     return titled(
         panels(tiles) | keep_shape(0.85), title, reading, *_key(curves, axis, regions), remark
     )

@@ -16,6 +16,7 @@ from calibrant.cli.compare import compare
 from calibrant.cli.demo import demo
 from calibrant.cli.exits import BAD_INPUT, INTERRUPTED, PIPE_CLOSED
 from calibrant.cli.export import export
+from calibrant.cli.fit import fit
 from calibrant.cli.text import notify
 from calibrant.core.errors import InputError
 
@@ -28,7 +29,7 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-_COMMANDS: tuple[Callable[..., object], ...] = (demo, audit, compare, apply, export)
+_COMMANDS: tuple[Callable[..., object], ...] = (demo, audit, compare, fit, apply, export)
 for place, command in enumerate(_COMMANDS):
     app.command(command, sort_key=place)
 

@@ -9,10 +9,12 @@ from calibrant.cli import exits
 from calibrant.cli.compare import rank_scores
 from calibrant.cli.options import OUTPUT, QUESTIONS, Columns, Many, design_of, parse_costs
 from calibrant.cli.outputs import Outputs
+from calibrant.cli.shipping import Forecast
 from calibrant.core.errors import InputError, listing
 
 if TYPE_CHECKING:
     from calibrant.audits.binary import Audit
+    from calibrant.policy import Policy
 
 _Asked = Parameter(group=QUESTIONS)
 
@@ -25,6 +27,7 @@ def audit(
     every: Annotated[str | None, _Asked] = None,
     split: Annotated[str | None, _Asked] = None,
     evaluate: Annotated[str | None, _Asked] = None,
+    policy: Annotated[str | None, _Asked] = None,
     cost: Annotated[str | None, _Asked] = None,
     tolerance: Annotated[float | None, _Asked] = None,
     bins: Annotated[int, _Asked] = 15,
@@ -50,6 +53,8 @@ def audit(
         The column that tells fitting rows from evaluation rows. Only the latter are audited.
     evaluate
         The value of `--split` that marks evaluation rows, unless it is a usual one like `test`.
+    policy
+        Audit the probabilities that this policy gives, and check that it was fitted on other rows.
     cost
         What a false positive and a false negative cost, as in `fp=1,fn=3`.
     tolerance
@@ -62,12 +67,16 @@ def audit(
         Exit 1 if the whole, a slice or a class is miscalibrated; 3 if the whole is inconclusive.
     """
     import calibrant
+    from calibrant.audits.stated import subject_of
 
     costs = None if cost is None else parse_costs(cost)
+    loaded = None if policy is None else calibrant.load(policy)
+    columns = columns if loaded is None else _columns_for(loaded, columns)
     scale = columns.scale
-    rows = columns.read("audit", files, by=by, time=time, split=split, as_classes=scale != "score")
-    outputs.check(rows.paths)
-    if scale == "score":
+    order_only = scale == "score" and loaded is None
+    rows = columns.read("audit", files, by=by, time=time, split=split, as_classes=not order_only)
+    outputs.check([*rows.paths, *([] if policy is None else [policy])])
+    if order_only:
         given = {"--by": by, "--time": time, "--split": split, "--cost": cost, "--check": check}
         if refused := [name for name, value in given.items() if value]:
             raise InputError(
@@ -89,14 +98,37 @@ def audit(
         evaluate=evaluate,
         tolerance=tolerance,
         costs=costs,
+        policy=loaded,
         scale=scale,
         n_bins=bins,
         binning=binning,
         **design_of(rows),
     )
-    subject = f"{name} against {rows.outcome_name}"
+    subject = subject_of(rows.outcome_name, name, calibrated=loaded is not None)
     outputs.deliver(replace(result, subject=subject, left_out=rows.left_out + result.left_out))
     return _gate(result) if check else exits.OK
+
+
+def _columns_for(policy: "Policy", columns: Columns) -> Columns:
+    """Take from the policy what the options leave unsaid."""
+    from calibrant.audits.stated import named_classes
+    from calibrant.tables.request import SCALE_OPTIONS
+
+    scale = policy.calibrator.scale
+    typed = Forecast(prob=columns.prob, logit=columns.logit, score=columns.score)
+    texts = typed.texts(policy)
+    if not texts and scale != "probability":
+        raise InputError(
+            "The policy does not say which column holds the forecast. "
+            f"Name it with {SCALE_OPTIONS[scale]}."
+        )
+    # Columns that were typed may come in another order, which their names must be free to show.
+    labels = (
+        None
+        if len(typed.typed) > 1 or "," in "".join(typed.typed)
+        else named_classes(policy.calibrator)
+    )
+    return columns.with_forecast(scale, texts).with_classes(labels)
 
 
 def _length(every: str | None) -> Any:

@@ -1,6 +1,7 @@
 """The options that commands share."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
@@ -28,7 +29,7 @@ class Columns:
     logit: Many = ()
     """The forecast, as logits."""
     score: Many = ()
-    """The forecast, as any real numbers. Only their order can be judged."""
+    """The forecast, as any real numbers. Until they are fitted, only their order can be judged."""
     outcome: str | None = None
     """What happened. For classes: a column of labels, or a 0/1 column for each class."""
     classes: Annotated[Many, Parameter(allow_leading_hyphen=True)] = ()
@@ -53,6 +54,14 @@ class Columns:
         if bool(self.prob) + bool(self.logit) + bool(self.score) > 1:
             raise InputError("Use only one of --prob, --logit and --score.")
         return "logit" if self.logit else "score" if self.score else "probability"
+
+    def with_forecast(self, scale: "Scale", texts: Many) -> "Columns":
+        prob, logit, score = (texts * (scale == s) for s in ("probability", "logit", "score"))
+        return replace(self, prob=prob, logit=logit, score=score)
+
+    def with_classes(self, labels: Sequence[Any] | None) -> "Columns":
+        """Label the forecast's columns, unless the user has."""
+        return replace(self, classes=self.classes or tuple(map(str, labels or ())))
 
     def read(self, command: str, files: Many, **further: Any) -> "Rows":
         from calibrant.tables import Request, read_rows

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from calibrant.audits.binary import Audit
     from calibrant.audits.comparison import Comparison
     from calibrant.audits.ranking import Ranking
+    from calibrant.fitting.result import Fit
 
 STDOUT = "-"
 
@@ -28,9 +29,9 @@ class Outputs:
     json: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
     """Write every figure to this file as JSON. With `-`, print JSON and nothing else."""
 
-    def check(self, inputs: Sequence[str]) -> None:
+    def check(self, inputs: Sequence[str], policy: str | None = None) -> None:
         """Refuse before any work, so that one output is not written when the other cannot be."""
-        named = [self.output, None if self.json == STDOUT else self.json]
+        named = [self.output, None if self.json == STDOUT else self.json, policy]
         targets = [Path(path) for path in named if path is not None]
         # Standard input may be a redirected file.
         sources = [Path("/dev/stdin" if path == "-" else path) for path in inputs]
@@ -42,11 +43,11 @@ class Outputs:
             if target.is_dir() or not target.parent.is_dir():
                 raise InputError(f"Cannot write {target}. Name a file in a folder that exists.")
         if len({target.resolve() for target in targets}) < len(targets):
-            raise InputError("-o and --json name the same file. Give each its own.")
+            raise InputError("Two outputs name the same file. Give each its own.")
         if self.output is not None and targets[0].suffix.lower() not in (".html", ".htm"):
             raise InputError(f"The report is a web page, so end {self.output} with .html.")
 
-    def deliver(self, result: "Audit | Comparison | Ranking") -> None:
+    def deliver(self, result: "Audit | Comparison | Ranking | Fit") -> None:
         import json
 
         from calibrant.cli.terminal import show

@@ -18,6 +18,8 @@ from calibrant.cli.text import printable
 from calibrant.core.errors import counted
 from calibrant.core.result import Estimate
 from calibrant.core.wording import number, percent, points
+from calibrant.fitting.narrative import RULES, method_name
+from calibrant.fitting.result import Fit
 
 _WIDTH = 100
 _MOST_SLICES = 8
@@ -31,7 +33,7 @@ _STYLES = {
 }
 
 
-def show(result: Audit | Comparison | Ranking) -> None:
+def show(result: Audit | Comparison | Ranking | Fit) -> None:
     console = Console(highlight=False)
     console.width = min(console.width, _WIDTH) if sys.stdout.isatty() else _WIDTH
     match result:
@@ -41,6 +43,8 @@ def show(result: Audit | Comparison | Ranking) -> None:
             parts = _comparison(result)
         case Ranking():
             parts = _ranking(result)
+        case Fit():
+            parts = _fit(result)
     with console.capture() as captured:
         for part in parts:
             console.print(part)
@@ -146,6 +150,27 @@ def _ranking(ranking: Ranking) -> Iterator[RenderableType]:
     rows = [[name, _interval(auc, number)] for name, auc in ranking.auc.items()]
     rows += [[f"{lead.first} less {lead.second}", _interval(lead.auc)] for lead in ranking.leads]
     yield _table([counted(ranking.n, "case"), "AUC (95% interval)"], rows)
+    yield ""
+
+
+def _fit(fit: Fit) -> Iterator[RenderableType]:
+    trial = fit.trial
+    yield _text(f"{fit.subject}, {counted(fit.n, 'case')}")
+    yield _text(fit.headline, "bold")
+    yield _text(fit.summary)
+    yield ""
+    yield _table([], ([f"{i}.", text] for i, text in enumerate(fit.findings, 1)))
+    yield _text("Next: ", "bold") + _text(fit.next_step)
+    yield ""
+    gains = [f"Gain in {RULES[trial.rule]} (95% interval)"] if trial.before else []
+    rows = []
+    for found in trial.candidates:
+        name = method_name(found.method) + " (saved)" * (found.method == fit.method)
+        rows.append([name, number(found.log_loss, 4), number(found.brier, 4)])
+        if gains and found.method != "none":
+            rows[-1].append(_interval(getattr(found, f"{trial.rule}_gain")))
+    yield _table(["Candidate", "Log loss", "Brier", *gains], rows)
+    yield _text("For information: the best row often owes its lead to luck.", "dim")
     yield ""
 
 

@@ -12,10 +12,11 @@ _MOST_COLUMNS = 32
 
 def hash_rows(forecast: Array) -> Hashes:
     """Hash a number or a row of numbers. Saved sketches rely on this never changing."""
+    if forecast.ndim == 2 and forecast.shape[1] > _MOST_COLUMNS:
+        # The first columns of a wide row may all be 0, but its largest value tells it apart.
+        forecast = np.column_stack([forecast[:, :_MOST_COLUMNS], forecast.max(axis=1)])
     with np.errstate(over="ignore", under="ignore"):
-        narrow = (forecast if forecast.ndim == 1 else forecast[:, :_MOST_COLUMNS]).astype(
-            np.float32
-        )
+        narrow = forecast.astype(np.float32)
     # Adding 0 turns a negative zero into the usual one.
     narrow += 0
     bits = narrow.view(np.uint32)

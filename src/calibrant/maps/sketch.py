@@ -1,19 +1,24 @@
-"""A few hundred numbers that recognise the rows a calibrator was fitted on."""
+"""At most about a thousand numbers that recognise the rows a calibrator was fitted on."""
 
 import math
 from dataclasses import dataclass
+from decimal import Decimal
 from enum import StrEnum
 
 import numpy as np
 from scipy.special import bdtrc
 
 from calibrant.core.arrays import Array, Ints
-from calibrant.core.hashing import hash_rows, scramble
+from calibrant.core.classes import row_blocks
+from calibrant.core.hashing import Hashes, hash_rows
 
-_SAMPLED = 256
-_LEAST_MARKS = 15
-_MOST_DECIMALS = 7
+_HASHES = 2**32
+_FEWEST_MARKS, _MOST_MARKS = 256, 1_024
+# With fewer rows to compare than this, finding no match says too little.
+_FEWEST_CHECKED = 20
 _FALSE_ALARM = 1e-4
+# What `decimals` holds for forecasts that were not rounded in decimal.
+_UNROUNDED, _HALF_PRECISION = -1, -2
 
 
 class Overlap(StrEnum):
@@ -26,10 +31,12 @@ class Overlap(StrEnum):
 
 @dataclass(frozen=True)
 class Sketch:
-    """`marks` holds hashes of a sample of the forecasts that occurred once, and no outcomes.
+    """A sample of the forecasts, those whose hash is at most `limit`, and two sums over all rows.
 
-    `pairs` counts the sampled forecasts that occurred twice, which tells how often a fresh row would
-    hit a mark by chance. `checksum` covers all rows. `decimals` is how far forecasts were rounded.
+    `marks` holds the sampled hashes that occurred once, with no outcomes. `pairs` counts those that
+    occurred twice, which tells how often a fresh row would hit a mark by chance. `checksum` covers
+    the forecasts, and `outcomes` ties them to what happened. `decimals` is how far they were
+    rounded.
     """
 
     rows: int
@@ -37,52 +44,93 @@ class Sketch:
     pairs: int
     checksum: int
     decimals: int
+    outcomes: int = 0
+    limit: int = 0
 
     @classmethod
-    def of(cls, forecast: Array, outcome: Array) -> "Sketch":
-        hashes = hash_rows(forecast)
-        limit = min(_SAMPLED * 2**32 // len(hashes), 2**32 - 1)
-        values, counts = np.unique(hashes[hashes <= limit], return_counts=True)
-        marks, pairs = tuple(values[counts == 1].tolist()), int((counts == 2).sum())
-        return cls(len(hashes), marks, pairs, _checksum(hashes, outcome), _decimals(forecast))
+    def of(cls, forecast: Array, outcome: Array, *, complete: bool = False) -> "Sketch":
+        """Sketch a sample of the rows or, if `complete`, all of them."""
+        rows = len(forecast)
+        size = rows if complete else min(max(rows // 16, _FEWEST_MARKS), _MOST_MARKS)
+        limit = min(size * _HASHES // rows, _HASHES - 1)
+        checksum = outcomes = 0
+        sampled, values = [], []
+        for block in row_blocks(forecast.reshape(rows, -1)):
+            hashes = hash_rows(forecast[block])
+            checksum += int(np.add.reduce(hashes, dtype=np.uint32))
+            outcomes += int(np.einsum("n,n", hashes, outcome[block].astype(np.uint32)))
+            chosen = (hashes <= limit).nonzero()[0]
+            sampled.append(hashes[chosen])
+            values.append(forecast[block][chosen])
+        marks, pairs = _singles_and_pairs(np.concatenate(sampled))
+        decimals = _decimals(np.concatenate(values))
+        sums = checksum % _HASHES, outcomes % _HASHES
+        return cls(rows, tuple(marks.tolist()), pairs, sums[0], decimals, sums[1], limit)
 
     def overlap(self, forecast: Array, outcome: Array) -> Overlap:
         """Look for the fitting rows among these, allowing for what tied forecasts explain."""
-        hashes = hash_rows(forecast)
-        values, counts = np.unique(hashes, return_counts=True)
-        # A few distinct forecasts could have the same outcomes in two samples by chance.
-        distinctive = min(len(values), len(hashes) // 10) >= 5
-        same = len(hashes) == self.rows and _checksum(hashes, outcome) == self.checksum
-        if distinctive and same:
-            return Overlap.FOUND
+        other, hashes = Sketch.of(forecast, outcome), hash_rows(forecast)
+        if (other.rows, other.checksum) == (self.rows, self.checksum):
+            # The same forecasts with other outcomes may be the same subjects on a later day.
+            same = other.outcomes == self.outcomes and _is_distinctive(hashes, outcome)
+            return Overlap.FOUND if same else Overlap.UNKNOWN
         if not self.marks:
             return Overlap.UNKNOWN
-        hits = int(np.isin(np.array(self.marks), values).sum())
-        if hits and bdtrc(hits - 1, len(self.marks), self._chance(counts)) < _FALSE_ALARM:
+
+        marks = np.array(self.marks)
+        singles, pairs = _singles_and_pairs(hashes)
+        checked = singles[singles <= self.limit]
+        hits, pairs = int(np.isin(marks, checked).sum()), pairs + self.pairs
+        odds = self._odds_of_a_hit(other.rows)
+        if hits and bdtrc(hits - 1, hits + pairs, odds / (1 + odds)) < _FALSE_ALARM:
             return Overlap.FOUND
-        comparable = len(self.marks) >= _LEAST_MARKS and _decimals(forecast) == self.decimals
-        return Overlap.NONE if comparable and hits <= len(self.marks) // 20 else Overlap.UNKNOWN
 
-    def _chance(self, counts: Ints) -> float:
-        """Bound the chance that fresh rows hit a mark, from the ties in either sample (Good 1953)."""
-        rows = int(counts.sum())
-        by_fitting = -math.expm1(-rows * 2 * _generous(self.pairs) / (self.rows * len(self.marks)))
-        tied = _generous(int(counts[counts > 1].sum())) / rows
-        by_these = tied * max(min(self.rows, _SAMPLED) / len(self.marks), 1)
-        return min(by_fitting, by_these)
+        compared = min(len(marks), len(checked))
+        if compared < _FEWEST_CHECKED or other.decimals != self.decimals:
+            return Overlap.UNKNOWN
+        # Matches are excused only if ties explain them, and they are too few to hide much.
+        excused = min(pairs * odds + 2 * math.sqrt(pairs * odds), compared / 10)
+        matches = np.isin(marks, hashes[hashes <= self.limit]).sum()
+        return Overlap.NONE if matches <= excused else Overlap.UNKNOWN
+
+    def _odds_of_a_hit(self, rows: int) -> float:
+        """Give the odds that two equal forecasts lie one in each sample, if the rows are fresh.
+
+        They are then as likely in any two rows, but of the fitting rows only a sample is seen.
+        """
+        seen = (self.limit + 1) / _HASHES
+        return 2 * self.rows * rows * seen / (self.rows**2 * seen + rows**2)
 
 
-def _generous(count: int) -> float:
-    return count + 3 * math.sqrt(count) + 4
+def _singles_and_pairs(hashes: Hashes) -> tuple[Hashes, int]:
+    """Return the hashes that occur once, and count those that occur twice."""
+    ordered = np.sort(hashes)
+    new = np.ones(len(ordered) + 1, bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=new[1:-1])
+    pairs = np.count_nonzero(new[:-2] & ~new[1:-1] & new[2:])
+    return ordered[new[:-1] & new[1:]], int(pairs)
 
 
-def _checksum(hashes: Array, outcome: Array) -> int:
-    return int(scramble(hashes + outcome.astype(np.uint32)).sum(dtype=np.uint32))
+def _is_distinctive(hashes: Hashes, outcome: Array) -> bool:
+    """Tell whether fresh rows would hardly ever repeat these counts of forecasts and outcomes."""
+    counts: Ints = np.unique(hashes + outcome.astype(np.uint32), return_counts=True)[1]
+    # Stirling's formula for the likeliest draw from a multinomial.
+    log_chance = (math.log(math.tau * len(hashes)) - np.log(math.tau * counts).sum()) / 2
+    return bool(log_chance < math.log(_FALSE_ALARM))
 
 
 def _decimals(forecast: Array) -> int:
-    """Find the fewest decimals that write most of a sample of the forecasts, up to a limit."""
-    sample = np.unique(forecast[:: max(len(forecast) // 64, 1)].ravel()[:4096])
-    scaled = sample[np.abs(sample) < 1e6, None] * 10.0 ** np.arange(_MOST_DECIMALS)
-    rounded = np.abs(scaled - scaled.round()) <= np.minimum(1e-7 * np.abs(scaled), 0.05)
-    return int((rounded.sum(axis=0) < 0.99 * len(scaled)).sum())
+    """Tell how forecasts were rounded, since a rounded copy of a row has another hash.
+
+    Seven digits or more count as unrounded: enough hashes survive them to be found.
+    """
+    values = np.unique(forecast if forecast.ndim == 1 else forecast.max(axis=1))
+    values = values[np.abs(values) < 1e30]
+    values = values[:: len(values) // 12 + 1].astype(np.float32)
+    written = [f"{value:.6g}" for value in values.tolist()]
+    if (
+        np.count_nonzero(np.array(list(map(float, written)), np.float32) == values)
+        > len(values) * 0.8
+    ):
+        return max(0, *(-int(Decimal(text).as_tuple().exponent) for text in written))
+    return _UNROUNDED if (values.view(np.uint32) & 0x1FFF).any() else _HALF_PRECISION

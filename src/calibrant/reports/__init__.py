@@ -10,6 +10,7 @@ from calibrant.audits.ranking import Ranking
 from calibrant.core.errors import InputError
 from calibrant.core.files import write_whole
 from calibrant.core.result import Result
+from calibrant.fitting.result import Fit
 from calibrant.reports.scripts import page_script
 from calibrant.reports.templating import fill
 
@@ -18,12 +19,13 @@ PAGES: dict[type, str] = {
     Audit: "audit.html",
     ClassAudit: "classes.html",
     Comparison: "comparison.html",
+    Fit: "fit.html",
     Ranking: "ranking.html",
 }
 
 
 def report(result: Result, path: str | os.PathLike[str]) -> Path:
-    """Write an audit, a comparison or a ranking as one HTML file, and return its path."""
+    """Write an audit, a comparison, a fit or a ranking as one HTML file, and return its path."""
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise InputError(
             f"A report is a web page, so end {path} with .html. For pictures, use plot."

@@ -13,6 +13,7 @@ from calibrant.charts.blocks import Spec
 from calibrant.charts.kinds import chart_of
 from calibrant.core.errors import counted
 from calibrant.core.wording import number, percent, points
+from calibrant.fitting.narrative import method_name, scored_on
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ def _environment() -> Environment:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     filters = (
         counted,
+        method_name,
         number,
         percent,
         points,
@@ -63,6 +65,7 @@ def _environment() -> Environment:
         "chart_of": chart_of,
         "figure_of": figure_of,
         "points": points,
+        "scored_on": scored_on,
         "share": environment.filters["share"],
         "worst_slices": slices.worst_slices,
         "theme": theme,

@@ -1,0 +1,84 @@
+"""Rows whose forecasts are still on the scale that the user stated, as a calibrator takes them."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from calibrant.core.arrays import Array, Column, Flags, Ints
+from calibrant.core.class_sample import ClassSample, Labels, class_rows, has_classes, reduced
+from calibrant.core.errors import InputError, listing
+from calibrant.core.frames import name_of
+from calibrant.core.outcomes import meaning
+from calibrant.core.sample import Sample
+from calibrant.core.validate import Scale, all_rows
+from calibrant.maps.fitted import Fitted, stated_forecasts
+
+
+@dataclass(frozen=True, eq=False)
+class Stated:
+    """One forecast a row or, with `classes`, one for each. `design` holds how rows were drawn."""
+
+    forecast: Array
+    outcome: Array
+    scale: Scale
+    classes: tuple[Any, ...]
+    design: Sample
+
+    def take(self, rows: Ints | Flags | slice) -> "Stated":
+        forecast, outcome = self.forecast[rows], self.outcome[rows]
+        return replace(self, forecast=forecast, outcome=outcome, design=self.design.take(rows))
+
+    def given(self, probabilities: Array) -> Sample | ClassSample:
+        """Return the same rows, with these probabilities as their forecasts."""
+        design = self.design
+        if not self.classes:
+            return design._replace(forecast=probabilities)
+        drawn = design.sampling_weight, design.cases, design.cluster
+        return replace(class_rows(self.outcome, probabilities, *drawn), labels=list(self.classes))
+
+
+def stated_rows(
+    given: dict[str, Column], cluster: Any, classes: Labels, positive: object, scale: Scale
+) -> Stated:
+    """Validate `y_true`, `y_prob`, `sample_weight` and `count`, and keep all rows."""
+    if not has_classes(given["y_true"], given["y_prob"], classes):
+        as_is: Scale = "probability" if scale == "probability" else "score"
+        event = all_rows(**given, cluster=cluster, positive=positive, scale=as_is)
+        return Stated(event.forecast, event.outcome, scale, (), event)
+    many = class_rows(
+        **given, cluster=cluster, classes=classes, scale="logit" if scale == "score" else scale
+    )
+    values, sample = many.chances.values, reduced(many, positive)
+    if isinstance(sample, ClassSample):
+        return Stated(values, many.outcome, scale, tuple(many.labels), many.top)
+    return Stated(stated_forecasts(values, scale), sample.outcome, scale, (), sample)
+
+
+def names_of(y_true: Column, y_prob: Column, given: dict[str, Column]) -> tuple[str, str]:
+    """Name the outcome and the forecast, from the arguments or from the columns that they gave."""
+    return (
+        name_of(y_true, name_of(given["y_true"], "outcomes")),
+        name_of(y_prob, name_of(given["y_prob"], "forecasts")),
+    )
+
+
+def subject_of(outcome: str, forecast: str, *, calibrated: bool = False) -> str:
+    return f"{forecast}{', calibrated by the policy,' * calibrated} against {outcome}"
+
+
+def named_classes(fitted: Fitted) -> Labels:
+    """Return a calibrator's classes, unless they are only the numbers of its columns."""
+    return None if fitted.classes == tuple(range(len(fitted.classes))) else fitted.classes
+
+
+def require_same_classes(fitted: Fitted, rows: Stated) -> None:
+    theirs, ours = ([meaning(label) for label in held.classes] for held in (fitted, rows))
+    if len(theirs) != len(ours):
+        raise InputError(
+            f"The calibrator was fitted on {len(theirs) or 2:,} classes, but these forecasts have "
+            f"{len(ours) or 2:,}. Give them in the form that it was fitted on."
+        )
+    if theirs != ours and set(theirs) == set(ours):
+        raise InputError(
+            f"The calibrator takes the classes in the order {listing(fitted.classes)}, but these "
+            f"columns are {listing(rows.classes)}. Give them in its order."
+        )

@@ -1,0 +1,1 @@
+"""Fit a calibrator, and measure what it gains on rows that it has not seen."""

@@ -1,0 +1,138 @@
+"""The way into a fit: check the arguments, try the candidates, and keep the chosen one."""
+
+from dataclasses import replace
+from typing import Any, get_args
+
+import numpy as np
+
+from calibrant.audits.periods import as_times
+from calibrant.audits.stated import require_same_classes
+from calibrant.core.arrays import Column, require_same_index
+from calibrant.core.class_sample import Labels
+from calibrant.core.errors import InputError, counted
+from calibrant.core.frames import column_of, name_of
+from calibrant.core.validate import Scale, require_choice, require_fraction
+from calibrant.fitting import narrative
+from calibrant.fitting.folds import make_folds
+from calibrant.fitting.inputs import Arguments, of_test_rows, overlap_of
+from calibrant.fitting.methods import candidates_for, fit_method, is_large, weighed
+from calibrant.fitting.names import Method
+from calibrant.fitting.result import Fit, Measured
+from calibrant.fitting.trials import Round, changes_by, cross_fit, run_trial
+from calibrant.maps.sketch import Overlap
+from calibrant.policy import Policy
+
+
+def fit(
+    y_true: Column,
+    y_prob: Column,
+    *,
+    data: Any = None,
+    method: Method = "auto",
+    time: Column = None,
+    cluster: Any = None,
+    sample_weight: Column = None,
+    count: Column = None,
+    test: Any = None,
+    tolerance: float | None = None,
+    positive: object = None,
+    classes: Labels = None,
+    scale: Scale = "probability",
+) -> Fit:
+    """Fit a calibrator, and measure what it gains on rows that it has not seen.
+
+    The arguments not listed here are those of `audit`.
+
+    Parameters
+    ----------
+    method
+        The calibrator to keep. Other candidates are scored beside it, but never replace it.
+    time
+        Dates or numbers. Each row is then scored by a fit on earlier rows only.
+    cluster
+        Columns that mark rows which may depend on each other. No fit is scored on its own clusters.
+    test
+        Other rows to prove the fix on: a frame with the columns named in `data`, or a pair
+        `(y_true, y_prob)`.
+    scale
+        Whether `y_prob` holds probabilities, logits or, as "score", any real numbers.
+
+    Examples
+    --------
+    >>> from calibrant import simulate
+    >>> model = simulate(5_000, confidence=2)
+    >>> found = fit(model.outcome, model.forecast)
+    >>> found.headline, found.policy.transform([0.9]).round(1)
+    ('The fix helps.', array([0.7]))
+    """
+    require_choice("method", method, get_args(Method))
+    require_choice("scale", scale, get_args(Scale))
+    tolerance = None if tolerance is None else require_fraction("tolerance", tolerance)
+    if method == "none" and scale == "score":
+        raise InputError("A raw score is not a probability, so it cannot be left alone.")
+    arguments = Arguments(y_true, y_prob, sample_weight, count, cluster, data)
+    read = arguments.read(classes, positive, scale)
+    rows, times = read.rows, None
+    if time is not None:
+        column = column_of(data, time)
+        require_same_index({"y_true": column_of(data, y_true), "time": column})
+        times = as_times(column, name_of(time, "time"), len(read.kept))[read.kept]
+    other = None
+    if test is not None:
+        labels = rows.classes or None if classes is None and data is None else classes
+        other = arguments.of_test(test).read(labels, positive, scale)
+
+    pieces, folds = make_folds(rows, times)
+    if not folds:
+        raise InputError(_too_few(time is not None, cluster is not None))
+    methods, skipped = candidates_for(rows, method)
+    fitting = weighed(rows)
+    fix, notes = fit_method(method, fitting)
+    needed = [name for name in methods if name != method and (other or name == "none")]
+    others = {name: fit_method(name, fitting)[0] for name in needed}
+    fitted = {name: others.get(name, fix) for name in methods if name in (method, *others)}
+
+    tested = overlap = None
+    if other is not None:
+        require_same_classes(fix, other.rows)
+        overlap = overlap_of(read, other)
+        tested = run_trial("test", other.rows, [Round(fitted, other.rows)], method, tolerance)
+        if overlap is Overlap.FOUND:
+            tested = replace(tested, after=replace(tested.after, verdict=None))
+    scored, rounds = cross_fit(pieces, folds[-1:] if is_large(rows) else folds, methods)
+    measured = Measured(
+        n=rows.design.n,
+        method=method,
+        classes=rows.classes,
+        cross_fitted=run_trial(
+            "folds" if time is None else "time", scored, rounds, method, tolerance
+        ),
+        test=tested,
+        test_overlap=overlap,
+        changes=changes_by(fix, fitted["none"], rows) if "none" in fitted else None,
+        skipped=tuple(skipped),
+    )
+    if times is not None and (undated := int(np.isnan(times).sum())):
+        notes.append(
+            f"With no time, {counted(undated, 'row')} served only to fit the saved policy."
+        )
+    return Fit(
+        **vars(measured),
+        policy=Policy(fix, columns=arguments.forecast_names),
+        conclusion=narrative.conclude(measured.trial),
+        headline=narrative.headline(measured),
+        summary=narrative.summary(measured),
+        findings=(*narrative.findings(measured), *notes),
+        next_step=narrative.next_step(measured),
+        subject=read.subject,
+        left_out=read.left_out + (() if other is None else of_test_rows(other.left_out)),
+    )
+
+
+def _too_few(timed: bool, clustered: bool) -> str:
+    units = "times" if timed else "clusters" if clustered else "rows"
+    both = ", and two clusters" * (timed and clustered)
+    return (
+        "A fit is scored on rows that it did not use, which takes at least two different "
+        f"{units}{both}. Give more rows."
+    )

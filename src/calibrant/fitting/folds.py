@@ -1,0 +1,90 @@
+"""Which rows are fitted on and which are scored. The order of the rows plays no part."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from calibrant.audits.stated import Stated
+from calibrant.core.arrays import Array, Flags, Floats, Ints
+from calibrant.core.hashing import hash_rows
+
+FOLDS = 5
+# A forecast that holds this many cases, and this share of all, is a tie whatever its outcomes.
+_TIE_CASES, _TIE_SHARE = 50, 0.05
+
+
+class Fold(NamedTuple):
+    fitting: Flags
+    scored: Flags
+
+
+def make_folds(rows: Stated, time: Array | None) -> tuple[Stated, list[Fold]]:
+    """Return the rows, with counted ones shared out if need be, and the folds over them."""
+    if time is not None:
+        folds = list(_forward(time, rows))
+    else:
+        cluster = rows.design.cluster
+        rows, fold = _deal_cases(rows) if cluster is None else (rows, _ranks(rows, cluster) % FOLDS)
+        folds = [Fold(fold != each, fold == each) for each in range(FOLDS)]
+    return rows, [fold for fold in folds if fold.fitting.any() and fold.scored.any()]
+
+
+def _ranks(rows: Stated, cluster: Ints) -> Ints:
+    """Number each row's cluster in an order that is as good as random."""
+    codes = np.unique(cluster, return_inverse=True)[1]
+    contents = np.bincount(codes, hash_rows(rows.forecast)) % 2**32
+    return np.argsort(np.argsort(contents, kind="stable"))[codes]
+
+
+def _deal_cases(rows: Stated) -> tuple[Stated, Ints]:
+    """Keep rows with one forecast and one outcome together, since they may be copies.
+
+    The cases of a tie are dealt at random. Dealing them evenly would give every fold the same
+    outcomes, so that a fit would in effect be scored on its own rows.
+    """
+    design = rows.design
+    _, first, group = np.unique(hash_rows(rows.forecast), return_index=True, return_inverse=True)
+    mixed = np.bincount(group, rows.outcome != rows.outcome[first][group]) > 0
+    common = np.bincount(group, design.cases) > max(_TIE_CASES, _TIE_SHARE * design.n)
+    is_tied = (mixed | common)[group]
+    tied = np.flatnonzero(is_tied)
+    keys = design.sampling_weight, design.cases, design.forecast, rows.outcome, group
+    tied = tied[np.lexsort([key[tied] for key in keys if key is not None])]
+    fold, rng = group % FOLDS, np.random.default_rng(0)
+    if design.cases is None:
+        fold[tied] = rng.permutation(len(tied)) % FOLDS
+        return rows, fold
+
+    shares = np.zeros((len(fold), FOLDS))
+    shares[~is_tied, fold[~is_tied]] = design.cases[~is_tied]
+    shares[tied] = rng.multinomial(design.cases[tied].astype(np.int64), [1 / FOLDS] * FOLDS)
+    source, fold = shares.nonzero()
+    pieces = rows.take(source)
+    return replace(pieces, design=pieces.design._replace(cases=shares[source, fold])), fold
+
+
+def _forward(time: Array, rows: Stated) -> Iterator[Fold]:
+    """Score each span of time by a fit on earlier rows, less those of the clusters being scored."""
+    span, cluster = _spans(time, rows.design.cases), rows.design.cluster
+    for each in np.unique(span[span > 0]):
+        earlier, scored = (span >= 0) & (span < each), span == each
+        if cluster is None or not np.isin(cluster[scored], cluster[earlier]).any():
+            yield Fold(earlier, scored)
+            continue
+        # Clusters that last throughout would leave nothing to fit on, so take half at a time.
+        odd = _ranks(rows, cluster) % 2 == 1
+        for half in (scored & odd, scored & ~odd):
+            yield Fold(earlier & ~np.isin(cluster, cluster[half]), half)
+
+
+def _spans(time: Array, cases: Floats | None) -> Ints:
+    """Cut time into spans of about equal cases. A moment is never cut; a missing one gets -1."""
+    known = ~np.isnan(time)
+    moment = np.unique(time[known], return_inverse=True)[1]
+    sizes = np.bincount(moment, None if cases is None else cases[known])
+    middles = (np.cumsum(sizes) - sizes / 2) / max(sizes.sum(), 1)
+    span = np.full(len(time), -1)
+    span[known] = (middles * (FOLDS + 1)).astype(np.intp)[moment]
+    return span

@@ -1,0 +1,144 @@
+"""What fitting a calibrator gives. Views import this, so it must not load scikit-learn."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Any, Literal, cast
+
+from calibrant.audits.scores import Scores
+from calibrant.core.left_out import LeftOut
+from calibrant.core.result import Estimate, Reportable, Result
+from calibrant.curves.curve import Curve
+from calibrant.fitting.gain import Rule
+from calibrant.inference.error import CalibrationError
+from calibrant.inference.verdict import Verdict
+from calibrant.maps.sketch import Overlap
+from calibrant.policy import Policy
+
+
+class Conclusion(StrEnum):
+    """A raw score has no probabilities to improve on, so it is only ever `CONVERTED`."""
+
+    HELPS = "helps"
+    NOT_NEEDED = "not needed"
+    UNPROVEN = "unproven"
+    HARMS = "harms"
+    CONVERTED = "converted"
+
+
+@dataclass(frozen=True)
+class Candidate(Result):
+    """A method's losses on rows that it was not fitted on, and its gains over leaving it alone."""
+
+    method: str
+    log_loss: float
+    brier: float
+    log_loss_gain: Estimate
+    brier_gain: Estimate
+
+
+@dataclass(frozen=True, eq=False)
+class Stage(Result):
+    """The forecasts before or after the fix. With classes, `error` and `curve` are the top label's.
+
+    After the fix, only separate test rows earn a `verdict`. Cross-fitted forecasts lean against
+    their own outcomes, which can hide a gap or invent one.
+    """
+
+    verdict: Verdict | None
+    gap_detected: bool
+    tolerance: float
+    error: CalibrationError
+    scores: Scores
+    accuracy: float
+    curve: Curve
+
+
+@dataclass(frozen=True, eq=False)
+class Trial(Result):
+    """The candidates on `n` cases, each scored by one of `folds` fits that did not use it.
+
+    `gain` is the saved method's, in the score that `rule` names: the log loss unless that is
+    infinite. A raw score has no `before`, and its gains are undefined.
+    """
+
+    kind: Literal["folds", "time", "test"]
+    n: int
+    folds: int
+    rule: Rule
+    gain: Estimate
+    candidates: tuple[Candidate, ...]
+    before: Stage | None
+    after: Stage
+
+
+@dataclass(frozen=True)
+class Changes(Result):
+    """What the saved fix does to the cases that it was fitted on.
+
+    `mean_move` is the mean change of the event's probability, or of the top label's.
+    `predicted_classes` counts the cases whose likeliest class changes.
+    """
+
+    mean_move: float
+    predicted_classes: int
+
+
+@dataclass(frozen=True, eq=False)
+class Measured(Result):
+    """All that a fit measures, before it is put into words.
+
+    `test_overlap` says whether the test rows share rows or clusters with the fitting rows.
+    `skipped` lists the candidates that were too slow to try.
+    """
+
+    n: int
+    method: str
+    classes: tuple[Any, ...]
+    cross_fitted: Trial
+    test: Trial | None
+    test_overlap: Overlap | None
+    changes: Changes | None
+    skipped: tuple[str, ...]
+
+    @property
+    def trial(self) -> Trial:
+        """The trial that the conclusion rests on: the test, unless it overlaps the fitting rows."""
+        if self.test is None or self.test_overlap is Overlap.FOUND:
+            return self.cross_fitted
+        return self.test
+
+    @property
+    def candidates(self) -> tuple[Candidate, ...]:
+        return self.trial.candidates
+
+    @property
+    def gain(self) -> Estimate:
+        return self.trial.gain
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Measured, Reportable):
+    """A `policy` fitted on all rows, and what its method gains on rows that it has not seen."""
+
+    policy: Policy
+    conclusion: Conclusion
+    headline: str
+    summary: str
+    findings: tuple[str, ...]
+    next_step: str
+    subject: str
+    left_out: tuple[LeftOut, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return every figure as strict JSON. The policy has a file of its own."""
+        plain = Result.to_dict(replace(self, policy=cast(Policy, None)))
+        del plain["policy"]
+        decisive = plain["test" if self.trial is self.test else "cross_fitted"]
+        return plain | {name: decisive[name] for name in ("rule", "gain", "candidates")}
+
+    def __repr__(self) -> str:
+        opening = f"{self.headline} ({self.n:,} cases)"
+        omitted = [f"Left out: {rows}." for rows in self.left_out]
+        return "\n".join(
+            [opening, self.summary, *self.findings, f"Next: {self.next_step}", *omitted]
+        )
