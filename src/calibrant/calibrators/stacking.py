@@ -55,7 +55,7 @@ def _candidates(rows: Rows, full: bool) -> list[Chain]:
 
 
 def _bent(chain: Chain, rows: Rows) -> Chain:
-    """Follow a chain with one curve for all classes, for faults that no line in the logits mends."""
+    """Follow a chain with one curve for all classes, for faults that no line in logits mends."""
     size = len(rows.classes)
     p = chain.fill(np.empty(rows.forecast.shape), rows.forecast)
     happened = rows.outcome[:, None] == np.arange(size)

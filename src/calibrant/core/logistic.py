@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.linalg.lapack import dgesv
@@ -97,14 +98,14 @@ def _pool(
     return pooled, np.add.reduceat(events, starts), total, None if offset is None else mean(offset)
 
 
-def _newton_step(gradient: Floats, hessian: Floats, at_bound: Flags) -> Floats:
+def _newton_step(gradient: Floats, hessian: Floats, at_bound: Flags) -> Any:
     """Solve for the step to subtract, holding still what it would push through its bound."""
     # A slight ridge decides what the data leave open, such as the slope of a constant forecast.
     firm = hessian.copy()
     diagonal = firm.ravel()[:: len(firm) + 1]
     diagonal += 1e-12 * diagonal + 1e-200
     # On systems this small, NumPy's own solver spends five times as long on its checks.
-    step: Floats = dgesv(firm, gradient)[2]
+    step: Any = dgesv(firm, gradient)[2]
     if not np.count_nonzero(at_bound):
         return step
     held = at_bound & (gradient > 0)

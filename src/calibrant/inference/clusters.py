@@ -24,7 +24,13 @@ class Dependence:
 
 
 def dependence(
-    tally: Tally, starts: Ints, factor: Floats | None, mean: Floats, seen: Floats, squares: Floats
+    tally: Tally,
+    starts: Ints,
+    factor: Floats | None,
+    mean: Floats,
+    null: Floats,
+    seen: Floats,
+    squares: Floats,
 ) -> Dependence:
     """Compare clusters' summed residuals with `seen`, their variance for independent cases."""
     size = len(starts)
@@ -56,9 +62,13 @@ def dependence(
     )
     measured = both_outcomes & (bin_clusters > 1.5) & (seen > 0) & (covariance.diagonal() > 0)
     effect = np.divide(covariance.diagonal(), seen, out=np.ones(size), where=measured).clip(1)
+    worst = (concentration / squares).clip(1)
+    # Shared luck adds variance with the square of the rate, so a sample that happened to see few
+    # events understates the effect that right forecasts would meet.
+    shortfall = np.divide(null, seen, out=np.ones(size), where=measured).clip(1)
+    effect = np.maximum(effect, np.minimum(1 + (effect - 1) * shortfall, worst))
     # With nothing to measure in a bin, borrow from the others; with nothing at all, or with one
     # cluster filling the bin, assume that a cluster's cases always agree.
-    worst = (concentration / squares).clip(1)
     borrowed = np.minimum(effect.max(), worst) if measured.any() else worst
     effect = np.where(measured | both_outcomes & (bin_clusters > 1.5), effect, borrowed)
     effect = np.where(bin_clusters > 1.5, effect, worst)

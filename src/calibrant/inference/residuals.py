@@ -147,7 +147,7 @@ class Residuals:
         third = sums(self._third if factor is None else self._third * np.abs(factor), 2)
         unit = np.divide(null, binomial, out=squares / weight, where=binomial > 0)
         jump = np.divide(third, null, out=np.zeros_like(null), where=null > 0)
-        shared = dependence(self.tally, starts, factor, mean, seen, squares)
+        shared = dependence(self.tally, starts, factor, mean, null, seen, squares)
         return Gaps(starts, weight, predicted, observed, null, seen, unit, jump, shared)
 
     def contrast(self, factor: Floats | None = None) -> Contrast:

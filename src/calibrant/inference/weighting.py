@@ -25,7 +25,8 @@ def event_weight_ratio(tally: Tally, moments: Floats) -> Floats:
 
     The pooled ratio is drawn toward 1, and each bin's toward that, by as much as chance explains.
     """
-    starts = np.union1d(tally.starts(32, "mass"), tally.starts(32, "width"))
+    # Samples are often stratified at round forecasts, which 40 equal widths have as edges.
+    starts = np.union1d(tally.starts(32, "mass"), tally.starts(40, "width"))
     sums = np.add.reduceat(moments[:3], starts, axis=-1)
     (both,) = np.nonzero(sums[0].all(axis=0))
     if not len(both):
