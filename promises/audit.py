@@ -147,6 +147,27 @@ def mild_drift_hides(rng):
     return not any(found.gap_detected for found in audit.slices)
 
 
+def _five_columns(n, rng):
+    return {name: rng.integers(0, 3, n) for name in "abcde"}
+
+
+def false_intersection(design, rng):
+    draw = design.draw(rng)
+    units = draw.options.get("cluster", np.arange(len(draw.y)))
+    # One column is a trait of the cluster, as a customer's region is.
+    by = _five_columns(len(draw.y), rng) | {"a": units % 3, "e": rng.normal(size=len(draw.y))}
+    return any(s.gap_detected for s in cal.audit(draw.y, draw.p, by=by, **draw.options).slices)
+
+
+def planted_cell_is_not_first(rng):
+    by = _five_columns(20_000, rng)
+    model = cal.simulate(20_000, shift=0.6 * ((by["b"] == 1) & (by["d"] == 2)), rng=rng)
+    audit = cal.audit(model.outcome, model.forecast, by=by)
+    return (
+        audit.slices[0].where != {"b": 1, "d": 2} or "b = 1 and d = 2" not in audit.findings[0].text
+    )
+
+
 def worse_model_wins(rng):
     draw = Design(1_000, **ONE_IN_1000).draw(rng)
     pair = cal.compare(draw.y, {"true": draw.p, "low": draw.p / 5}).differences[0]
@@ -234,6 +255,14 @@ PROMISES = [
     *(
         Promise("Any false slice, with 24 periods", name, partial(false_slice, *design), 0.05, 400)
         for name, design in _MANY_SLICES.items()
+    ),
+    *across("Any false slice, five columns crossed", false_intersection, 0.05, 400, _MAIN),
+    Promise(
+        "A planted two-column cell is not the first finding",
+        "0.6 logits, five columns, 20,000 rows",
+        planted_cell_is_not_first,
+        0.1,
+        400,
     ),
     Promise("The worse model wins", "rate 0.1%, 1,000 rows", worse_model_wins, 0.05, 1_000),
     Promise("A threshold that pays fails", "rate 1%, 1,000 rows", good_threshold_fails, 0.05, 500),

@@ -158,7 +158,9 @@ def audit(
         rows = rows[audited]
 
     kept = slice(None) if len(rows) == size else rows
-    groupings = [group_by(name, as_vector(groups[name], name, size)[kept]) for name in groups]
+    groupings = [
+        cut for name in groups for cut in group_by(name, as_vector(groups[name], name, size)[kept])
+    ]
     if time is not None:
         groupings.append(group_by_time(time_name, as_times(time, time_name, size)[kept], every))
     whole = whole.take(kept)

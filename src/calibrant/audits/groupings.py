@@ -14,7 +14,7 @@ SliceKind: TypeAlias = Literal["group", "period"]
 MAX_SLICES = 5_000
 # Up to this many distinct numbers are just labels. More of them also form ranges.
 _FEW_NUMBERS = 12
-_MOST_WHOLE_NUMBERS = 1_000
+_MOST_WHOLE_NUMBERS = 50
 _RANGES = 10
 
 
@@ -23,6 +23,7 @@ class Grouping:
     """One column's slices. `values[codes[i]]` names row i's slice, with None for missing.
 
     Where slices have an order, `spans` gives the first and last label of each but the missing one.
+    Slices that are not `listed` are only searched.
     """
 
     name: str
@@ -30,26 +31,37 @@ class Grouping:
     codes: Ints
     values: list[Any]
     spans: list[tuple[str, str]] | None = None
+    listed: bool = True
+
+    def label(self, first: int, last: int) -> Any:
+        """Name one slice, or a run of them."""
+        if first == last or self.spans is None:
+            return self.values[first]
+        return span_label(self.spans[first][0], self.spans[last][1])
 
 
 def span_label(first: str, last: str) -> str:
     return first if first == last else f"{first} to {last}"
 
 
-def group_by(name: str, column: Array) -> Grouping:
+def group_by(name: str, column: Array) -> list[Grouping]:
     """Make a slice of each label, or of each tenth of a measurement."""
     coded = encode(column, name)
     present = coded.values[: len(coded.values) - coded.has_missing]
     if len(present) > _FEW_NUMBERS and all(isinstance(value, int | float) for value in present):
-        if len(present) > _MOST_WHOLE_NUMBERS or any(value % 1 for value in present):
-            return _ranges(name, coded, present)
-        return Grouping(name, "group", *coded, spans=[(str(v), str(v)) for v in present])
-    if len(present) > MAX_SLICES:
+        whole = not any(value % 1 for value in present)
+        if whole and len(present) <= _MOST_WHOLE_NUMBERS:
+            return [Grouping(name, "group", *coded, spans=[(str(v), str(v)) for v in present])]
+        # Whole numbers may be codes, such as stores, so single ones are searched as well.
+        singles = [Grouping(name, "group", *coded, listed=False)]
+        return [_ranges(name, coded, present), *singles * (whole and len(present) <= MAX_SLICES)]
+    if len(present) > min(MAX_SLICES, max(len(column) / 2, _MOST_WHOLE_NUMBERS)):
         raise InputError(
-            f"{name} has {len(present):,} different values, and the limit for groups is "
-            f"{MAX_SLICES:,}. Merge them into fewer or, if it is an id, make it the cluster."
+            f"{name} has {len(present):,} different values in {len(column):,} rows. Groups need "
+            f"several rows each, and at most {MAX_SLICES:,} are judged. Merge them into fewer "
+            "or, if it is an id, make it the cluster."
         )
-    return Grouping(name, "group", *coded)
+    return [Grouping(name, "group", *coded)]
 
 
 def _ranges(name: str, coded: Coded, numbers: list[float]) -> Grouping:

@@ -190,20 +190,8 @@ def _question(found: Slice) -> int:
 
 def _notable_slices(evidence: Evidence) -> list[Slice]:
     """List the slices that tell something new, each story once."""
-    told: list[Slice] = []
-    for found in evidence.slices:
-        if found.stands_out and not _echoes_whole(found, evidence):
-            # A run speaks for its parts, unless a part fails where the run does not.
-            covered = any(
-                run is not found
-                and run.holds(found)
-                and found.verdict in (run.verdict, Verdict.INCONCLUSIVE)
-                for run in evidence.slices
-                if run.first < run.last and not _echoes_whole(run, evidence)
-            )
-            if not covered:
-                told.append(found)
-    return told
+    told = (found for found in evidence.slices if found.stands_out and not found.explained_by)
+    return [found for found in told if not _echoes_whole(found, evidence)]
 
 
 def _echoes_whole(found: Slice, whole: Evidence) -> bool:

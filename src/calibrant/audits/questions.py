@@ -145,7 +145,7 @@ def _slices(evidence: Evidence, kind: SliceKind, option: str) -> _Answer:
     slices = evidence.slices_of(kind)
     if not slices:
         return Status.UNKNOWN, f"Name the column to cut by: {phrases.option(option)}."
-    singles = [found for found in slices if found.first == found.last]
+    singles = [found for found in slices if not found.searched]
     answer = f"{counted(len(singles), kind)}: {phrases.verdict_counts(singles)}."
     if not any(found.gap_detected for found in slices):
         answer += " No gap was found in any."

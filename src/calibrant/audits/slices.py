@@ -2,42 +2,55 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
-from calibrant.audits.groupings import Grouping, SliceKind, span_label
+from calibrant.audits.groupings import Grouping, SliceKind
 from calibrant.audits.judgement import Judgement, judge, seriousness
-from calibrant.core.arrays import Floats, Ints, inner
+from calibrant.audits.screening import (
+    ROWS,
+    beyond_the_whole,
+    clearest_run,
+    evidence,
+    row_terms,
+    sum_by,
+)
+from calibrant.audits.search import DEPTH, Atoms, Pick, search
+from calibrant.core.arrays import Flags, Ints
 from calibrant.core.errors import InputError
 from calibrant.core.groups import rows_by_code
 from calibrant.core.sample import Sample
 from calibrant.curves.curve import Axis
 from calibrant.inference.error import verdict_bins
 from calibrant.inference.regression import fit_slope
-from calibrant.inference.residuals import Residuals, runs
-from calibrant.inference.tails import standardise
-from calibrant.inference.tests import bounded_logit
+from calibrant.inference.residuals import Residuals
+from calibrant.inference.verdict import Verdict
 from calibrant.tally import tally_of
 
-_MOST_RUN_EDGES = 200
+MAX_BY_COLUMNS = 20
+
 _TELLING_ROWS = 30
-# A run stands out only if its squared z-score passes the whole sample's by this much.
-_RUN_LEAD = 4
+# Outside the findings before it, a slice's own squared z-score must pass this to be one too.
+_OWN_EVIDENCE = 9
 
 
 @dataclass(frozen=True, eq=False)
 class Slice(Judgement):
-    """A judgement of the rows that match `where`, which maps a column to its value.
+    """A judgement of the rows that match `where`, which maps each column to its value.
 
-    A missing value is None. `first` and `last` give the slice's place among its column's slices;
-    they differ for a run of adjacent periods or ranges.
+    A missing value is None. `first` and `last` give the slice's place among its first column's
+    slices; they differ for a run of adjacent periods or ranges. A slice that was `searched` for is
+    listed only because it shows a gap. `explained_by` names a clearer slice that accounts for this
+    one's gap.
     """
 
     where: dict[str, Any]
     kind: SliceKind
     first: int
     last: int
+    searched: bool = False
+    explained_by: str | None = None
 
     @property
     def column(self) -> str:
@@ -45,49 +58,122 @@ class Slice(Judgement):
 
     @property
     def value(self) -> str:
-        return ", ".join("(missing)" if v is None else str(v) for v in self.where.values())
+        return ", ".join(map(_shown, self.where.values()))
 
     @property
     def label(self) -> str:
-        bare = self.kind == "period" and None not in self.where.values()
-        return self.value if bare else f"{self.column} = {self.value}"
+        if self.kind == "period" and None not in self.where.values():
+            return self.value
+        return " and ".join(f"{name} = {_shown(value)}" for name, value in self.where.items())
 
-    def holds(self, other: "Slice") -> bool:
-        same_column = (self.column, self.kind) == (other.column, other.kind)
-        return same_column and self.first <= other.first and other.last <= self.last
+
+def _shown(value: Any) -> str:
+    return "(missing)" if value is None else str(value)
 
 
 def count_families(groupings: list[Grouping]) -> int:
-    """Count the families of claims: each column's slices form one, and its runs another."""
-    return len(groupings) + sum(len(grouping.spans or ()) > 2 for grouping in groupings)
+    """Count the families of claims: each column's slices, its runs, and each depth searched."""
+    crossed = sum(grouping.kind == "group" and grouping.listed for grouping in groupings)
+    if crossed > MAX_BY_COLUMNS:
+        raise InputError(
+            f"Groups can come from at most {MAX_BY_COLUMNS} columns; got {crossed:,}. Choose those "
+            "that matter: each further one also weakens the evidence for all."
+        )
+    ordered = sum(len(grouping.spans or ()) > 2 for grouping in groupings)
+    return len(groupings) + ordered + max(min(crossed, DEPTH) - 1, 0)
 
 
 def judge_slices(
     sample: Sample, groupings: list[Grouping], tolerance: float, axis: Axis, families: int
 ) -> tuple[Slice, ...]:
-    """Judge every slice and the run of them that is furthest off. The worst comes first.
+    """Judge every group and period, and the runs and intersections that are furthest off.
 
-    The `families` share the risk equally, so a column with two values loses little to one with
-    hundreds.
+    The worst comes first. The `families` share the risk equally, so a column with two values loses
+    little to one with hundreds.
     """
-    slices = [
-        found
-        for grouping in groupings
-        for found in _judge_column(sample, grouping, tolerance, families, axis)
-    ]
-    return tuple(sorted(slices, key=seriousness, reverse=True))
+    if not groupings:
+        return ()
+    for grouping in groupings:
+        _require_blind(grouping, sample)
+    atoms = Atoms(groupings, row_terms(sample))
+
+    def judged(pick: Pick, rows: Ints | Flags, searched: bool) -> Slice:
+        residuals = Residuals(tally_of(sample.take(rows)))
+        slope = fit_slope(residuals.tally)
+        found = judge(residuals, verdict_bins(residuals), slope, tolerance, families * pick.tested)
+        (index, (first, last)), *_ = pick.spans.items()
+        return Slice(
+            **vars(replace(found, curve=replace(found.curve, axis=axis))),
+            where={groupings[i].name: groupings[i].label(*span) for i, span in pick.spans.items()},
+            kind=groupings[index].kind,
+            first=first,
+            last=last,
+            searched=searched,
+        )
+
+    slices = [(judged(pick, rows, False), pick) for pick, rows in _listed(groupings)]
+    for pick in (*_runs(groupings, atoms), *search(groupings, atoms, families)):
+        found = judged(pick, atoms.within(pick.spans)[atoms.of_row], True)
+        if found.gap_detected:
+            slices.append((found, pick))
+    return tuple(sorted(_explained(slices, atoms), key=_rank, reverse=True))
 
 
-def _judge_column(
-    sample: Sample, grouping: Grouping, tolerance: float, families: int, axis: Axis
-) -> Iterator[Slice]:
-    def judged(residuals: Residuals, value: Any, first: int, last: int, tested: int) -> Slice:
-        gaps = verdict_bins(residuals)
-        found = judge(residuals, gaps, fit_slope(residuals.tally), tolerance, families * tested)
-        found = replace(found, curve=replace(found.curve, axis=axis))
-        where = {grouping.name: value}
-        return Slice(**vars(found), where=where, kind=grouping.kind, first=first, last=last)
+def _rank(found: Slice) -> tuple[Any, ...]:
+    failed, stands_out, *rest = seriousness(found)
+    return failed, stands_out, found.explained_by is None, *rest
 
+
+def _listed(groupings: list[Grouping]) -> Iterator[tuple[Pick, Ints]]:
+    for index, grouping in enumerate(groupings):
+        size = len(grouping.values)
+        for code, rows in enumerate(rows_by_code(grouping.codes, size) if grouping.listed else ()):
+            yield Pick({index: (code, code)}, size), rows
+
+
+def _runs(groupings: list[Grouping], atoms: Atoms) -> Iterator[Pick]:
+    for index, grouping in enumerate(groupings):
+        ordered = len(grouping.spans or ())
+        if ordered > 2:
+            sums = sum_by(atoms.sums, atoms.codes[index], ordered)[:, :ordered]
+            if clearest := clearest_run(sums):
+                yield Pick({index: clearest[:2]}, clearest[2])
+
+
+def _explained(slices: list[tuple[Slice, Pick]], atoms: Atoms) -> Iterator[Slice]:
+    """Mark the slices whose gap lies in the rows of clearer ones, so that each is told once."""
+    yield from (found for found, _ in slices if not found.stands_out)
+    masks = [(found, pick, atoms.within(pick.spans)) for found, pick in slices if found.stands_out]
+
+    whole = atoms.sums.sum(axis=1)
+
+    def clarity(entry: tuple[Slice, Pick, Flags]) -> float:
+        own = beyond_the_whole(atoms.sums @ entry[2], whole)
+        return float(evidence(own) - 2 * np.log(entry[1].tested))
+
+    told: list[tuple[Slice, Flags]] = []
+    # What lies in the findings so far: those of each kind, and the failed ones among them.
+    covered = {
+        (kind, v): np.zeros_like(atoms.codes[0], bool)
+        for kind in get_args(SliceKind)
+        for v in Verdict
+    }
+    for found, _, mask in sorted(masks, key=clarity, reverse=True):
+        # A failure is never explained by a lesser finding.
+        inside = mask & covered[found.kind, found.verdict]
+        if inside.any() and evidence(atoms.sums @ (mask & ~inside)) < _OWN_EVIDENCE:
+            shared = [
+                (atoms.sums[ROWS] @ (inside & rows), s) for s, rows in told if s.kind == found.kind
+            ]
+            yield replace(found, explained_by=max(shared, key=lambda pair: pair[0])[1].label)
+            continue
+        told.append((found, mask))
+        for verdict in {found.verdict, Verdict.INCONCLUSIVE}:
+            covered[found.kind, verdict] |= mask
+        yield found
+
+
+def _require_blind(grouping: Grouping, sample: Sample) -> None:
     if len(grouping.values) == 2 and len(sample.outcome) >= _TELLING_ROWS:
         agree = (grouping.codes == 1) == sample.outcome
         if agree.all() or not agree.any():
@@ -95,50 +181,3 @@ def _judge_column(
                 f"{grouping.name} gives the outcome away, so any forecast fails in its groups. "
                 "Group by what is known when the forecast is made."
             )
-    spans = grouping.spans or []
-    scores = []
-    for code, rows in enumerate(rows_by_code(grouping.codes, len(grouping.values))):
-        residuals = Residuals(tally_of(sample.take(rows)))
-        yield judged(residuals, grouping.values[code], code, code, len(grouping.values))
-        if code < len(spans):
-            scores.append(_additive_scores(residuals))
-    if len(spans) > 2 and (clearest := _clearest_run(np.array(scores))):
-        first, last, tested = clearest
-        inside = sample.take((grouping.codes >= first) & (grouping.codes <= last))
-        label = span_label(spans[first][0], spans[last][1])
-        run = judged(Residuals(tally_of(inside)), label, first, last, tested)
-        if run.gap_detected:
-            yield run
-
-
-def _additive_scores(residuals: Residuals) -> list[float]:
-    """Return the sums from which any run's tests of level and slope can be put together."""
-    logits = bounded_logit(residuals.tally.forecast)
-    level, tilt = residuals.contrast(), residuals.contrast(logits)
-    null = residuals.null * residuals.whole.dependence.effect[0]
-    moments = [level.null, inner(null, logits), inner(null, logits**2)]
-    return [level.total, tilt.total, *moments, level.jump * level.null, tilt.jump * tilt.null]
-
-
-def _clearest_run(scores: Floats) -> tuple[int, int, int] | None:
-    """Pick the run of two or more slices to judge, and count the runs that it was picked from.
-
-    The pick need not be exact: the run is judged afresh, and pays for all of its rivals.
-    """
-    edges: Ints = np.unique(np.linspace(0, len(scores), _MOST_RUN_EDGES).round().astype(np.intp))
-    first, stop = (edges[ends] for ends in runs(len(edges) - 1))
-    running = np.concatenate([np.zeros_like(scores[:1]), scores.cumsum(axis=0)])
-    level, tilt, null, moment, square, level_third, tilt_third = (running[stop] - running[first]).T
-    null = null.clip(1e-300)
-    centre = moment / null
-    tilt_null = (square - centre * moment).clip(1e-9 * square + 1e-300)
-    evidence = np.maximum(
-        standardise(level, null, level_third / null),
-        standardise(tilt - centre * level, tilt_null, tilt_third / square.clip(1e-300)),
-    )
-    whole = stop - first == len(scores)
-    (rivals,) = np.nonzero(~whole & (stop - first > 1))
-    best = rivals[evidence[rivals].argmax()]
-    if evidence[best] ** 2 < evidence[whole][0] ** 2 + _RUN_LEAD:
-        return None
-    return int(first[best]), int(stop[best]) - 1, len(rivals)
