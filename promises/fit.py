@@ -72,6 +72,6 @@ PROMISES = [
     *across("A fit claims a gain on a sound model", claims_a_gain_over_time, 0.05, 160, _TIMED),
     *across("A fit finds no gain on a faulty model", finds_no_gain, 0.05, 160, _BOLD),
     *across(
-        "A fit's interval misses the gain on fresh rows", misses_the_fresh_gain, 0.1, 160, _OFF
+        "A fit's interval misses the gain on fresh rows", misses_the_fresh_gain, 0.05, 160, _OFF
     ),
 ]

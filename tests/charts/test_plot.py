@@ -32,7 +32,8 @@ def texts(spec):
 
 @pytest.fixture(scope="module")
 def examples(model, rivals, audit, class_audit, comparison):
-    everything = [class_audit, audit, comparison, cal.ranking(model.outcome, rivals)]
+    fit = cal.fit(model.outcome, model.forecast)
+    everything = [fit, class_audit, audit, comparison, cal.ranking(model.outcome, rivals)]
     found = {type(result): result for result in results_in(everything)}
     return found | {Result: audit.questions[0], Judgement: audit.slices[0]}
 

@@ -45,6 +45,7 @@ def results(names):
         "rare": cal.audit(rare.outcome, rare.forecast, costs=costs),
         "one class": cal.audit([1, 1], [0.9, 0.7]),
         "certain": cal.audit([0, 1], [0, 0], costs=costs),
+        "fit": cal.fit(model.outcome, model.forecast.round(1), test=(rare.outcome, rare.forecast)),
         "comparison": cal.compare(model.outcome, rivals | {"certain": model.truth.round()}),
     }
 

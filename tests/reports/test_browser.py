@@ -19,7 +19,9 @@ def open_everything(page):
         button.click()
 
 
-@pytest.mark.parametrize("name", ["audit", "rare", "one class", "certain", "comparison", "classes"])
+@pytest.mark.parametrize(
+    "name", ["audit", "rare", "one class", "certain", "comparison", "classes", "fit"]
+)
 def test_every_chart_draws_and_fits_a_phone(visit, name):
     page = visit(name, width=360)
     open_everything(page)

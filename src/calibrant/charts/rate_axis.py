@@ -32,7 +32,11 @@ class RateAxis:
         if curves[0].axis == "probability":
             return cls("probability")
         rates = np.concatenate([rates for curve in curves for rates in (curve.x, curve.y)])
-        edges = [logit(curve.histogram.edges) for curve in curves if curve.histogram]
+        edges = [
+            logit(curve.histogram.edges)
+            for curve in curves
+            if curve.histogram and curve.axis == "logit"
+        ]
         places = np.concatenate([position(rates[(rates > 0) & (rates < 1)], "logit"), *edges])
         low, high = (places.min(), places.max()) if len(places) else (0.0, 0.0)
         # Two round rates must fit, or the axis could not be read.

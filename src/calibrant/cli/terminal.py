@@ -170,7 +170,7 @@ def _fit(fit: Fit) -> Iterator[RenderableType]:
         if gains and found.method != "none":
             rows[-1].append(_interval(getattr(found, f"{trial.rule}_gain")))
     yield _table(["Candidate", "Log loss", "Brier", *gains], rows)
-    yield _text("For information: the best row often owes its lead to luck.", "dim")
+    yield _text("For information: the best row may owe its lead to luck.", "dim")
     yield ""
 
 

@@ -62,8 +62,8 @@ def fit(
     >>> from calibrant import simulate
     >>> model = simulate(5_000, confidence=2)
     >>> found = fit(model.outcome, model.forecast)
-    >>> found.headline, found.policy.transform([0.9]).round(1)
-    ('The fix helps.', array([0.7]))
+    >>> found.headline, found.gain.low > 0
+    ('The fix helps.', True)
     """
     require_choice("method", method, get_args(Method))
     require_choice("scale", scale, get_args(Scale))

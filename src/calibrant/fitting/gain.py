@@ -8,17 +8,18 @@ import numpy as np
 
 from calibrant.core.arrays import Floats
 from calibrant.core.class_sample import ClassSample, event_of
-from calibrant.core.logistic import logit
 from calibrant.core.result import Estimate
 from calibrant.core.sample import Sample
 from calibrant.inference.means import estimate_mean
 from calibrant.inference.tails import ALPHA, critical
 from calibrant.metrics.class_losses import class_squared_error, class_surprise
-from calibrant.metrics.scores import squared_error, surprise
+from calibrant.metrics.scores import Loss, squared_error, surprise
 
 Rule: TypeAlias = Literal["log_loss", "brier"]
 
+_LOSSES: dict[Rule, Loss] = {"log_loss": surprise, "brier": squared_error}
 _EDGE = 1e-12
+_Z = float(critical(ALPHA / 2, math.inf))
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,31 +42,49 @@ class Losses:
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
-def paired_gain(
-    before: Losses, after: Losses, rule: Rule, design: Sample, worth: float
-) -> Estimate:
-    """Estimate how far the loss falls, over rows that are `worth` so many independent cases."""
-    old, new = getattr(before, rule), getattr(after, rule)
-    for when, losses in (("before", old), ("after", new)):
-        if np.isinf(losses).any():
-            return Estimate.undefined(f"The log loss {when} the fix is infinite.")
-    gain = estimate_mean(old - new, design)
-    # Where rare events happen not to occur, every row gains alike from lower forecasts and the
-    # gain looks certain. So allow at least for the luck that the forecasts themselves expect.
-    variance = np.average(
-        _expected_variance(before.chance, after.chance, rule), weights=design.weight
-    )
-    margin = float(critical(ALPHA / 2, math.inf)) * math.sqrt(variance / worth)
-    return Estimate(
-        gain.value, min(gain.low, gain.value - margin), max(gain.high, gain.value + margin)
-    )
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    """The `losses` of leaving it alone, on rows that are `worth` so many independent cases.
 
+    They are `crossed` if rows that score one fit helped to make another.
+    """
 
-def _expected_variance(before: Floats, after: Floats, rule: Rule) -> Floats:
-    """Return the variance of each row's gain if the truth lay halfway, where neither gains."""
-    if rule == "brier":
-        swing = 2 * (after - before)
-    else:
-        swing = logit(after.clip(_EDGE, 1 - _EDGE)) - logit(before.clip(_EDGE, 1 - _EDGE))
-    halfway = (before + after) / 2
-    return np.asarray(halfway * (1 - halfway) * swing**2)
+    losses: Losses
+    design: Sample
+    worth: float
+    crossed: bool
+
+    def gain(self, after: Losses, rule: Rule) -> Estimate:
+        """Estimate how far the loss falls."""
+        old, new = getattr(self.losses, rule), getattr(after, rule)
+        for when, losses in (("before", old), ("after", new)):
+            if np.isinf(losses).any():
+                return Estimate.undefined(f"The log loss {when} the fix is infinite.")
+        if after is self.losses:
+            return Estimate(0.0, 0.0, 0.0)
+        gain = estimate_mean(old - new, self.design)
+        margin = max(gain.value - gain.low, self._least_margin(after, rule))
+        margin += self._fitting_luck(after, rule) if self.crossed else 0
+        return Estimate(gain.value, gain.value - margin, gain.value + margin)
+
+    def _least_margin(self, after: Losses, rule: Rule) -> float:
+        """Allow for the luck that each row would have if neither forecast were the better.
+
+        Where rare events happen not to occur, every row gains alike from lower forecasts, and the
+        rows themselves show no doubt.
+        """
+        loss = _LOSSES[rule]
+        old, new = (each.chance.clip(_EDGE, 1 - _EDGE) for each in (self.losses, after))
+        event = np.ones(len(old), bool)
+        # A gain with two possible values and a mean of 0 has minus their product as its variance.
+        if_event, if_not = (loss(old, case) - loss(new, case) for case in (event, ~event))
+        variance = np.average(np.abs(if_event * if_not), weights=self.design.weight)
+        return _Z * math.sqrt(variance / self.worth)
+
+    def _fitting_luck(self, after: Losses, rule: Rule) -> float:
+        """Allow for what one fitted number can gain or lose by chance, which all folds share.
+
+        Rows that understate a fault give a small fix, and with it too narrow an interval.
+        """
+        spread = np.average(after.chance * (1 - after.chance), weights=self.design.weight)
+        return _Z**2 * (float(spread) if rule == "brier" else 0.5) / self.worth

@@ -10,6 +10,7 @@ from calibrant.inference.verdict import Verdict
 from calibrant.maps.sketch import Overlap
 
 RULES = {"log_loss": "log loss", "brier": "Brier score"}
+_BACKWARDS = 0.45
 _CHECK = "calibrant audit --policy"
 
 
@@ -46,7 +47,7 @@ def headline(fit: Measured) -> str:
     trial = fit.trial
     match conclude(trial):
         case Conclusion.CONVERTED:
-            return "The scores now have probabilities."
+            return "The scores were turned into probabilities."
         case Conclusion.NOT_NEEDED if trial.before and trial.before.verdict is Verdict.CALIBRATED:
             return "No fix is needed: these probabilities are already calibrated."
         case Conclusion.NOT_NEEDED:
@@ -74,7 +75,13 @@ def summary(fit: Measured) -> str:
         )
     if fit.method == "none":
         return f"The policy changes nothing. The other candidates were tried on {scored_on(trial)}."
-    return f"With the {fit.method} method, {_gain(trial, trial.before)}. {measured}"
+    return (
+        f"With the {fit.method} method, {_gain(trial, trial.before)}. {_meaning(trial)} {measured}"
+    )
+
+
+def _meaning(trial: Trial) -> str:
+    return f"The {RULES[trial.rule]} is a penalty for forecasts that are far from what happened."
 
 
 def _gain(trial: Trial, before: Stage) -> str:
@@ -99,7 +106,7 @@ def findings(fit: Measured) -> Iterator[str]:
     yield _gaps(trial)
     if trial.before and trial.before.verdict is Verdict.CALIBRATED and trial.gain.low > 0:
         yield "The gain is real, but the gap that it closes is within the tolerance."
-    yield from _infinite_losses(trial)
+    yield from _infinite_losses(fit)
     if fit.method != "none":
         yield from _changes(fit)
     if fit.skipped:
@@ -142,10 +149,12 @@ def _gap(stage: Stage) -> str:
     return f"{points(stage.error.value, stage.tolerance)} points{verdict}"
 
 
-def _infinite_losses(trial: Trial) -> Iterator[str]:
+def _infinite_losses(fit: Measured) -> Iterator[str]:
+    trial = fit.trial
     if trial.rule == "log_loss":
         return
-    for when, stage in (("Before", trial.before), ("After", trial.after)):
+    stages = ("Before", trial.before), ("After", None if fit.method == "none" else trial.after)
+    for when, stage in stages:
         if stage and stage.scores.certain_misses:
             yield (
                 f"{when} the fix the log loss is infinite: in "
@@ -172,13 +181,15 @@ def _changes(fit: Measured) -> Iterator[str]:
 
 
 def next_step(fit: Measured) -> str:
-    conclusion = conclude(fit.trial)
+    conclusion, before = conclude(fit.trial), fit.trial.before
     if fit.test_overlap is Overlap.FOUND:
         return "Test again on rows, and clusters, that played no part in fitting."
     if conclusion is Conclusion.NOT_NEEDED:
-        if fit.trial.before and fit.trial.before.scores.certain_misses and fit.method != "none":
+        if before and before.scores.certain_misses and fit.method != "none":
             return "Use the probabilities as they are, or the policy if you need a finite log loss."
         return "Use the probabilities as they are."
+    if before and before.scores.auc < _BACKWARDS:
+        return "Check which outcome the forecasts are for: they rank the cases backwards."
     if fit.method == "none":
         return "Fit again with the default method."
     if conclusion is Conclusion.HARMS:

@@ -15,7 +15,7 @@ from calibrant.core.class_sample import ClassSample
 from calibrant.core.result import Estimate, Undefined
 from calibrant.core.sample import Sample
 from calibrant.fitting.folds import Fold
-from calibrant.fitting.gain import Losses, Rule, paired_gain
+from calibrant.fitting.gain import Baseline, Losses, Rule
 from calibrant.fitting.methods import fit_method, weighed
 from calibrant.fitting.names import Method
 from calibrant.fitting.result import Candidate, Changes, Stage, Trial
@@ -83,19 +83,17 @@ def score_candidates(
                 kept.setdefault(method, []).append(calibrated)
 
     losses = {method: Losses.joined(found) for method, found in parts.items()}
-    worth = weighed(scored).total
-    candidates = {
-        method: _candidate(method, found, losses.get("none"), scored.design, worth)
-        for method, found in losses.items()
-    }
+    alone = None
+    if "none" in losses:
+        crossed = len(parts["none"]) > 1
+        alone = Baseline(losses["none"], scored.design, weighed(scored).total, crossed)
+    candidates = {m: _candidate(m, found, alone, scored.design) for m, found in losses.items()}
     return candidates, kept
 
 
-def _candidate(
-    method: Method, losses: Losses, alone: Losses | None, design: Sample, worth: float
-) -> Candidate:
+def _candidate(method: Method, losses: Losses, alone: Baseline | None, design: Sample) -> Candidate:
     def gain(rule: Rule) -> Estimate:
-        return _NO_BEFORE if alone is None else paired_gain(alone, losses, rule, design, worth)
+        return _NO_BEFORE if alone is None else alone.gain(losses, rule)
 
     log_loss, brier = (
         float(np.average(each, weights=design.weight)) for each in (losses.log_loss, losses.brier)

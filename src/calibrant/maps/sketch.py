@@ -17,6 +17,8 @@ _FEWEST_MARKS, _MOST_MARKS = 256, 1_024
 # With fewer rows to compare than this, finding no match says too little.
 _FEWEST_CHECKED = 20
 _FALSE_ALARM = 1e-4
+# About the least chance that two forecasts agree to the 24 bits that are hashed.
+_ACCIDENT = 2.0**-24
 # What `decimals` holds for forecasts that were not rounded in decimal.
 _UNROUNDED, _HALF_PRECISION = -1, -2
 
@@ -89,7 +91,8 @@ class Sketch:
         if compared < _FEWEST_CHECKED or other.decimals != self.decimals:
             return Overlap.UNKNOWN
         # Matches are excused only if ties explain them, and they are too few to hide much.
-        excused = min(pairs * odds + 2 * math.sqrt(pairs * odds), compared / 10)
+        expected = max(pairs * odds, self.rows * len(checked) * _ACCIDENT)
+        excused = min(expected + 3 * math.sqrt(expected), compared / 10)
         matches = np.isin(marks, hashes[hashes <= self.limit]).sum()
         return Overlap.NONE if matches <= excused else Overlap.UNKNOWN
 
