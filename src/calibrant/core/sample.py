@@ -37,14 +37,18 @@ class Sample(NamedTuple):
 
     @property
     def rounding(self) -> float:
-        """The relative error with which a typed forecast, such as 0.7, was stored."""
-        return 2.0**-24 if self.forecast.dtype == np.float32 else 2.0**-51
+        return rounding_of(self.forecast)
 
     def take(self, rows: Ints | Flags | slice) -> "Sample":
         return Sample._make(None if column is None else column[rows] for column in self)
 
     def blocks(self) -> Iterator[Block]:
         return in_blocks(self.forecast, self.outcome, self.weight)
+
+
+def rounding_of(forecast: Array) -> float:
+    """Return the relative error with which a typed forecast, such as 0.7, was stored."""
+    return 2.0**-24 if forecast.dtype == np.float32 else 2.0**-51
 
 
 def in_blocks(forecast: Array, outcome: Flags, weight: Floats | None) -> Iterator[Block]:
