@@ -4,9 +4,15 @@ import argparse
 import sys
 from concurrent.futures import ProcessPoolExecutor
 
-from promises import audit, fit, leakage, multiclass
+from promises import audit, fit, leakage, monitor, multiclass
 
-PROMISES = [*audit.PROMISES, *multiclass.PROMISES, *fit.PROMISES, *leakage.PROMISES]
+PROMISES = [
+    *audit.PROMISES,
+    *multiclass.PROMISES,
+    *fit.PROMISES,
+    *leakage.PROMISES,
+    *monitor.PROMISES,
+]
 
 
 def measure(job):

@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from calibrant.metrics.scores import brier_score as brier_score
     from calibrant.metrics.scores import log_loss as log_loss
     from calibrant.metrics.smooth import smooth_ece as smooth_ece
+    from calibrant.monitoring.monitor import Monitor as Monitor
     from calibrant.policy import Policy as Policy
     from calibrant.policy import load as load
     from calibrant.reports import report as report
@@ -83,6 +84,7 @@ _NAMES = {
     "metrics.scores": ("auc", "brier_score", "log_loss"),
     "metrics.smooth": ("smooth_ece",),
     "policy": ("Policy", "load"),
+    "monitoring.monitor": ("Monitor",),
     "reports": ("report",),
     "simulation": ("simulate", "simulate_classes"),
 }

@@ -54,6 +54,9 @@ def _beside(target: Path) -> Iterator[IO[bytes]]:
     try:
         with draft.open("wb") as file:
             yield file
+            # Otherwise a power cut could leave the new name on an empty file.
+            file.flush()
+            os.fsync(file.fileno())
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
