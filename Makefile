@@ -21,6 +21,7 @@ promises: .venv/.installed
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m promises
 
 benchmarks: .venv-peers/.installed
+	$(PEERS)/python -m benchmarks.delay
 	$(PEERS)/python -m benchmarks
 
 oracles: .venv-peers/.installed

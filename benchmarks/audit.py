@@ -6,12 +6,14 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import probcal.metrics
 import probcal.report
 import relplot
 import sklearn.metrics
 import torch
+from mcgrad.metrics import MulticalibrationError
 from model_diagnostics import scoring
 from netcal.metrics import ECE
 from torchmetrics.functional import classification as torchmetrics
@@ -102,6 +104,19 @@ def nfl_report(_):
     return reports(games["result1"].to_numpy(), games["elo_prob1"].to_numpy())
 
 
+def slice_search(_):
+    """The whole audit, with a verdict for every group, against MCGrad's one p-value."""
+    rows = pl.read_parquet(DATA / "employment" / "reference.pq")
+    labels, pair = ["SEX", "RAC1P", "DIS", "MAR"], ["employed", "predicted_probability"]
+    columns = {name: rows[name].cast(pl.String).cast(pl.Int64).to_numpy() for name in labels}
+    frame = pd.DataFrame(columns | {name: rows[name].to_numpy() for name in ["AGEP", *pair]})
+    segments = {"categorical_segment_columns": labels, "numerical_segment_columns": ["AGEP"]}
+    return {
+        "calibrant": lambda: cal.audit(*pair, data=frame, by=[*labels, "AGEP"]),
+        "MCGrad": lambda: MulticalibrationError(frame, *pair, **segments).mce_pvalue,
+    }
+
+
 RACES = [
     Race("Brier score", brier, 2),
     Race("Log loss", log_loss, 2),
@@ -111,7 +126,8 @@ RACES = [
     Race("Isotonic decomposition", decomposition, 6),
     Race("Audit and report", simulated_report, 2),
 ]
-if (DATA / "nfl_elo.csv").exists():
+if DATA.exists():
     RACES.append(Race("Audit and report, NFL games", nfl_report, 25, (16_494,), 16_494))
+    RACES.append(Race("Slice search, employment", slice_search, 2, (68_785,), 68_785))
 else:
-    print(f"Skipping the NFL games: {DATA} is absent. Set CALIBRANT_DATA to its place.")
+    print(f"Skipping the public forecasts: {DATA} is absent. Set CALIBRANT_DATA to its place.")

@@ -14,7 +14,7 @@ def column_of(data: Any, given: Column) -> Column:
     """Look a name up in `data`; pass values through."""
     if data is None or not isinstance(given, str):
         return given
-    columns = _columns(data)
+    columns = _columns(data, only=given)
     if columns is None:
         raise InputError(
             f"data must be a pandas, polars or Arrow frame, not {type(data).__name__}."
@@ -82,7 +82,8 @@ def name_of(given: Column, default: str) -> str:
     return name if isinstance(name, str) and name else default
 
 
-def _columns(frame: Any) -> Mapping[Any, Column] | None:
+def _columns(frame: Any, only: str | None = None) -> Mapping[Any, Column] | None:
+    """Take a frame apart, or just take out the column named `only` if it has one."""
     if isinstance(frame, Mapping):
         return frame
     import narwhals as nw
@@ -90,4 +91,6 @@ def _columns(frame: Any) -> Mapping[Any, Column] | None:
     wrapped = nw.from_native(frame, eager_only=True, pass_through=True)
     if not isinstance(wrapped, nw.DataFrame):
         return None
+    if only is not None and only in wrapped.columns:
+        return {only: wrapped.get_column(only).to_native()}
     return {series.name: series.to_native() for series in wrapped.iter_columns()}

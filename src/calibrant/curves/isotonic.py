@@ -8,7 +8,7 @@ from calibrant.inference.residuals import Gaps, Residuals
 from calibrant.inference.tails import ALPHA
 
 _CELLS = 256
-_DRAWS = 399
+_DRAWS = 199
 
 
 def isotonic_curve(residuals: Residuals, coarse: Gaps) -> Curve:

@@ -64,7 +64,7 @@ def fit_line(residuals: Residuals) -> CalibrationLine:
 
 
 def fit_slope(tally: Tally) -> Estimate:
-    return _regress(tally, free_slope=True)[1]
+    return _regress(tally, free_slope=True, wanted=slice(1, 2))[-1]
 
 
 def _ratio(residuals: Residuals) -> Estimate:
@@ -75,7 +75,7 @@ def _ratio(residuals: Residuals) -> Estimate:
     return Estimate(*(float(r) / tally.mean_forecast for r in (tally.base_rate, low[0], high[0])))
 
 
-def _regress(tally: Tally, free_slope: bool) -> list[Estimate]:
+def _regress(tally: Tally, free_slope: bool, wanted: slice = slice(None)) -> list[Estimate]:
     size = 1 + free_slope
     usable = (tally.forecast > 0) & (tally.forecast < 1)
     weight, events = tally.weight * usable, tally.events * usable
@@ -94,7 +94,8 @@ def _regress(tally: Tally, free_slope: bool) -> list[Estimate]:
         replace(tally, forecast=sigmoid(np.einsum("k,kn", fit.coefficients, features) + offset))
     )
     estimates = []
-    for value, row in zip(fit.coefficients.tolist(), np.linalg.pinv(fit.hessian), strict=True):
+    inverse = np.linalg.pinv(fit.hessian, hermitian=True)
+    for value, row in zip(fit.coefficients[wanted].tolist(), inverse[wanted], strict=True):
         error = fitted.contrast(np.einsum("k,kn", row, features) * usable)
         margin = float(critical(ALPHA / 2, error.df)) * math.sqrt(error.safe)
         estimates.append(Estimate(value, value - margin, value + margin))

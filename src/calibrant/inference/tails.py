@@ -95,7 +95,10 @@ def unfold(folded: float, spread: float) -> float:
     # The function is convex, so Newton's method closes in from above.
     for _ in range(20):
         slope = math.erf(mean / math.sqrt(2))
-        mean -= (mean * slope + MEAN_OF_ABSOLUTE * math.exp(-(mean**2) / 2) - target) / slope
+        step = (mean * slope + MEAN_OF_ABSOLUTE * math.exp(-(mean**2) / 2) - target) / slope
+        mean -= step
+        if step < 1e-8:
+            break
     return mean * spread
 
 
