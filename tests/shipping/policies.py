@@ -76,7 +76,12 @@ BY_HAND = {
     ),
 }
 
-METHODS = [name.removesuffix("Calibrator") for name in cal.__all__ if name.endswith("Calibrator")]
+# Groups bring columns of their own, and are shipped in test_groups.py.
+METHODS = [
+    name.removesuffix("Calibrator")
+    for name in cal.__all__
+    if name.endswith("Calibrator") and name != "GroupCalibrator"
+]
 
 
 def training_rows(scale, classes):

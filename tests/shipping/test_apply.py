@@ -201,7 +201,7 @@ def test_bad_input_leaves_nothing(apply, content, arguments, message):
 def test_an_interruption_leaves_nothing(apply, monkeypatch):
     calls = iter(range(2))
 
-    def transform(self, y_prob):
+    def transform(self, y_prob, by):
         if next(calls, None) is None:
             raise KeyboardInterrupt
         return y_prob

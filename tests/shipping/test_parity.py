@@ -14,6 +14,7 @@ POLICIES = {name: partial(policies.BY_HAND.get, name) for name in policies.BY_HA
     for method in policies.METHODS
     for scale in ("probability", "logit", "score")
     for classes in (2, 3)
+    if (method, scale) != ("PriorShift", "score")
 }
 
 

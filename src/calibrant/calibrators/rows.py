@@ -1,7 +1,7 @@
 """The rows that a calibrator is fitted on."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -20,12 +20,13 @@ from calibrant.core.arrays import (
 from calibrant.core.classes import class_forecasts, class_outcomes
 from calibrant.core.errors import InputError
 from calibrant.core.frames import columns_of
-from calibrant.core.groups import encode_clusters
+from calibrant.core.groups import Coded, encode_clusters
 from calibrant.core.sample import Sample
 from calibrant.core.validate import Scale, amounts, outcomes
 from calibrant.inference.residuals import Residuals
 from calibrant.maps import Softmax
 from calibrant.maps.fitted import stated_forecasts
+from calibrant.maps.groups import UNNAMED, coded_columns, take_rows
 from calibrant.tally import Tally, tally_of
 
 
@@ -34,6 +35,8 @@ class Rows:
     """Forecasts on their stated scale: one number a row, or with `classes` one for each class.
 
     `weight` counts independent cases, which is what decides how far the data may overrule a prior.
+    `heft` is a row's sampling weight over the typical one: a group of heavy rows is worth less than
+    its weight says.
     """
 
     forecast: Array
@@ -42,6 +45,8 @@ class Rows:
     weight: Floats | None = None
     cluster: Ints | None = None
     classes: tuple[Any, ...] = ()
+    by: Mapping[str, Coded] = field(default_factory=dict)
+    heft: Floats | None = None
 
     @cached_property
     def total(self) -> float:
@@ -57,10 +62,10 @@ class Rows:
         return replace(tally, forecast=tally.forecast.clip(finite.min() - 1, finite.max() + 1))
 
     def take(self, rows: Array | slice) -> "Rows":
-        weight = None if self.weight is None else self.weight[rows]
-        cluster = None if self.cluster is None else self.cluster[rows]
-        forecast, outcome = self.forecast[rows], self.outcome[rows]
-        return replace(self, forecast=forecast, outcome=outcome, weight=weight, cluster=cluster)
+        names = ("forecast", "outcome", "weight", "cluster", "heft")
+        columns = {name: getattr(self, name) for name in names}
+        taken = {name: column[rows] for name, column in columns.items() if column is not None}
+        return replace(self, by=take_rows(self.by, rows), **taken)
 
 
 def fitting_rows(
@@ -71,13 +76,16 @@ def fitting_rows(
     cluster: Any = None,
     classes: Sequence[Any] | None = None,
     positive: object = None,
+    by: Any = None,
 ) -> Rows:
     """Validate, and drop the rows of weight 0."""
-    clusters = columns_of(None, cluster, "cluster")
+    clusters, groups = columns_of(None, cluster, "cluster"), columns_of(None, by, UNNAMED)
     given = {"y_prob": y_prob, "y_true": y_true, "sample_weight": sample_weight}
-    require_same_index(given | clusters)
+    require_same_index(given | clusters | groups)
     rows = _labelled(as_array(y_prob, "y_prob"), y_true, scale, classes, positive)
     size = len(rows.outcome)
+    if groups:
+        rows = replace(rows, by=coded_columns(groups, size))
     if clusters:
         rows = replace(rows, cluster=encode_clusters(clusters, size))
     if sample_weight is not None:
@@ -108,6 +116,8 @@ def discounted(rows: Rows, sampling_weight: Floats | None, cases: Floats | None)
     information = gaps.weight * rates * (1 - rates)
     worth = information.sum() / (information @ (gaps.unit * gaps.dependence.effect))
     weight = np.ones(len(outcome)) if sample.weight is None else sample.weight
+    if sampling_weight is not None:
+        rows = replace(rows, heft=sampling_weight / np.average(sampling_weight, weights=weight))
     return replace(rows, weight=weight * worth)
 
 

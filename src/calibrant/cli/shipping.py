@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
@@ -16,6 +16,7 @@ from calibrant.core.files import held_back, whole_file
 if TYPE_CHECKING:
     from calibrant.policy import Policy
 
+Id = Annotated[str | None, Parameter(name="--id", group=COLUMNS)]
 Target = Annotated[str, Parameter(alias="-o", group=OUTPUT, allow_leading_hyphen=True)]
 
 
@@ -38,7 +39,7 @@ class Forecast:
         from calibrant.tables.arrays import names_array
         from calibrant.tables.request import SCALE_OPTIONS
 
-        scale, stated = policy.calibrator.scale, Columns(**vars(self)).scale
+        scale, stated = policy.scale, Columns(**vars(self)).scale
         option = SCALE_OPTIONS[scale]
         if self.typed and stated != scale:
             raise InputError(
@@ -51,6 +52,15 @@ class Forecast:
                 f"Name the new forecasts with {option}."
             )
         return self.typed or policy.columns
+
+
+def with_id(policy: "Policy", id_column: str | None) -> "Policy":
+    """Split the policy's ties by another column, if one was typed."""
+    from calibrant.maps.rules import Capacity
+
+    if id_column is not None and not isinstance(policy.rule, Capacity):
+        raise InputError("--id splits the ties of a --capacity rule, and this policy has none.")
+    return policy if id_column is None else replace(policy, id_column=id_column)
 
 
 def check_target(output: str, inputs: Sequence[str]) -> None:

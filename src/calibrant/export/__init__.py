@@ -1,4 +1,4 @@
-"""A fitted calibrator in other languages: SQL and ONNX. Each needs its own extra."""
+"""A policy in other languages: SQL and ONNX. Each needs its own extra."""
 
 from importlib.util import find_spec
 from typing import Literal
@@ -6,6 +6,9 @@ from typing import Literal
 from calibrant.core.errors import InputError
 
 Dialect = Literal["duckdb", "sqlite", "postgres", "spark", "bigquery", "snowflake"]
+
+# The column, or the output, that holds what the rule decides.
+DECISION = "decision"
 
 _PACKAGES = {"sql": "sqlglot", "onnx": "onnx"}
 

@@ -1,4 +1,4 @@
-"""A calibrator as an ONNX model, in double precision and of standard operators alone."""
+"""A policy as an ONNX model, in double precision and of standard operators alone."""
 
 import json
 from functools import partial, reduce
@@ -7,42 +7,49 @@ import numpy as np
 import onnx
 
 from calibrant import __version__, maps
-from calibrant.core.arrays import Floats
-from calibrant.export import bounds
-from calibrant.export.onnx_graph import Graph, Tensor
+from calibrant.export import DECISION, bounds
+from calibrant.export.onnx_graph import DOUBLE, Graph, Tensor
+from calibrant.export.onnx_groups import correct
+from calibrant.export.onnx_rules import Row, actions_of, to_decision
 from calibrant.export.tracing import Traced
 from calibrant.maps import Fitted
+from calibrant.maps.rules import Rule
 
-OPSET, IR_VERSION = 17, 8
+OPSETS = {"": 17, "ai.onnx.ml": 3}
+IR_VERSION = 8
 INPUT, OUTPUT = "forecast", "calibrated"
 
-_DOUBLE = onnx.TensorProto.DOUBLE
 Value = Traced[Tensor]
 
 
-def to_model(fitted: Fitted) -> bytes:
-    """Give a model whose output has the shape of its input, and NaN where a row is invalid."""
+def to_model(fitted: Fitted, rule: Rule | None, *, calibrates: bool) -> bytes:
+    """Give a model whose outputs are NaN where a row is invalid."""
     g, width = Graph(), len(fitted.classes)
     valid = _is_valid(g, fitted)
     # An invalid row could send a search outside its table.
-    x = g("Where", valid, INPUT, 0.5)
+    x = g("Where", valid, g.input(INPUT, DOUBLE, width), 0.5)
     if fitted.scale == "probability":
         x = _clamp(g, x, 0.0, 1.0)
-    g("Where", valid, _translate(g, fitted.chain, Traced.start(x), width).value, np.nan)
-    g.nodes[-1].output[0] = OUTPUT
+    if fitted.groups:
+        logit = _translate(g, fitted.to_logits, Traced.start(x), width).value
+        calibrated = _formula(g, maps.Sigmoid(), correct(g, fitted.groups, logit), width)
+    else:
+        calibrated = _translate(g, fitted.chain, Traced.start(x), width).value
+    facts = {"method": fitted.method, "scale": fitted.scale, "classes": json.dumps(fitted.classes)}
+    if calibrates:
+        g.output(OUTPUT, g("Where", valid, calibrated, np.nan), width)
+    if rule:
+        g.output(DECISION, to_decision(g, rule, Row(valid, x, calibrated, width)))
+        facts["actions"] = json.dumps(actions_of(rule))
 
-    shape: list[str | int] = ["batch", width] if width else ["batch"]
-    given, result = (
-        [onnx.helper.make_tensor_value_info(n, _DOUBLE, shape)] for n in (INPUT, OUTPUT)
-    )
+    domains = sorted({node.domain for node in g.nodes})
     model = onnx.helper.make_model(
-        onnx.helper.make_graph(g.nodes, "calibrator", given, result, g.constants),
-        opset_imports=[onnx.helper.make_opsetid("", OPSET)],
+        onnx.helper.make_graph(g.nodes, "policy", [*g.inputs.values()], g.outputs, g.constants),
+        opset_imports=[onnx.helper.make_opsetid(domain, OPSETS[domain]) for domain in domains],
         ir_version=IR_VERSION,
         producer_name="calibrant",
         producer_version=__version__,
     )
-    facts = {"method": fitted.method, "scale": fitted.scale, "classes": json.dumps(fitted.classes)}
     onnx.helper.set_model_props(model, facts)
     return bytes(model.SerializeToString())
 
@@ -55,7 +62,7 @@ def _is_valid(g: Graph, fitted: Fitted) -> Tensor:
         each = g("Less" if width else "LessOrEqual", INPUT, np.inf)
     if not width:
         return each
-    every = g("Greater", g.row_sum(g("Cast", each, to=_DOUBLE)), width - 0.5)
+    every = g("Greater", g.row_sum(g("Cast", each, to=DOUBLE)), width - 0.5)
     if fitted.scale == "probability":
         return g("And", every, _between(g, g.row_sum(INPUT), *bounds.row_sums(width)))
     return g("And", every, g("Greater", g.row_max(INPUT), -np.finfo(float).max))
@@ -76,7 +83,7 @@ def _translate(g: Graph, step: maps.Step, x: Value, width: int) -> Value:
             return Traced.start(g("Concat", *terms, axis=1))
         case maps.Stairs():
             cuts, reached = x.cuts(step.edges)
-            stair = _count_up_to(g, cuts, x.origin)
+            stair = g.count_up_to(cuts, x.origin)
             return x.after(step, g("Gather", step.values[reached], stair))
     return x.after(step, _formula(g, step, x.value, width))
 
@@ -114,7 +121,7 @@ def _formula(g: Graph, step: maps.Step, x: Tensor, width: int) -> Tensor:
 
 def _ramp(g: Graph, step: maps.Ramp, x: Tensor) -> Tensor:
     inside = _clamp(g, x, step.knots[0], step.knots[-1])
-    piece = _count_up_to(g, step.knots[1:], inside)
+    piece = g.count_up_to(step.knots[1:], inside)
     tables = (
         step.knots,
         np.r_[np.diff(step.knots), 1],
@@ -123,19 +130,6 @@ def _ramp(g: Graph, step: maps.Ramp, x: Tensor) -> Tensor:
     )
     start, width, rise, level = (g("Gather", table, piece) for table in tables)
     return g("Add", g("Mul", g("Div", g("Sub", inside, start), width), rise), level)
-
-
-def _count_up_to(g: Graph, edges: Floats, x: Tensor) -> Tensor:
-    """Search in halves: ONNX has no operator for it, and comparing with every edge is slow."""
-    halvings = len(edges).bit_length()
-    # Nothing reaches NaN, not even infinity.
-    padded = g("Identity", np.r_[np.nan, edges, np.full(2**halvings - len(edges) - 1, np.nan)])
-    count = g.filled(x, 0)
-    for power in reversed(range(halvings)):
-        trial = g("Add", count, 2**power)
-        edge = g("Gather", padded, trial)
-        count = g("Where", g("GreaterOrEqual", x, edge), trial, count)
-    return count
 
 
 def _between(g: Graph, x: Tensor, low: float, high: float) -> Tensor:

@@ -1,24 +1,27 @@
-"""A calibrator as SQL. One syntax tree is built, and sqlglot writes it in each dialect."""
+"""A policy as SQL. One syntax tree is built, and sqlglot writes it in each dialect."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, get_args
 
 import numpy as np
 from sqlglot import exp
 
 from calibrant.core.errors import InputError, counted, listing
-from calibrant.core.validate import ROUNDING, require_choice
-from calibrant.export import Dialect, bounds
+from calibrant.core.validate import require_choice
+from calibrant.export import DECISION, Dialect, bounds
 from calibrant.export import sql_terms as q
+from calibrant.export.sql_groups import correct
 from calibrant.export.sql_layers import Layers
 from calibrant.export.sql_names import named, table_named
+from calibrant.export.sql_rules import Row, to_decision
 from calibrant.export.sql_steps import CLIP, Share, translate
 from calibrant.export.sql_terms import Sql
 from calibrant.export.tracing import Traced
-from calibrant.maps import Fitted
+from calibrant.maps import Fitted, Sigmoid
 from calibrant.maps.fitted import Label
+from calibrant.maps.rules import Rule
 
 MAX_CLASSES = 100
 MAX_PARAMETERS = 25_000
@@ -27,42 +30,77 @@ MAX_NODES = 300_000
 _OTHER_WAYS = "Export it to ONNX, score with calibrant apply, or fit a smaller method."
 
 
-def to_expression(
-    fitted: Fitted, columns: Sequence[Sql], dialect: Dialect, label: Label | None
-) -> str:
-    """Write the calibrated probability of the event, or of the class `label`."""
-    _check(fitted, dialect)
-    result = _calibrated(fitted, columns, share=lambda term: term)[_position(fitted, label)]
-    _require_short([result], "A query is far shorter: use to_sql_query, or export with --table.")
-    return _write(result, dialect)
+@dataclass(frozen=True, eq=False)
+class SqlWriter:
+    """Writes what a policy makes of the forecasts in `columns`."""
+
+    fitted: Fitted
+    columns: Sequence[Sql]
+    dialect: Dialect
+    id_column: str | None
+
+    def __post_init__(self) -> None:
+        _check(self.fitted, self.dialect)
+
+    def probability(self, label: Label | None) -> str:
+        """Write the calibrated probability of the event, or of the class `label`."""
+        row = self._row(_unshared)
+        return self._expression(q.when(row.valid, row.calibrated[_position(self.fitted, label)]))
+
+    def decision(self, rule: Rule) -> str:
+        row = self._row(_unshared)
+        return self._expression(to_decision(rule, row, self.id_column, self.dialect, _unshared))
+
+    def query(
+        self, table: str, keep: Sequence[str], names: Sequence[str], rule: Rule | None
+    ) -> str:
+        """Select the columns `keep` of `table`, any probabilities under `names`, and a decision."""
+        outputs = [*keep, *names, *[DECISION] * bool(rule)]
+        if repeats := [name for name in dict.fromkeys(outputs) if outputs.count(name) > 1]:
+            raise InputError(f"The query would have two columns called {repeats[0]!r}. Keep fewer.")
+        layers = Layers()
+        results = [layers.share(named(name)) for name in keep]
+        row = self._row(layers.share)
+        if names:
+            results += [q.when(row.valid, term) for term in row.calibrated]
+        if rule:
+            results.append(to_decision(rule, row, self.id_column, self.dialect, layers.share))
+        _require_short([*layers.terms.values(), *results], _OTHER_WAYS)
+        pairs = zip(results, outputs, strict=True)
+        aliased: list[Sql] = [exp.Alias(this=term, alias=named(name).this) for term, name in pairs]
+        return _write(layers.query(table_named(table), aliased), self.dialect)
+
+    def _expression(self, term: Sql) -> str:
+        _require_short([term], "A query is far shorter: use to_sql_query, or export with --table.")
+        return _write(term, self.dialect)
+
+    def _row(self, share: Share) -> Row:
+        fitted = self.fitted
+        given = [share(q.double(column)) for column in self.columns]
+        valid = share(_is_valid(fitted, given))
+        stated = row = [Traced.start(x) for x in given]
+        if fitted.scale == "probability":
+            stated = row = translate(CLIP, row, share)
+        if len(row) == 2 and not fitted.classes:
+            row = [Traced.start(share(_event(fitted, row[0].value, row[1].value)))]
+        if fitted.groups:
+            (logit,) = translate(fitted.to_logits, row, share)
+            corrected = Traced.start(correct(fitted.groups, logit.value, share))
+            calibrated = translate(Sigmoid(), [corrected], share)
+        else:
+            calibrated = translate(fitted.chain, row, share)
+        return Row(valid, [x.value for x in stated], row[0].value, [x.value for x in calibrated])
 
 
-def to_query(
-    fitted: Fitted,
-    columns: Sequence[Sql],
-    dialect: Dialect,
-    *,
-    table: str,
-    keep: Sequence[str],
-    names: Sequence[str],
-) -> str:
-    """Select the columns `keep` of `table`, and the calibrated probabilities under `names`."""
-    _check(fitted, dialect)
-    outputs = [*keep, *names]
-    if repeats := [name for name in dict.fromkeys(outputs) if outputs.count(name) > 1]:
-        raise InputError(f"The query would have two columns called {repeats[0]!r}. Keep fewer.")
-    layers = Layers()
-    results = [layers.share(named(name)) for name in keep]
-    results += _calibrated(fitted, columns, layers.share)
-    _require_short([*layers.terms.values(), *results], _OTHER_WAYS)
-    pairs = zip(results, outputs, strict=True)
-    aliased: list[Sql] = [exp.Alias(this=term, alias=named(name).this) for term, name in pairs]
-    return _write(layers.query(table_named(table), aliased), dialect)
+def _unshared(term: Sql) -> Sql:
+    return term
 
 
 def _check(fitted: Fitted, dialect: Dialect) -> None:
     require_choice("dialect", dialect, get_args(Dialect))
     classes, parameters = len(fitted.classes), _parameters(fitted.chain)
+    if fitted.groups:
+        parameters += sum(2 * len(each.cells) for each in fitted.groups.corrections)
     if classes > MAX_CLASSES or parameters > MAX_PARAMETERS:
         raise InputError(
             f"SQL is limited to {MAX_CLASSES} classes and {MAX_PARAMETERS:,} parameters, but this "
@@ -97,24 +135,10 @@ def _position(fitted: Fitted, label: Label | None) -> int:
     return fitted.classes.index(label)
 
 
-def _calibrated(fitted: Fitted, columns: Sequence[Sql], share: Share) -> list[Sql]:
-    """Give NULL wherever `transform` would refuse the row."""
-    given = [share(q.double(column)) for column in columns]
-    valid = share(_is_valid(fitted, given))
-    row = [Traced.start(x) for x in given]
-    if fitted.scale == "probability":
-        row = translate(CLIP, row, share)
-    if len(row) == 2 and not fitted.classes:
-        row = [Traced.start(share(_event(fitted, row[0].value, row[1].value)))]
-    return [q.when(valid, x.value) for x in translate(fitted.chain, row, share)]
-
-
 def _event(fitted: Fitted, other: Sql, event: Sql) -> Sql:
     if fitted.scale != "probability":
         return q.minus(event, other)
-    total = q.plus(other, event)
-    is_whole = q.between(total, 1 - ROUNDING, 1 + ROUNDING)
-    return q.when(is_whole, event, q.over(event, q.greatest(total, 0.5)))
+    return q.share_of(event, q.plus(other, event))
 
 
 def _is_valid(fitted: Fitted, given: list[Sql]) -> Sql:
@@ -126,7 +150,7 @@ def _is_valid(fitted: Fitted, given: list[Sql]) -> Sql:
     elif fitted.classes:
         rules = [*(q.below(x, math.inf) for x in given), q.above(q.greatest(*given), -math.inf)]
     else:
-        rules = [q.at_most(given[0] if len(given) == 1 else _event(fitted, *given), math.inf)]
+        rules = [q.is_number(given[0] if len(given) == 1 else _event(fitted, *given))]
     return q.all_of(rules)
 
 

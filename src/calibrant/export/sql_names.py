@@ -8,7 +8,8 @@ from sqlglot import exp
 from calibrant.core.errors import InputError
 from calibrant.export.sql_terms import Sql
 
-_CALCULATIONS = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Neg, exp.Func)
+_ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.Neg)
+_CALCULATIONS = (*_ARITHMETIC, exp.Func, exp.Predicate, exp.Not, exp.DPipe)
 _NOT_FOR_ONE_ROW = (exp.Anonymous, exp.AggFunc, exp.Query, exp.Window, exp.Placeholder)
 
 

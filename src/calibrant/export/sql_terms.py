@@ -10,6 +10,8 @@ from functools import reduce
 from sqlglot import exp
 
 from calibrant.core.arrays import Floats
+from calibrant.core.errors import InputError
+from calibrant.core.validate import ROUNDING
 
 Sql = exp.Expr
 Term = Sql | float
@@ -83,8 +85,42 @@ def when(condition: Sql, then: Term, otherwise: Term | None = None) -> Sql:
     return exp.Case(ifs=[exp.If(this=condition, true=sql(then))], default=default)
 
 
+def case(value: Sql, choices: Sequence[tuple[Sql, Term]], otherwise: Term) -> Sql:
+    """Give the choice whose key equals `value`."""
+    ifs = [exp.If(this=key, true=sql(then)) for key, then in choices]
+    return exp.Case(this=value, ifs=ifs, default=sql(otherwise)) if ifs else sql(otherwise)
+
+
+def text(value: str) -> Sql:
+    if "\0" in value:
+        raise InputError(f"SQL cannot hold the label {value!r}, which has a null character.")
+    return exp.Literal.string(value)
+
+
+def as_text(term: Sql) -> Sql:
+    """Spell a value of any type, and NULL as no text at all."""
+    spelt = exp.Cast(this=term, to=exp.DataType(this=exp.DataType.Type.TEXT))
+    return exp.Coalesce(this=spelt, expressions=[text("")])
+
+
+def exact(number: float) -> Sql:
+    """Write all 17 digits, because SQLite can misread the shortest spelling by one bit."""
+    return _literal(f"{number:.17g}")
+
+
+def is_number(value: Sql) -> Sql:
+    """Fail for NULL and NaN, which some engines rank above infinity and others compare as false."""
+    return at_most(value, math.inf)
+
+
 def between(value: Sql, low: float, high: float) -> Sql:
     return exp.Between(this=value, low=sql(low), high=sql(high))
+
+
+def share_of(part: Sql, whole: Sql) -> Sql:
+    """Divide by a sum of probabilities, unless it misses 1 only in the last digits."""
+    is_one = between(whole, 1 - ROUNDING, 1 + ROUNDING)
+    return when(is_one, part, over(part, greatest(whole, 0.5)))
 
 
 def greatest(*terms: Term) -> Sql:
@@ -127,8 +163,7 @@ def _search(value: Sql, cuts: Floats, choices: Sequence[Term]) -> Sql:
     size = math.ceil(len(choices) / _FAN_OUT)
     starts = range(0, len(choices), size)
     *groups, last = (_search(value, cuts[i : i + size - 1], choices[i : i + size]) for i in starts)
-    # All 17 digits, because SQLite can misread the shortest spelling by one bit.
-    ends = [_literal(f"{cuts[start - 1]:.17g}") for start in starts[1:]]
+    ends = [exact(cuts[start - 1]) for start in starts[1:]]
     ifs = [exp.If(this=below(value, end), true=g) for end, g in zip(ends, groups, strict=True)]
     return exp.Case(ifs=ifs, default=last)
 

@@ -19,7 +19,8 @@ from calibrant.calibrators.structured import MatrixCalibrator, VectorCalibrator
 from calibrant.calibrators.temperature import TemperatureCalibrator
 from calibrant.calibrators.venn_abers import VennAbersCalibrator
 from calibrant.fitting.names import Method
-from calibrant.maps import Chain, Fitted, Normalise, Sigmoid, Softmax
+from calibrant.maps import Chain, Fitted
+from calibrant.maps.fitted import unchanged
 
 # Past this many forecasts of classes, one fold is used and only the quick candidates are tried.
 LARGE = 10_000_000
@@ -31,10 +32,10 @@ class _Unchanged(Calibrator):
     method = "none"
 
     def _fit_event(self, rows: Rows) -> Chain:
-        return Chain(() if rows.scale == "probability" else (Sigmoid(),))
+        return unchanged(rows.scale, has_classes=False)
 
     def _fit_classes(self, rows: Rows) -> Chain:
-        return Chain((Normalise() if rows.scale == "probability" else Softmax(),))
+        return unchanged(rows.scale, has_classes=True)
 
 
 CALIBRATORS: dict[Method, Callable[..., Calibrator]] = {

@@ -1,4 +1,4 @@
-"""A fitted calibrator, ready to be saved, applied and exported."""
+"""A fitted calibrator and a decision rule, ready to be saved, applied and exported."""
 
 from calibrant.policy.policy import Policy, load
 

@@ -1,6 +1,6 @@
 """Dataclasses to plain JSON values and back, led by their fields' annotations.
 
-A file can name only the steps in `STEPS`, so reading one never imports or runs anything else.
+A file can name only what is in `STEPS` and `RULES`, so reading one never imports or runs anything.
 """
 
 import reprlib
@@ -15,8 +15,9 @@ import numpy as np
 from calibrant import maps
 from calibrant.core.arrays import Floats
 from calibrant.core.errors import InputError, listing
+from calibrant.maps import rules
 
-# These names, and those of the steps' fields, are the file format. Add to them; never rename.
+# These names, and those of their fields, are the file format. Add to them; never rename.
 STEPS: dict[str, type[maps.Step]] = {
     "affine": maps.Affine,
     "blend": maps.Blend,
@@ -31,7 +32,17 @@ STEPS: dict[str, type[maps.Step]] = {
     "softmax": maps.Softmax,
     "stairs": maps.Stairs,
 }
+RULES: dict[str, type[rules.Rule]] = {
+    "abstention": rules.Abstention,
+    "capacity": rules.Capacity,
+    "cost_matrix": rules.CostMatrix,
+    "review": rules.Review,
+    "row_costs": rules.RowCosts,
+    "stake": rules.Stake,
+    "threshold": rules.Threshold,
+}
 STEP_NAMES = {step: name for name, step in STEPS.items()}
+RULE_NAMES = {rule: name for name, rule in RULES.items()}
 MAX_DEPTH = 16
 
 _WORDS = {str: "text", int: "a whole number", float: "a finite number", bool: "true or false"}
@@ -64,7 +75,7 @@ def encode(value: Any) -> Any:
     plain = {field.name: encode(getattr(value, field.name)) for field in fields(value)}
     if isinstance(value, maps.Step):
         return {"step": STEP_NAMES.get(type(value), type(value).__name__), **plain}
-    return plain
+    return {"rule": RULE_NAMES[type(value)], **plain} if isinstance(value, rules.Rule) else plain
 
 
 def decode(kind: Any, plain: Any, where: str) -> Any:
@@ -86,7 +97,13 @@ def decode(kind: Any, plain: Any, where: str) -> Any:
     _expect(isinstance(plain, dict), "an object", plain, where)
     if where.count(".") > MAX_DEPTH:
         raise UnsoundError(f"its steps are nested more than {MAX_DEPTH} deep")
-    return (_step if issubclass(kind, maps.Step) else _record)(kind, plain, where)
+    if kind in RULE_NAMES:
+        return _record(*_tagged("rule", RULES, plain, where), where)
+    if issubclass(kind, maps.Step):
+        step, plain = _tagged("step", STEPS, plain, where)
+        _expect(issubclass(step, kind), "a chain", STEP_NAMES[step], where)
+        return _record(step, plain, where)
+    return _record(kind, plain, where)
 
 
 def _is_a(kind: type, plain: Any) -> bool:
@@ -114,12 +131,14 @@ def _array(plain: Any, where: str) -> Floats:
     return array
 
 
-def _step(kind: type, plain: dict[str, Any], where: str) -> Any:
-    name = decode(str, plain.get("step"), f"{where}.step")
-    if name not in STEPS:
-        raise UnknownError(f"{where} is the unknown step {reprlib.repr(name)}")
-    _expect(issubclass(STEPS[name], kind), "a chain", name, where)
-    return _record(STEPS[name], {key: plain[key] for key in plain if key != "step"}, where)
+def _tagged(
+    tag: str, kinds: dict[str, Any], plain: dict[str, Any], where: str
+) -> tuple[Any, dict[str, Any]]:
+    """Find the class that an object names under `tag`, and give it with the other keys."""
+    name = decode(str, plain.get(tag), f"{where}.{tag}")
+    if name not in kinds:
+        raise UnknownError(f"{where} is the unknown {tag} {reprlib.repr(name)}")
+    return kinds[name], {key: plain[key] for key in plain if key != tag}
 
 
 def _record(kind: type, plain: dict[str, Any], where: str) -> Any:

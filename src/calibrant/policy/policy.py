@@ -1,20 +1,27 @@
 """`Policy` and `load`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from calibrant.core.arrays import Column, Floats
+import numpy as np
+
+from calibrant.core.arrays import Array, Column, Floats, as_array
 from calibrant.core.errors import InputError, counted, listing
 from calibrant.core.files import FilePath, write_whole
+from calibrant.core.validate import Scale, forecasts
 from calibrant.export import Dialect, require_extra
 from calibrant.maps import Fitted
-from calibrant.maps.fitted import Label
+from calibrant.maps.fitted import Label, unchanged
+from calibrant.maps.rules import Capacity, CostMatrix, RowCosts, Rule, Stake
 from calibrant.maps.sketch import Sketch
 from calibrant.policy.codec import UnknownError, UnsoundError, decode, encode
 from calibrant.policy.document import UPGRADE, checksum_of, read_document, write_document
-from calibrant.policy.soundness import check_fitted
+from calibrant.policy.soundness import check_fitted, check_rule, takes_classes
+
+if TYPE_CHECKING:
+    from calibrant.export.sql import SqlWriter
 
 Names = str | Sequence[str]
 RESULT = "calibrated"
@@ -22,44 +29,115 @@ RESULT = "calibrated"
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Policy:
-    """A fitted calibrator as plain data, to save, apply and export.
+    """A fitted calibrator and a decision rule as plain data, to save, apply and export.
 
     Parameters
     ----------
-    calibrator
-        A fitted calibrator. It is copied, so fitting it again does not change the policy.
+    calibrator, rule
+        A fitted calibrator, and the `rule` of a decision. Either may be left out. They are copied,
+        so fitting again does not change the policy.
     columns
         The names or SQL expressions that the forecasts came from, for `calibrant apply` and the
         SQL to use by default.
+    id_column
+        The column whose hash splits a capacity rule's ties, for the same two uses.
+    scale
+        The scale of the forecasts, where neither part says. By default, probabilities.
     """
 
     # The fields are the keys of the file.
-    calibrator: Fitted
+    calibrator: Fitted | None = None
+    rule: Rule | None = None
     columns: tuple[str, ...] = ()
+    id_column: str | None = None
+    scale: Scale = "probability"
 
-    def __init__(self, calibrator: Any, *, columns: Names = ()) -> None:
-        # Passing through the file's form copies it, and proves that it will load again.
-        fitted = decode(Fitted, encode(_fitted_in(calibrator)), "policy.calibrator")
-        check_fitted(fitted)
-        texts = decode(tuple[str, ...], encode(_as_list(columns)), "columns")
-        object.__setattr__(self, "calibrator", fitted)
-        object.__setattr__(self, "columns", texts)
+    def __init__(
+        self,
+        calibrator: Any = None,
+        rule: Rule | None = None,
+        *,
+        columns: Names = (),
+        id_column: str | None = None,
+        scale: Scale | None = None,
+    ) -> None:
+        if rule is None and isinstance(calibrator, Rule):
+            calibrator, rule = None, calibrator
+        if calibrator is None and rule is None:
+            raise UnsoundError("it has neither a calibrator nor a rule")
+        if not isinstance(rule, Rule | None):
+            raise InputError(f"rule must be a decision's .rule; got {type(rule).__name__}.")
+        fitted = None if calibrator is None else _fitted_in(calibrator)
+        scale = scale or getattr(fitted or rule, "scale", "probability")
+        parts = fitted, rule, _as_list(columns), id_column, scale
+        for field, part in zip(fields(self), parts, strict=True):
+            # Passing through the file's form copies it, and proves that it will load again.
+            copy = decode(field.type, encode(part), f"policy.{field.name}")
+            object.__setattr__(self, field.name, copy)
+        if self.calibrator:
+            check_fitted(self.calibrator)
+            if self.calibrator.scale != self.scale:
+                raise UnsoundError(f"its calibrator was not fitted on the {self.scale} scale")
+        if self.rule:
+            check_rule(self.rule, self.scale, self.calibrator)
 
     def __repr__(self) -> str:
-        fitted = self.calibrator
-        return (
-            f"<Policy: {fitted.method} on the {fitted.scale} scale, "
-            f"{len(fitted.classes) or 2} classes, fitted on {counted(fitted.n, 'row')}>"
-        )
+        parts = [repr(self.rule)] if self.rule else []
+        if fitted := self.calibrator:
+            by = f" by {listing(fitted.by)}" * bool(fitted.by)
+            parts[:0] = [
+                f"{fitted.method}{by} on the {fitted.scale} scale, "
+                f"{len(fitted.classes) or 2} classes, fitted on {counted(fitted.n, 'row')}"
+            ]
+        return f"<Policy: {'; '.join(parts)}>"
 
     @property
     def sketch(self) -> Sketch | None:
         """What recognises the rows that the calibrator was fitted on."""
-        return self.calibrator.sketch
+        return self.calibrator.sketch if self.calibrator else None
 
-    def transform(self, y_prob: Column) -> Floats:
-        """Return calibrated probabilities in the shape of `y_prob`."""
-        return self.calibrator.transform(y_prob)
+    @property
+    def by(self) -> tuple[str, ...]:
+        """The columns of groups that it needs beside the forecast."""
+        return self.calibrator.by if self.calibrator else ()
+
+    @property
+    def amounts(self) -> dict[str, str]:
+        """The costs or odds that the rule needs for each row, and the columns that held them."""
+        return getattr(self.rule, "columns", {})
+
+    @property
+    def has_classes(self) -> bool:
+        """Whether it has no one event, but a probability for each class."""
+        return bool(self.calibrator.classes) if self.calibrator else takes_classes(self.rule)
+
+    def transform(self, y_prob: Column, *, by: Any = None) -> Floats:
+        """Return calibrated probabilities in the shape of `y_prob`.
+
+        A calibrator fitted by groups needs them as `by`. With no calibrator, the probabilities are
+        those that the forecasts state.
+        """
+        if self.calibrator:
+            return self.calibrator.transform(y_prob, by)
+        self._require_probabilities()
+        given = as_array(y_prob, "y_prob")
+        return self.fitted_for(given.shape[1] if given.ndim == 2 else 1).transform(given)
+
+    def decide(self, y_prob: Column, *, by: Any = None, **inputs: Column) -> Array:
+        """Apply the rule to forecasts as the model gave them.
+
+        They are calibrated first, unless the rule `reads_raw`. `inputs` go to the rule: `ids` for
+        a capacity's ties, or costs and odds that differ by row, such as `fn=loans`.
+        """
+        rule = self._required_rule()
+        if inputs and not isinstance(rule, Capacity | RowCosts | Stake):
+            raise InputError(f"This rule has no use for {listing([f'{k}=' for k in inputs])}.")
+        if not rule.reads_raw and (self.calibrator or self.scale != "probability"):
+            y_prob = self.transform(y_prob, by=by)
+        if isinstance(rule, CostMatrix) and np.shape(y_prob)[1:] in ((), (1,)):
+            event = forecasts(y_prob, "probability")
+            y_prob = np.column_stack([1 - event, event])
+        return rule.decide(y_prob, **inputs)
 
     def save(self, path: FilePath) -> Path:
         """Write the policy as JSON, whole or not at all. `load` gives it back exactly."""
@@ -74,7 +152,8 @@ class Policy:
     ) -> str:
         """Write one SQL expression for the calibrated probability.
 
-        It is NULL where a forecast is NULL, or is one that `transform` would refuse.
+        It is NULL where a forecast is NULL, or is one that `transform` would refuse. Groups are
+        read from columns with the names that they were fitted by.
 
         Parameters
         ----------
@@ -85,10 +164,12 @@ class Policy:
         label
             With many classes, the one whose probability is wanted. `to_sql_query` gives them all.
         """
-        forecasts = self._sql_columns(columns)
-        from calibrant.export.sql import to_expression
+        self._require_probabilities()
+        return self._sql(columns, dialect).probability(label)
 
-        return to_expression(self.calibrator, forecasts, dialect, label)
+    def to_sql_decision(self, columns: Names | None = None, dialect: Dialect = "duckdb") -> str:
+        """Write one SQL expression for the decision. The arguments are as in `to_sql`."""
+        return self._sql(columns, dialect).decision(self._required_rule())
 
     def to_sql_query(
         self,
@@ -99,51 +180,76 @@ class Policy:
         keep: Names = (),
         name: str = RESULT,
     ) -> str:
-        """Write a query that selects the columns `keep` of `table`, then `result_names(name)`.
+        """Write a query that selects `keep` from `table`, `result_names(name)`, and any decision.
 
         It computes each term once, so it stays short where one expression for a class would not.
         `columns` and `dialect` are as in `to_sql`.
         """
-        forecasts, names = self._sql_columns(columns), self.result_names(name)
-        from calibrant.export.sql import to_query
-
-        kept = _as_list(keep)
-        return to_query(self.calibrator, forecasts, dialect, table=table, keep=kept, names=names)
+        writer = self._sql(columns, dialect)
+        return writer.query(table, _as_list(keep), self.result_names(name), self.rule)
 
     def to_onnx(self, path: FilePath) -> Path:
-        """Write an ONNX model from `forecast` to `calibrated`, both in double precision.
+        """Write an ONNX model from `forecast` to `calibrated` and `decision`, in double precision.
 
-        Both have the shape (batch,) or, with many classes, (batch, classes). A row that `transform`
-        would refuse gives NaN.
+        The first two have the shape (batch,) or, with many classes, (batch, classes). A row that
+        `transform` would refuse gives NaN. Groups and amounts for each row are further inputs.
         """
         require_extra("onnx")
         from calibrant.export.onnx_model import to_model
 
-        return write_whole(path, to_model(self.calibrator))
+        width = len(self.rule.costs) if isinstance(self.rule, CostMatrix) else len(self.columns)
+        fitted = self.fitted_for(width)
+        if self.has_classes and width < 2 and not fitted.classes:
+            raise InputError("An ONNX model needs the number of classes. Give the policy columns=.")
+        return write_whole(path, to_model(fitted, self.rule, calibrates=bool(self.calibrator)))
 
     def result_names(self, name: str = RESULT) -> list[str]:
         """Name the columns of calibrated probabilities: `name`, or `name_label` for each class."""
+        if not self.calibrator:
+            return []
         return [f"{name}_{label}" for label in self.calibrator.classes] or [name]
+
+    def fitted_for(self, width: int) -> Fitted:
+        """Give the calibrator or, with none, one that leaves `width` columns as they are."""
+        classes = tuple(range(width)) if self.has_classes and width > 2 else ()
+        alone = Fitted("none", self.scale, unchanged(self.scale, bool(classes)), 0, classes)
+        return self.calibrator or alone
 
     def check_width(self, width: int) -> None:
         """Refuse a number of forecast columns that does not suit the classes."""
-        classes = self.calibrator.classes
+        wanted = len(self.rule.costs) if isinstance(self.rule, CostMatrix) else width
+        classes = self.fitted_for(wanted).classes
         if width not in ((len(classes),) if classes else (1, 2)):
             each = f"a column for each of {len(classes):,} classes ({listing(classes)}), in order"
             raise InputError(
                 f"This policy needs {each if classes else 'one column, for the event'}, "
                 f"but got {counted(width, 'column')}."
             )
+        if width == 1 and getattr(self.rule, "top_label", False):
+            raise InputError("This policy's rule needs a column for each class, but got one.")
 
-    def _sql_columns(self, columns: Names | None) -> list[Any]:
+    def _required_rule(self) -> Rule:
+        if self.rule is None:
+            raise InputError(
+                "This policy has no rule to decide by. Give it one, as in "
+                "Policy(calibrator, decision.rule), or fit it with --cost or --capacity."
+            )
+        return self.rule
+
+    def _require_probabilities(self) -> None:
+        if self.scale == "score" and not self.calibrator:
+            raise InputError("This policy decides on raw scores, and gives no probabilities.")
+
+    def _sql(self, columns: Names | None, dialect: Dialect) -> "SqlWriter":
         require_extra("sql")
+        from calibrant.export.sql import SqlWriter
         from calibrant.export.sql_names import named, typed
 
         if columns is None and not self.columns:
             raise InputError('Name the column of the forecast, as in to_sql("score").')
         found = [*map(typed, self.columns)] if columns is None else [*map(named, _as_list(columns))]
         self.check_width(len(found))
-        return found
+        return SqlWriter(self.fitted_for(len(found)), found, dialect, self.id_column)
 
 
 def load(path: FilePath) -> Policy:

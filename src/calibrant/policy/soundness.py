@@ -1,14 +1,22 @@
-"""Check that well-typed steps also fit together, and that they end in probabilities."""
+"""Check that a policy's well-typed parts fit together, and that its steps give probabilities."""
+
+import math
+import re
 
 import numpy as np
 
 from calibrant import maps
 from calibrant.core.arrays import Floats
 from calibrant.core.classes import MAX_CLASSES
-from calibrant.maps import Fitted, Step
-from calibrant.policy.codec import STEP_NAMES, UnsoundError
+from calibrant.core.validate import Scale
+from calibrant.maps import Fitted, Step, rules
+from calibrant.maps.cuts import Cut, label_of
+from calibrant.maps.groups import MAX_CROSSED, Correction, GroupFix
+from calibrant.policy.codec import RULE_NAMES, STEP_NAMES, UnsoundError
 
 _SLACK = 1e-9
+# No fit comes near this, and sums and products of such numbers stay finite.
+_LARGEST = 1e30
 _ROW_STEPS = (maps.Softmax, maps.Normalise, maps.Affine, maps.EachClass)
 _SHARES = np.array([0.0, 1.0])
 
@@ -31,6 +39,84 @@ def check_fitted(fitted: Fitted) -> None:
         raise UnsoundError("its steps give no number for some forecasts")
     if width and not np.allclose(tried.sum(axis=1), 1, rtol=0, atol=1e-6):
         raise UnsoundError("its steps give probabilities that do not sum to 1")
+    if fitted.groups:
+        ends_in_sigmoid = [type(step) for step in fitted.chain.steps[-1:]] == [maps.Sigmoid]
+        if width or not ends_in_sigmoid or not _is_modest(_reach(fitted.to_logits, given)):
+            raise UnsoundError("its groups need two classes, and a bounded logit to correct")
+        _check_groups(fitted.groups)
+
+
+def check_rule(rule: rules.Rule, scale: Scale, fitted: Fitted | None) -> None:
+    """Raise UnsoundError unless the rule can decide on what it will be given."""
+    if need := _unmet_need(rule, scale, fitted):
+        raise UnsoundError(f"its {RULE_NAMES[type(rule)]} rule needs {need}")
+
+
+def _unmet_need(rule: rules.Rule, scale: Scale, fitted: Fitted | None) -> str | None:
+    classes = len(fitted.classes) if fitted else 0
+    match rule:
+        case rules.Capacity() | rules.Abstention() if rule.scale != scale:
+            return f"the {rule.scale} scale, but the forecasts are on the {scale} scale"
+        case _ if scale == "score" and not (fitted or rule.reads_raw):
+            return "probabilities, which a score gives only through a calibrator"
+        case _ if classes and not takes_classes(rule):
+            return f"one event, but the calibrator has {classes:,} classes"
+        case rules.CostMatrix() if rule.costs.shape[1:] != (len(rule.actions) or -1,):
+            return "a column of costs for each action"
+        case rules.CostMatrix() if len(rule.costs) < 2 or (
+            fitted and len(rule.costs) != (classes or 2)
+        ):
+            return "a row of costs for each class"
+        case rules.Review() if rule.review_from > rule.threshold:
+            return "reviews to start below its threshold"
+        case rules.Capacity() if not (
+            0 <= rule.share <= 1 and re.fullmatch("[0-9a-f]{8}|g", rule.hash_below)
+        ):
+            return "a share from 0 to 1, and the hash that goes with it"
+        case rules.Stake() if rule.fraction < 0 or (
+            not isinstance(rule.odds, str) and rule.odds <= 1
+        ):
+            return "odds above 1 and a fraction from 0 up"
+    return None
+
+
+def takes_classes(rule: rules.Rule | None) -> bool:
+    """Tell whether a rule reads a column for each class."""
+    return isinstance(rule, rules.CostMatrix) or getattr(rule, "top_label", False)
+
+
+def _check_groups(fix: GroupFix) -> None:
+    if not 0 < len(fix.columns) == len(set(fix.columns)) or not _is_modest(np.array(fix.pivot)):
+        raise UnsoundError("its groups need a pivot, and columns with different names")
+    if not all(cut.column in fix.columns and _is_sound_cut(cut) for cut in fix.cuts):
+        raise UnsoundError("each cut needs a known column, and different labels or rising edges")
+    if not all(_is_sound_correction(correction, fix) for correction in fix.corrections):
+        raise UnsoundError("each correction needs known cells in order, with a level and a slope")
+
+
+def _is_sound_cut(cut: Cut) -> bool:
+    if cut.edges is None:
+        return tuple(dict.fromkeys(map(label_of, cut.labels))) == cut.labels
+    return not cut.labels and cut.edges.ndim == 1 and bool((np.diff(cut.edges) > 0).all())
+
+
+def _is_sound_correction(correction: Correction, fix: GroupFix) -> bool:
+    cells, cuts = correction.cells, correction.cuts
+    if not (cells and 0 < len(cuts) <= MAX_CROSSED and set(cuts) <= set(range(len(fix.cuts)))):
+        return False
+    shape = fix.shape_of(correction)
+    return (
+        math.prod(shape) < 2**53
+        and all(len(cell) == len(cuts) for cell in cells)
+        and all(0 <= i < size - 1 for cell in cells for i, size in zip(cell, shape, strict=True))
+        and list(cells) == sorted(set(cells))
+        and correction.levels.shape == correction.slopes.shape == (len(cells),)
+        and _is_modest(np.r_[correction.levels, correction.slopes])
+    )
+
+
+def _is_modest(values: Floats) -> bool:
+    return bool((np.abs(values) < _LARGEST).all())
 
 
 def _check_step(step: Step, width: int) -> None:

@@ -1,38 +1,63 @@
 """Run a policy over files, a batch at a time."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from calibrant.core.arrays import Flags
 from calibrant.core.classes import sums_off
 from calibrant.core.errors import InputError, counted, listing
+from calibrant.core.groups import Coded
 from calibrant.core.validate import ROUNDING
+from calibrant.export import DECISION
+from calibrant.maps.groups import take_rows
+from calibrant.maps.rules import Capacity
 from calibrant.policy import Policy
+from calibrant.policy.policy import RESULT
 from calibrant.tables.arrays import names_array, read_array
 from calibrant.tables.batches import BATCH_CELLS, Batch, read_batches
 from calibrant.tables.defaults import choose_probability
 from calibrant.tables.expressions import select, split_list
 from calibrant.tables.forecasts import Forecasts, rows_with, to_forecasts
 from calibrant.tables.part import Part
+from calibrant.tables.policy_columns import (
+    decision_type,
+    read_amounts,
+    read_groups,
+    read_ids,
+    spread,
+)
 from calibrant.tables.request import SCALE_OPTIONS
 from calibrant.tables.table import Column, Table
 from calibrant.tables.wording import choices, shell_word, shown
 
+_GROUP = "The policy's group"
+
 
 @dataclass
 class Scoring:
-    """One run. `forecasts` holds column options as typed, and `names` the columns to add."""
+    """One run. `forecasts` holds column options as typed, and `name` starts the new columns'."""
 
     policy: Policy
     forecasts: Sequence[str]
-    names: list[str]
+    name: str
     rows: int = 0
     _missing: int = 0
     _clipped: int = 0
+    _undecided: int = 0
+    _tied: int = 0
+    _unseen: Counter[str] = field(default_factory=Counter)
     _notices: dict[str, None] = field(default_factory=dict)
+
+    @property
+    def names(self) -> list[str]:
+        """The columns to add."""
+        decision = DECISION if self.name == RESULT else f"{self.name}_{DECISION}"
+        return self.policy.result_names(self.name) + [decision] * bool(self.policy.rule)
 
     @property
     def arrays(self) -> list[str]:
@@ -47,7 +72,16 @@ class Scoring:
             notices.append(f"Clipped {counted(self._clipped, 'value')} just outside 0 to 1.")
         if self._missing:
             notices.append(f"No forecast, and so no result, in {counted(self._missing, 'row')}.")
-        return notices
+        if self._undecided:
+            amounts = listing(list(self.policy.amounts.values()))
+            notices.append(
+                f"No {amounts}, and so no decision, in {counted(self._undecided, 'row')}."
+            )
+        return notices + [
+            f"In {counted(rows, 'row')}, {name} has a value that the fit never saw, and so no "
+            "correction of its own."
+            for name, rows in (+self._unseen).items()
+        ]
 
     def run(self, paths: Sequence[str], sheet: str | None) -> Iterator[tuple[Batch, pl.DataFrame]]:
         """Yield each batch of rows with its new columns."""
@@ -93,20 +127,57 @@ class Scoring:
         self.policy.check_width(matrix.shape[1])
         present = ~rows_with(np.isnan(matrix)).to_numpy()
         self._missing += int((~present).sum())
-        if self.policy.calibrator.scale == "probability":
+        if self.policy.scale == "probability":
             for column, forecast in zip(columns, values, strict=True):
                 self._check_probabilities(column, forecast)
         if matrix.shape[1] > 1:
             self._check_classes(columns[0], matrix, present)
-        results = np.full((len(table), len(self.names)), np.nan)
+        by = self._groups(table)
+        results = self._calibrate(matrix, by, present) if self.policy.calibrator else []
+        if self.policy.rule:
+            results.append(self._decide(table, matrix, by, present))
+        return pl.DataFrame(dict(zip(self.names, results, strict=True)))
+
+    def _groups(self, table: Table) -> dict[str, Coded]:
+        if not (fix := self.policy.calibrator and self.policy.calibrator.groups):
+            return {}
+        by = {name: read_groups(select(table, _GROUP, name), fix, name) for name in fix.columns}
+        self._unseen.update(fix.count_unseen(by))
+        return by
+
+    def _calibrate(
+        self, matrix: Forecasts, by: dict[str, Coded], present: Flags
+    ) -> list[pl.Series]:
+        width = len(self.policy.result_names())
+        results = np.full((len(matrix), width), np.nan)
+        calibrated = self.policy.transform(matrix[present], by=take_rows(by, present))
         # Of two columns, the second is the event's.
-        results[present] = self.policy.transform(matrix[present])[:, -len(self.names) :]
-        return pl.DataFrame(results, self.names, orient="row", nan_to_null=True)
+        results[present] = calibrated[:, -width:]
+        return [pl.Series(column, nan_to_null=True) for column in results.T]
+
+    def _decide(
+        self, table: Table, matrix: Forecasts, by: dict[str, Coded], present: Flags
+    ) -> pl.Series:
+        policy, known = self.policy, present.copy()
+        inputs: dict[str, Any] = {}
+        for name, text in policy.amounts.items():
+            inputs[name] = read_amounts(select(table, f"The rule's {name}", text), name)
+            known &= ~np.isnan(inputs[name])
+        self._undecided += int((present & ~known).sum())
+        if not known.any():
+            return pl.repeat(None, len(table), dtype=decision_type(policy.rule), eager=True)
+        forecast, inputs = matrix[known], {name: x[known] for name, x in inputs.items()}
+        if isinstance(policy.rule, Capacity):
+            if policy.id_column:
+                inputs["ids"] = read_ids(select(table, "--id", policy.id_column)).filter(known)
+            inputs["tied_before"] = self._tied
+            self._tied += int(policy.rule.tied(forecast).sum())
+        decided = policy.decide(forecast, by=take_rows(by, known), **inputs)
+        return spread(decided, known, decision_type(policy.rule))
 
     def _columns(self, table: Table) -> list[Column]:
-        fitted = self.policy.calibrator
-        option = SCALE_OPTIONS[fitted.scale]
-        if not self.forecasts and fitted.scale == "probability" and not fitted.classes:
+        option = SCALE_OPTIONS[self.policy.scale]
+        if not self.forecasts and option == "--prob" and not self.policy.has_classes:
             self.forecasts, notices = choose_probability(table)
             self._notices |= dict.fromkeys(notices)
         if not (texts := split_list(self.forecasts, table)):
@@ -123,9 +194,9 @@ class Scoring:
             raise column.error(outside, "outside 0 to 1", cure)
         self._clipped += int(np.count_nonzero((values < 0) | (values > 1)))
 
-    def _check_classes(self, first: Column, matrix: Forecasts, present: NDArray[np.bool_]) -> None:
+    def _check_classes(self, first: Column, matrix: Forecasts, present: Flags) -> None:
         """Find the rows that `transform` would refuse, to name them by their place in the file."""
-        if self.policy.calibrator.scale == "probability":
+        if self.policy.scale == "probability":
             bad, rule = sums_off(matrix.clip(0, 1)), "must sum to 1"
         else:
             bad, rule = ~np.isfinite(matrix.max(axis=1)), "must have a finite largest value"

@@ -107,7 +107,9 @@ def _write_npy(scored: Scored, file: IO[bytes]) -> None:
     height = 0
     write_header(height)
     for _, results in chain([first], scored):
-        file.write(results.to_numpy().astype("<f8", copy=False).tobytes())
+        if pl.String in results.dtypes:
+            raise InputError("These decisions are text, which .npy cannot hold. Write .csv.")
+        file.write(results.cast(pl.Float64).to_numpy().astype("<f8", copy=False).tobytes())
         height += len(results)
     write_header(height)
 

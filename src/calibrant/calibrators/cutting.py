@@ -1,0 +1,103 @@
+"""Choose the groups that each `by` column offers, before any outcome is seen."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from calibrant.calibrators.rows import Rows
+from calibrant.core.arrays import Floats
+from calibrant.core.errors import InputError
+from calibrant.core.groups import Coded
+from calibrant.maps.cuts import WHOLE, Cut, label_of, numbers_in
+
+MAX_LABELS = 5_000
+# Up to this many numbers each get a group of their own. More form ranges, broad and narrow.
+_FEW_NUMBERS = 12
+_RANGES = (4, 16)
+# So few values are never taken for an id.
+_FEW_LABELS = 50
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[-+][0-9]+)?")
+
+
+def require_groups(rows: Rows) -> None:
+    """Refuse what cannot be corrected by group."""
+    if not rows.by:
+        raise InputError(
+            "A fix for each group needs the groups. Pass by=: a frame, a dict of columns or one "
+            "column. For one fix for all rows, use AutoCalibrator."
+        )
+    if rows.classes:
+        raise InputError(
+            f"A fix for each group needs two classes, but there are {len(rows.classes):,}. Fit "
+            "without groups, or fit each group's rows apart."
+        )
+    cases = max(len(rows.outcome), round(rows.total))
+    for name, column in rows.by.items():
+        values = _present(column, None)[0]
+        if len(values) > min(MAX_LABELS, max(cases / 2, _FEW_LABELS)) and _is_id(values, cases):
+            raise InputError(
+                f"{name} has {len(values):,} different values in {cases:,} rows, so it looks like "
+                f"an id. A correction needs several rows, and a column may have {MAX_LABELS:,} "
+                "labels. Leave it out, merge its values into fewer, or make it the cluster."
+            )
+
+
+def cuts_of(name: str, column: Coded, weight: Floats) -> Iterator[Cut]:
+    """Cut measurements into ranges, and give each label a group. Whole numbers may be either."""
+    values, mass = _present(column, weight)
+    numbers = _as_numbers(values)
+    if numbers is not None:
+        distinct, place = np.unique(numbers, return_inverse=True)
+        whole = bool((distinct == distinct.round()).all())
+        if len(distinct) > _FEW_NUMBERS:
+            yield from (_ranges(name, distinct, np.bincount(place, mass), n) for n in _RANGES)
+        elif not whole:
+            yield Cut(name, edges=_between(distinct))
+        if not whole or len(distinct) > MAX_LABELS:
+            return
+    yield Cut(name, tuple(sorted({label_of(value) or "" for value in values})))
+
+
+def _present(column: Coded, weight: Floats | None) -> tuple[list[object], Floats]:
+    """List the values that occur and are not missing, with the weight of each."""
+    mass = np.bincount(column.codes, weight, len(column.values))
+    places = [
+        place
+        for place, value in enumerate(column.values)
+        if mass[place] and (type(value) in (int, float) or label_of(value) is not None)
+    ]
+    return [column.values[place] for place in places], mass[places].astype(np.float64)
+
+
+def _as_numbers(values: list[object]) -> Floats | None:
+    """Give the values as numbers, unless some are names, as 007 is and 1.10 is beside 1.1."""
+    if all(type(value) in (int, float) for value in values):
+        return numbers_in(values)
+    labels = [label_of(value) or "" for value in values]
+    if not all(map(_NUMBER.fullmatch, labels)):
+        return None
+    numbers = numbers_in(labels)
+    return numbers if len(np.unique(numbers)) == len(set(labels)) else None
+
+
+def _is_id(values: list[object], cases: int) -> bool:
+    """Tell names and row numbers from a measurement, which may also differ in every row."""
+    numbers = _as_numbers(values)
+    if numbers is None:
+        return True
+    counts_rows = len(values) == cases and np.ptp(numbers) < 2 * cases
+    return bool(counts_rows and all(WHOLE.fullmatch(label_of(value) or "") for value in values))
+
+
+def _ranges(name: str, distinct: Floats, mass: Floats, count: int) -> Cut:
+    share = (np.cumsum(mass) - mass / 2) / mass.sum()
+    # The nudge keeps rounding from deciding where a value sits exactly on a quantile.
+    ends = np.diff(np.floor(share * count + 1e-9)) > 0
+    return Cut(name, edges=np.unique(_between(distinct)[ends]))
+
+
+def _between(distinct: Floats) -> Floats:
+    """Put edges halfway, where storing a number less precisely cannot carry it across."""
+    halves = distinct.clip(-1e300, 1e300) / 2
+    return halves[1:] + halves[:-1]

@@ -1,0 +1,117 @@
+"""Corrections of level and slope for groups of rows, on top of a fit to all of them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from calibrant.core.arrays import Column, Flags, Floats, Ints, require_same_index
+from calibrant.core.errors import InputError, listing
+from calibrant.core.frames import columns_of
+from calibrant.core.groups import Coded, encode
+from calibrant.maps.cuts import Cut
+
+# Whatever the corrections add up to, each group's curve still rises.
+LEAST_SLOPE = 0.05
+# The most columns in one intersection.
+MAX_CROSSED = 3
+# What a single column is called when it has no name of its own.
+UNNAMED = "by"
+
+
+@dataclass(frozen=True, eq=False)
+class Correction:
+    """A level and a slope for each of `cells`, which hold one group of each of the `cuts`.
+
+    `cuts` are places in the fix's list of them. A row in none of the cells is left alone.
+    """
+
+    cuts: tuple[int, ...]
+    cells: tuple[tuple[int, ...], ...]
+    levels: Floats
+    slopes: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class GroupFix:
+    """Turns the logit z into pivot + (z - pivot) * max(1 + slopes, 0.05) + levels.
+
+    `slopes` and `levels` are the row's sums over the `corrections`, and `columns` are those that
+    it was fitted by.
+    """
+
+    columns: tuple[str, ...]
+    pivot: float
+    cuts: tuple[Cut, ...]
+    corrections: tuple[Correction, ...]
+
+    def __call__(self, logits: Floats, columns: Mapping[str, Coded]) -> Floats:
+        groups = [cut.groups_of(columns[cut.column]) for cut in self.cuts]
+        level, slope = np.zeros((2, len(logits)))
+        for correction, keys in zip(self.corrections, self.keys, strict=True):
+            wanted = np.ravel_multi_index(
+                [groups[cut] for cut in correction.cuts], self.shape_of(correction)
+            )
+            cell = np.searchsorted(keys[:-1], wanted)
+            found = keys[cell] == wanted
+            level += found * correction.levels[cell]
+            slope += found * correction.slopes[cell]
+        return logits + (logits - self.pivot) * np.maximum(slope, LEAST_SLOPE - 1) + level
+
+    @cached_property
+    def keys(self) -> list[Ints]:
+        """Each correction's cells as single numbers, which rise."""
+        return [
+            np.ravel_multi_index(tuple(np.array(each.cells).T), self.shape_of(each))
+            for each in self.corrections
+        ]
+
+    def shape_of(self, correction: Correction) -> list[int]:
+        return [self.cuts[cut].unseen + 1 for cut in correction.cuts]
+
+    def is_numeric(self, column: str) -> bool:
+        return all(cut.is_numeric for cut in self.cuts if cut.column == column)
+
+    def count_unseen(self, columns: Mapping[str, Coded]) -> dict[str, int]:
+        """Count each column's rows that fall in none of its groups."""
+        unseen: dict[str, Flags] = {}
+        for cut in self.cuts:
+            rows = cut.groups_of(columns[cut.column]) == cut.unseen
+            unseen[cut.column] = unseen.get(cut.column, rows) & rows
+        return {name: int(rows.sum()) for name, rows in unseen.items()}
+
+    def read(self, by: Any, forecasts: Column, size: int) -> dict[str, Coded]:
+        """Find the fix's columns in `by`, which may hold others too."""
+        given = columns_of(None, by, UNNAMED)
+        if len(given) == len(self.columns) == 1 and UNNAMED in (*given, *self.columns):
+            given = dict(zip(self.columns, given.values(), strict=True))
+        if absent := [name for name in self.columns if name not in given]:
+            raise InputError(_lacking(absent, list(given)))
+        needed = {name: given[name] for name in self.columns}
+        require_same_index(needed | {"y_prob": forecasts})
+        return coded_columns(needed, size)
+
+
+def coded_columns(columns: Mapping[str, Column], size: int) -> dict[str, Coded]:
+    return {
+        name: column if isinstance(column, Coded) else encode(column, name, size)
+        for name, column in columns.items()
+    }
+
+
+def take_rows(columns: Mapping[str, Coded], rows: Any) -> dict[str, Coded]:
+    return {name: Coded(column.codes[rows], column.values) for name, column in columns.items()}
+
+
+def _lacking(absent: Sequence[str], given: Sequence[str]) -> str:
+    if not given:
+        return (
+            f"This calibrator corrects each group, so it needs each row's {listing(absent)}. "
+            "Pass by=, as when it was fitted."
+        )
+    return (
+        f"by lacks {listing(list(map(repr, absent)))}, which this calibrator was fitted by. It has "
+        f"{listing(list(map(repr, given)))}. Pass a frame or a dict with the same names as then."
+    )
