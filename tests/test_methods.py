@@ -72,9 +72,10 @@ def test_temperature_says_why_it_gives_up(logits):
     assert fitted.transform(logits).max() == 0.5
 
 
-def test_temperature_keeps_a_masked_class_at_0():
+@pytest.mark.parametrize("method", [cal.TemperatureCalibrator, cal.AutoCalibrator])
+def test_a_masked_class_stays_at_0(method):
     logits = [[4, 0, -np.inf]] * 4
-    fitted = cal.TemperatureCalibrator(scale="logit").fit(logits, [0, 0, 0, 1])
+    fitted = method(scale="logit").fit(logits, [0, 0, 0, 1])
     assert fitted.transform(logits)[0] == pytest.approx([0.75, 0.25, 0])
 
 

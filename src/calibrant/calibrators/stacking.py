@@ -26,6 +26,10 @@ _CASES_AN_ENTRY = 0.1
 def stack_scalings(rows: Rows) -> Chain:
     """Stack no change, a temperature, vector and matrix scaling, and a curve (Wolpert 1992)."""
     full = rows.total > _CASES_AN_ENTRY * len(rows.classes) ** 2
+    masked = np.isneginf(rows.forecast)
+    if masked.any() and not masked[np.arange(len(masked)), rows.outcome].any():
+        # The scalings would give some probability to a class that was rightly ruled out.
+        return class_temperature(rows)
     fold = fold_of(rows)
     given, weights = [], []
     for held_out in range(1 if rows.forecast.size > _ONE_FOLD_CELLS else FOLDS):
