@@ -4,12 +4,13 @@ import argparse
 import sys
 from concurrent.futures import ProcessPoolExecutor
 
-from promises import audit, fit, leakage, monitor, multiclass
+from promises import audit, decide, fit, leakage, monitor, multiclass
 
 PROMISES = [
     *audit.PROMISES,
     *multiclass.PROMISES,
     *fit.PROMISES,
+    *decide.PROMISES,
     *leakage.PROMISES,
     *monitor.PROMISES,
 ]

@@ -86,7 +86,7 @@ def test_check_fails_on_a_slice_alone(run):
         ("audit a.csv --prob p --logit p", "only one of"),
         ("audit a.csv --cost 1,3", "--cost fp=1,fn=3"),
         ("audit a.csv --cost fp=1,fn=3,fn=4", "--cost fp=1,fn=3"),
-        ("audit a.csv --cost fp=0,fn=3", "above 0"),
+        ("audit a.csv --cost fp=-1,fn=3", "a mistake would pay"),
         ("audit a.csv --tolerance 2", "between 0 and 1"),
         ("audit a.csv --tolerance some", "--tolerance"),
         ("audit a.csv --prb p", "--prb"),

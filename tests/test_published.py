@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
 
 import calibrant as cal
 
@@ -82,3 +83,15 @@ def test_probabilities_slightly_above_one(data):
     assert pair.max() > 1
     expected = np.mean((pair[:, 1].clip(0, 1) - labels) ** 2)
     assert cal.brier_score(labels, pair) == pytest.approx(expected)
+
+
+def test_net_benefit_agrees_with_dcurves(public):
+    patients = public("net_benefit/simulated_patients.csv")
+    reference = public("net_benefit/reference.csv")
+    age = patients["age"].to_numpy()[:, None]
+    model = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12)
+    p = model.fit(age, patients["cancer"].to_numpy()).predict_proba(age)
+    found = cal.net_benefit(patients["cancer"], p)
+    for name, ours in (("age", found.value), ("all", found.of_all)):
+        published = reference.filter(variable=name)["net_benefit"].to_numpy()
+        assert ours == pytest.approx(published, abs=1e-12)

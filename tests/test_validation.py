@@ -141,9 +141,9 @@ def test_audit_refusals(p, options, message):
         cal.audit(Y, p, **options)
 
 
-@pytest.mark.parametrize("cost", [0, -1, np.nan, np.inf, "3"])
-def test_costs_must_be_positive_numbers(cost):
-    with pytest.raises(cal.InputError, match="fn must be a number above 0"):
+@pytest.mark.parametrize("cost", [-1, np.nan, np.inf, None])
+def test_costs_must_be_finite_and_make_mistakes_the_worse(cost):
+    with pytest.raises(cal.InputError, match="The cost fn"):
         cal.Costs(fp=1, fn=cost)
 
 

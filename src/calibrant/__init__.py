@@ -8,15 +8,19 @@ if TYPE_CHECKING:
     from calibrant.audits.binary import Audit as Audit
     from calibrant.audits.comparison import Comparison as Comparison
     from calibrant.audits.comparison import compare as compare
+    from calibrant.audits.deciding import Decision as Decision
+    from calibrant.audits.deciding import decide as decide
     from calibrant.audits.multiclass import ClassAudit as ClassAudit
     from calibrant.audits.ranking import ranking as ranking
     from calibrant.calibrators.auto import AutoCalibrator as AutoCalibrator
     from calibrant.calibrators.bbq import BBQCalibrator as BBQCalibrator
     from calibrant.calibrators.beta import BetaCalibrator as BetaCalibrator
     from calibrant.calibrators.classifier import CalibratedClassifier as CalibratedClassifier
+    from calibrant.calibrators.group import GroupCalibrator as GroupCalibrator
     from calibrant.calibrators.histogram import HistogramCalibrator as HistogramCalibrator
     from calibrant.calibrators.isotonic import IsotonicCalibrator as IsotonicCalibrator
     from calibrant.calibrators.platt import PlattCalibrator as PlattCalibrator
+    from calibrant.calibrators.prior_shift import PriorShiftCalibrator as PriorShiftCalibrator
     from calibrant.calibrators.spline import SplineCalibrator as SplineCalibrator
     from calibrant.calibrators.structured import MatrixCalibrator as MatrixCalibrator
     from calibrant.calibrators.structured import VectorCalibrator as VectorCalibrator
@@ -26,6 +30,8 @@ if TYPE_CHECKING:
     from calibrant.core.class_sample import top_label as top_label
     from calibrant.core.errors import InputError as InputError
     from calibrant.curves.reliability import reliability_curve as reliability_curve
+    from calibrant.decisions.benefit import net_benefit as net_benefit
+    from calibrant.decisions.costs import ClassCosts as ClassCosts
     from calibrant.decisions.costs import Costs as Costs
     from calibrant.fitting.fit import fit as fit
     from calibrant.fitting.result import Fit as Fit
@@ -55,15 +61,18 @@ _NAMES = {
     "audits.auditing": ("audit",),
     "audits.binary": ("Audit",),
     "audits.comparison": ("Comparison", "compare"),
+    "audits.deciding": ("Decision", "decide"),
     "audits.multiclass": ("ClassAudit",),
     "audits.ranking": ("ranking",),
     "calibrators.auto": ("AutoCalibrator",),
     "calibrators.bbq": ("BBQCalibrator",),
     "calibrators.beta": ("BetaCalibrator",),
     "calibrators.classifier": ("CalibratedClassifier",),
+    "calibrators.group": ("GroupCalibrator",),
     "calibrators.histogram": ("HistogramCalibrator",),
     "calibrators.isotonic": ("IsotonicCalibrator",),
     "calibrators.platt": ("PlattCalibrator",),
+    "calibrators.prior_shift": ("PriorShiftCalibrator",),
     "calibrators.spline": ("SplineCalibrator",),
     "calibrators.structured": ("MatrixCalibrator", "VectorCalibrator"),
     "calibrators.temperature": ("TemperatureCalibrator",),
@@ -72,7 +81,8 @@ _NAMES = {
     "core.class_sample": ("top_label",),
     "core.errors": ("InputError",),
     "curves.reliability": ("reliability_curve",),
-    "decisions.costs": ("Costs",),
+    "decisions.benefit": ("net_benefit",),
+    "decisions.costs": ("ClassCosts", "Costs"),
     "fitting.fit": ("fit",),
     "fitting.result": ("Fit",),
     "inference.error": ("calibration_error", "debiased_ece"),

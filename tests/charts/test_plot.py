@@ -33,7 +33,11 @@ def texts(spec):
 @pytest.fixture(scope="module")
 def examples(model, rivals, audit, class_audit, comparison):
     fit = cal.fit(model.outcome, model.forecast)
-    everything = [fit, class_audit, audit, comparison, cal.ranking(model.outcome, rivals)]
+    aims = {"capacity": 0.1}, {"min_accuracy": 0.8}, {"odds": 2}
+    checks = [cal.decide(model.outcome, model.forecast, **aim).check for aim in aims]
+    many = cal.simulate_classes(500, 3)
+    checks.append(cal.decide(many.outcome, many.forecast, costs=1 - np.eye(3)).check)
+    everything = [*checks, fit, class_audit, audit, comparison, cal.ranking(model.outcome, rivals)]
     found = {type(result): result for result in results_in(everything)}
     return found | {Result: audit.questions[0], Judgement: audit.slices[0]}
 
@@ -81,8 +85,11 @@ def test_saves_to_files(audit, tmp_path, suffix, start):
 def test_degenerate_results_give_finite_charts(outcomes, forecasts):
     audit = cal.audit(outcomes, forecasts, by=forecasts, time=outcomes, costs=cal.Costs(fp=1, fn=1))
     comparison = cal.compare(outcomes, {"a": forecasts, "b": forecasts})
-    for result in results_in([audit, comparison]):
-        for kind in set(KINDS.get(type(result), [None])) - {"split", "near_threshold"}:
+    aims = {"capacity": 0.5}, {"min_accuracy": 0.9}, {"odds": 2}
+    decisions = [cal.decide(outcomes, forecasts, **aim) for aim in aims]
+    lacking = {"split", "near_threshold"} | ({"recalibration"} if len(outcomes) == 1 else set())
+    for result in results_in([audit, comparison, decisions]):
+        for kind in set(KINDS.get(type(result), [None])) - lacking:
             assert "nan" not in json.dumps(chart_of(result, kind), allow_nan=False).split('"')
 
 

@@ -46,6 +46,11 @@ def results(names):
         "one class": cal.audit([1, 1], [0.9, 0.7]),
         "certain": cal.audit([0, 1], [0, 0], costs=costs),
         "fit": cal.fit(model.outcome, model.forecast.round(1), test=(rare.outcome, rare.forecast)),
+        "costs": cal.decide(model.outcome, model.forecast, costs=costs),
+        "abstention": cal.decide(model.outcome, model.forecast, min_accuracy=0.7),
+        "cost matrix": cal.decide(
+            many.outcome, many.forecast, costs=cal.ClassCosts(1 - np.eye(len(names)), actions=names)
+        ),
         "comparison": cal.compare(model.outcome, rivals | {"certain": model.truth.round()}),
     }
 

@@ -3,7 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from calibrant.core.wording import points
+from calibrant.core.wording import number, points
 
 CLIPPED_LABELS = """() => [...document.querySelectorAll(".chart svg text")].filter((text) => {
     const label = text.getBoundingClientRect(), chart = text.closest("svg").getBoundingClientRect();
@@ -102,3 +102,24 @@ def test_points_explain_themselves_and_charts_follow_the_window(visit, results):
     )
     page.set_viewport_size({"width": 400, "height": 800})
     expect(page.locator(".picture svg")).to_have_attribute("width", "368")
+
+
+@pytest.mark.parametrize("name", ["costs", "abstention", "cost matrix"])
+def test_a_decision_fits_a_phone(visit, name):
+    page = visit(name, width=360)
+    open_everything(page)
+    expect(page.locator(".chart svg")).to_have_count(page.locator(".chart").count())
+    assert page.evaluate(SCROLLS_SIDEWAYS) == []
+    assert page.evaluate(CLIPPED_LABELS) == []
+
+
+def test_the_threshold_control_shows_precomputed_figures(visit, results):
+    check, page = results["costs"].check, visit("costs")
+    figures = page.locator(".slider dd b")
+    expect(figures.nth(0)).to_have_text("25.0%")
+    expect(figures.nth(1)).to_have_text(number(check.cost.value))
+    page.get_by_role("slider").press("Home")
+    expect(figures).to_have_text(["0.0%", number(check.cost_of_all), "100.0%", "100.0%"])
+    unscripted = visit("costs", scripts=False)
+    expect(unscripted.locator(".slider input")).to_be_hidden()
+    expect(unscripted.locator(".slider dd b").first).to_have_text("25.0%")

@@ -38,7 +38,9 @@ from calibrant.core.frames import column_names, column_of, columns_of, matrix_of
 from calibrant.core.left_out import LeftOut, weightless
 from calibrant.core.sample import Sample
 from calibrant.core.validate import Scale, all_rows, require_choice, require_fraction
-from calibrant.decisions.costs import Costs
+from calibrant.decisions.choosing import check_goal
+from calibrant.decisions.costs import ClassCosts, Costs
+from calibrant.decisions.goal import read_goal
 from calibrant.maps import Fitted
 from calibrant.policy import Policy
 
@@ -57,7 +59,12 @@ def audit(
     split: Column = None,
     evaluate: object = None,
     tolerance: float | None = None,
-    costs: Costs | None = None,
+    costs: Costs | ClassCosts | Column = None,
+    capacity: float | None = None,
+    min_accuracy: float | None = None,
+    odds: float | Column = None,
+    kelly: float | None = None,
+    ids: Column = None,
     positive: object = None,
     classes: Labels = None,
     policy: Any = None,
@@ -89,8 +96,8 @@ def audit(
     tolerance
         The largest mean gap that does not matter. By default 0.02, or a fifth of the rarer
         outcome's rate if that is less.
-    costs
-        What mistakes cost, which sets a threshold to check. Only for one event.
+    costs, capacity, min_accuracy, odds, kelly, ids
+        What a decision rule is for, as in `decide`. Questions 9 and 10 check that rule.
     positive
         The label of the event, where the labels do not make that clear.
     classes
@@ -115,8 +122,7 @@ def audit(
         require_choice("scale", "probability" if scale is None else scale, ("probability", "logit"))
     require_bins(n_bins, binning, MAX_REPORT_BINS)
     tolerance = None if tolerance is None else require_fraction("tolerance", tolerance)
-    if costs is not None and not isinstance(costs, Costs):
-        raise InputError(f"costs must be given as Costs(fp=1, fn=3); got {costs!r}.")
+    goal = read_goal(data, costs, capacity, min_accuracy, odds, kelly, ids)
     if every is not None and time is None:
         raise InputError("every sets the length of a period, so it needs a time column too.")
     if evaluate is not None and split is None:
@@ -129,7 +135,8 @@ def audit(
     given |= {"sample_weight": column_of(data, sample_weight), "count": column_of(data, count)}
     time, split = column_of(data, time), column_of(data, split)
     groups, clusters = columns_of(data, by, "by"), columns_of(data, cluster, "cluster")
-    require_same_index(groups | clusters | given | {"time": time, "split": split})
+    further = {"time": time, "split": split} | (goal.columns if goal else {})
+    require_same_index(groups | clusters | given | further)
 
     whole: Sample | ClassSample
     if fitted is None:
@@ -139,12 +146,9 @@ def audit(
             classes = named_classes(fitted)
         stated = stated_rows(given, clusters, classes, positive, fitted.scale)
         require_same_classes(fitted, stated)
-        whole = stated.given(fitted.transform(stated.forecast))
-    if costs is not None and isinstance(whole, ClassSample):
-        raise InputError(
-            f"Costs apply to one event, but there are {len(whole.labels):,} classes. Leave them "
-            "out, or audit one class's column alone, with --positive (positive= in Python)."
-        )
+        unlisted = [name for name in fitted.by if name not in groups and data is not None]
+        known = groups | {name: column_of(data, name) for name in unlisted}
+        whole = stated.given(fitted.transform(stated.forecast, known))
     sample = event_of(whole)
     size = len(sample.outcome)
     left_out = weightless(sample)
@@ -165,11 +169,14 @@ def audit(
         groupings.append(group_by_time(time_name, as_times(time, time_name, size)[kept], every))
     whole = whole.take(kept)
     check = None if fitted is None else check_policy(fitted, stated.take(kept))
+    decision = None
+    if goal is not None:
+        decision = check_goal(goal.on_rows(kept, size), whole, "probability", tolerance)
     if isinstance(whole, ClassSample):
-        of_classes = gather_classes(whole, groupings, roles, tolerance, n_bins, binning)
+        of_classes = gather_classes(whole, groupings, roles, tolerance, n_bins, binning, decision)
         return class_audit(replace(of_classes, policy=check), subject, left_out)
     families = count_families(groupings)
-    evidence = gather(whole, groupings, roles, tolerance, costs, n_bins, binning, families)
+    evidence = gather(whole, groupings, roles, tolerance, decision, n_bins, binning, families)
     return binary_audit(replace(evidence, policy=check), subject, left_out)
 
 
@@ -184,6 +191,14 @@ def _as_given(
 
 def _calibrator_of(policy: Any, scale: Scale | None) -> Fitted:
     fitted = (policy if isinstance(policy, Policy) else Policy(policy)).calibrator
+    if fitted is None:
+        raise InputError(
+            "This policy has only a rule, so there is no calibrator to audit. Drop it."
+        )
+    if fitted is None:
+        raise InputError(
+            "This policy holds only a rule, so it has no probabilities to audit. Leave it out."
+        )
     if scale not in (None, fitted.scale):
         raise InputError(
             f"The policy was fitted on the {fitted.scale} scale, but scale is {scale!r}. "

@@ -13,6 +13,7 @@ from calibrant.audits.split import Split
 from calibrant.core.bins import Binning
 from calibrant.core.class_sample import ClassSample
 from calibrant.curves.curve import Curve
+from calibrant.decisions.checks import Check
 from calibrant.inference.verdict import Verdict
 from calibrant.metrics.decomposition import ClassSplit, cut
 from calibrant.tally import tally_of
@@ -45,9 +46,10 @@ def gather_classes(
     tolerance: float | None,
     n_bins: int,
     binning: Binning,
+    decision: Check | None = None,
 ) -> ClassEvidence:
     families = count_families(groupings) + 1
-    top = gather(sample.top, groupings, split, tolerance, None, n_bins, binning, families)
+    top = gather(sample.top, groupings, split, tolerance, decision, n_bins, binning, families)
     panel = ClassPanel(sample, tolerance, families)
     brier, log_loss = ClassSplit("brier"), ClassSplit("log_loss")
     murphy = ClassSplit("brier", n_bins, binning)

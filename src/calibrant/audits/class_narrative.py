@@ -31,7 +31,7 @@ _CONTEXT = {
 }
 _BY_CLASS = "the probabilities of the classes are off"
 _INFLATED = " Chance inflates the first two where classes have few cases."
-_NO_COSTS = "Costs are checked for one event at a time. Audit a class's column alone for that."
+_NO_COSTS = "Give a cost matrix or an accuracy to reach: --cost or --min-accuracy."
 
 
 def headline(evidence: ClassEvidence) -> str:
@@ -103,6 +103,7 @@ def _findings(evidence: ClassEvidence) -> Iterator[tuple[str, int | None]]:
     if evidence.gap_detected and evidence.top_label_verdict is not Verdict.MISCALIBRATED:
         size = narrative.size_of_gap(evidence.top_label_verdict, evidence.tolerance)
         yield f"{_top_label(evidence)} {size}", 4
+    yield from narrative.decision_findings(evidence)
 
     scores = evidence.scores
     if scores.beats_base_rate is False:
@@ -183,7 +184,7 @@ def questions(evidence: ClassEvidence) -> tuple[Question, ...]:
 
 
 def _in_context(question: Question) -> Question:
-    if question.number in (9, 10):
+    if question.number in (9, 10) and question.status == "unknown":
         return replace(question, answer=_NO_COSTS)
     if question.status == "unknown" or question.number not in _CONTEXT:
         return question

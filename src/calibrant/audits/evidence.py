@@ -13,8 +13,7 @@ from calibrant.core.bins import Binning
 from calibrant.core.sample import Sample
 from calibrant.curves.curve import Curve, natural_axis
 from calibrant.curves.reliability import curve_of
-from calibrant.decisions.costs import Costs
-from calibrant.decisions.threshold import ThresholdCheck, check_threshold
+from calibrant.decisions.checks import Check
 from calibrant.inference.error import verdict_bins
 from calibrant.inference.regression import CalibrationLine, fit_line
 from calibrant.inference.residuals import Residuals
@@ -44,7 +43,7 @@ class Evidence(Judgement):
     binnings: tuple[Binned, ...]
     curves: dict[str, Curve]
     slices: tuple[Slice, ...]
-    decision: ThresholdCheck | None
+    decision: Check | None
     split: Split | None
     policy: PolicyCheck | None = field(default=None, kw_only=True)
 
@@ -57,7 +56,7 @@ def gather(
     groupings: list[Grouping],
     split: Split | None,
     tolerance: float | None,
-    costs: Costs | None,
+    decision: Check | None,
     n_bins: int,
     binning: Binning,
     families: int,
@@ -90,6 +89,6 @@ def gather(
             "cumulative": curve_of("cumulative", residuals, gaps, axis),
         },
         slices=judge_slices(sample, groupings, tolerance, axis, families),
-        decision=check_threshold(sample, residuals, costs, tolerance) if costs else None,
+        decision=decision,
         split=split,
     )

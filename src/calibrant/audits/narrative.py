@@ -1,5 +1,6 @@
 """An audit in plain words: the headline, the findings in order of weight, and the next step."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from calibrant.audits.slices import Slice
 from calibrant.core.errors import counted
 from calibrant.core.result import Result
 from calibrant.core.wording import joined, number, percent, points
+from calibrant.decisions.advice import advise, describe_recalibration
 from calibrant.inference.verdict import USUAL_TOLERANCE, Verdict, default_tolerance
 
 _MOST_SLICE_FINDINGS = 4
@@ -119,12 +121,11 @@ def _findings(evidence: Evidence) -> Iterator[tuple[str, int]]:
 
     decision = evidence.decision
     if decision and decision.near and _fails_near_threshold(evidence):
-        where = f"Near the threshold of {percent(decision.threshold)}, where decisions flip"
+        at = "" if math.isnan(decision.threshold) else f" of {percent(decision.threshold)}"
+        where = f"Near the threshold{at}, where decisions flip"
         fault = phrases.direction(decision.near)
         yield f"{where}, forecasts are {fault}: {phrases.levels(decision.near)}.", 10
-    if decision and min(decision.saving_over_all.high, decision.saving_over_none.high) <= 0:
-        rival = "all" if decision.cost_of_all < decision.cost_of_none else "none"
-        yield f"At these costs the model does no better than acting on {rival} of the cases.", 9
+    yield from decision_findings(evidence)
 
     scores = evidence.scores
     if scores.beats_base_rate is False:
@@ -207,9 +208,16 @@ def _echoes_whole(found: Slice, whole: Evidence) -> bool:
     )
 
 
+def decision_findings(evidence: Evidence) -> Iterator[tuple[str, int]]:
+    check = evidence.decision
+    if check and check.pays is False:
+        yield advise(check).verdict, 9
+    if check and check.recalibration and check.recalibration.gain.low > 0:
+        yield describe_recalibration(check), 10
+
+
 def _fails_near_threshold(evidence: Evidence) -> bool:
-    near = evidence.decision.near if evidence.decision else None
-    return near is not None and near.verdict is Verdict.MISCALIBRATED
+    return evidence.decision is not None and evidence.decision.fails_near_threshold
 
 
 def next_step(evidence: Evidence) -> str:

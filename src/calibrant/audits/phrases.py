@@ -8,7 +8,7 @@ from calibrant.audits.judgement import TOP_LABEL_FAULTS, Fault, Judgement
 from calibrant.audits.slices import Slice
 from calibrant.core.errors import counted
 from calibrant.core.wording import joined, percent, points
-from calibrant.decisions.threshold import Window
+from calibrant.decisions.window import Window
 from calibrant.inference.error import CalibrationError
 from calibrant.inference.regions import Region
 from calibrant.inference.verdict import Verdict
@@ -17,7 +17,7 @@ from calibrant.maps.sketch import Overlap
 
 def option(name: str) -> str:
     """Name an option for readers of either interface."""
-    return f"--{name} ({'costs' if name == 'cost' else name}= in Python)"
+    return f"--{name.replace('_', '-')} ({'costs' if name == 'cost' else name}= in Python)"
 
 
 def allowance(tolerance: float) -> str:
@@ -74,6 +74,17 @@ def verdict_counts(judged: Iterable[Judgement]) -> str:
 def direction(found: Region | Window, top_label: bool = False) -> Fault:
     fault = Fault.TOO_HIGH if found.predicted > found.observed else Fault.TOO_LOW
     return TOP_LABEL_FAULTS[fault] if top_label else fault
+
+
+def describe_window(near: Window, threshold: float) -> str:
+    where = f"Near the threshold, from {percent(near.low)} to {percent(near.high)}"
+    if math.isnan(threshold):
+        where = "Near each row's own threshold"
+    low, high = (points(gap, near.tolerance) for gap in (near.gap.low, near.gap.high))
+    return (
+        f"{where}: {levels(near)}, over {counted(near.n, 'case')}. Predicted minus happened is "
+        f"{low} to {high} points; the tolerance there is {allowance(near.tolerance)}."
+    )
 
 
 def gap_against(error: CalibrationError, tolerance: float) -> str:

@@ -11,8 +11,10 @@ from calibrant.audits.evidence import Evidence
 from calibrant.audits.groupings import SliceKind, span_label
 from calibrant.core.errors import counted
 from calibrant.core.result import Result
-from calibrant.core.wording import number, percent, points
+from calibrant.core.wording import number, points
+from calibrant.decisions.advice import advise, describe_recalibration
 from calibrant.inference.verdict import Verdict
+from calibrant.maps.rules import Abstention, Capacity, CostMatrix, Stake
 from calibrant.maps.sketch import Overlap
 
 # Question 4 passes when a typical point is known to within this many tolerances.
@@ -39,6 +41,7 @@ class Question(Result):
 
 _Answer = tuple[Status, str]
 
+_SETTLED = {True: Status.PASS, False: Status.FAIL, None: Status.INCONCLUSIVE}
 _STATUS = {
     Verdict.CALIBRATED: Status.PASS,
     Verdict.MISCALIBRATED: Status.FAIL,
@@ -74,7 +77,6 @@ def _held_out(evidence: Evidence) -> _Answer:
 
 def _proper_scores(evidence: Evidence) -> _Answer:
     scores = evidence.scores
-    status = {True: Status.PASS, False: Status.FAIL, None: Status.INCONCLUSIVE}
     figures = f"Brier {number(scores.brier)}, log loss {number(scores.log_loss)}"
     if scores.certain_misses:
         figures += (
@@ -84,7 +86,7 @@ def _proper_scores(evidence: Evidence) -> _Answer:
     if np.isnan(scores.auc):
         return Status.INCONCLUSIVE, f"{figures}. With one outcome, AUC and skill are undefined."
     figures += f", AUC {number(scores.auc)}. Skill over the base rate is {scores.skill.value:z.1%}."
-    return status[scores.beats_base_rate], figures
+    return _SETTLED[scores.beats_base_rate], figures
 
 
 def _bins(evidence: Evidence) -> _Answer:
@@ -166,33 +168,26 @@ _NO_COSTS = Status.UNKNOWN, f"Say what each kind of mistake costs: {phrases.opti
 
 
 def _threshold(evidence: Evidence) -> _Answer:
-    decision = evidence.decision
-    if decision is None:
+    if evidence.decision is None:
         return _NO_COSTS
-    savings = decision.saving_over_all, decision.saving_over_none
-    answer = (
-        f"Acting from {percent(decision.threshold)} costs {number(decision.cost.value)} a case, "
-        f"against {number(decision.cost_of_all)} for acting on all and "
-        f"{number(decision.cost_of_none)} for none."
-    )
-    if all(saving.low > 0 for saving in savings):
-        return Status.PASS, answer
-    return Status.FAIL if any(s.high <= 0 for s in savings) else Status.INCONCLUSIVE, answer
+    advice = advise(evidence.decision)
+    return _SETTLED[evidence.decision.pays], f"{advice.headline} {advice.summary}"
 
 
 def _near_threshold(evidence: Evidence) -> _Answer:
-    if evidence.decision is None:
+    check = evidence.decision
+    if check is None:
         return _NO_COSTS
-    near = evidence.decision.near
-    if near is None:
-        return Status.INCONCLUSIVE, "No forecast lies near the threshold."
-    return _STATUS[near.verdict], (
-        f"From {percent(near.low)} to {percent(near.high)}: {phrases.levels(near)}, over "
-        f"{counted(near.n, 'case')}. Predicted minus happened is "
-        f"{_span([near.gap.low, near.gap.high], near.tolerance)} points; the tolerance "
-        f"{'is' if near.tolerance == evidence.tolerance else 'for forecasts of this size is'} "
-        f"{phrases.allowance(near.tolerance)}."
-    )
+    remark = describe_recalibration(check)
+    if check.near is None:
+        if isinstance(check.rule, CostMatrix):
+            costly = check.recalibration and check.recalibration.gain.low > 0
+            return Status.FAIL if costly else Status.INCONCLUSIVE, remark or "Too few rows."
+        return Status.INCONCLUSIVE, f"No forecast lies near the threshold. {remark}".strip()
+    if check.rule.reads_raw:
+        remark = "The rule uses only their order, so a gap changes no decision."
+    window = phrases.describe_window(check.near, check.threshold)
+    return _STATUS[check.near.verdict], f"{window} {remark}".strip()
 
 
 _QUESTIONS: tuple[tuple[str, str, Callable[[Evidence], _Answer]], ...] = (
@@ -204,13 +199,21 @@ _QUESTIONS: tuple[tuple[str, str, Callable[[Evidence], _Answer]], ...] = (
     ("Brier split", "How does the Brier score split?", _decomposition),
     ("Subgroups", "Does it hold in each subgroup?", lambda e: _slices(e, "group", "by")),
     ("Over time", "Does it hold over time?", lambda e: _slices(e, "period", "time")),
-    ("Threshold", "Does the threshold from costs beat acting on all or none?", _threshold),
+    ("Threshold", "Does the rule beat acting on all or none?", _threshold),
     ("Near the threshold", "Is the model calibrated where decisions flip?", _near_threshold),
 )
+_OF_OTHER_RULES: dict[type | None, str] = {
+    Abstention: "Can a cut-off be certified to reach the accuracy?",
+    Capacity: "Do the highest forecasts beat picking at random?",
+    CostMatrix: "Does the rule beat one action for all?",
+    Stake: "Does betting beat not betting?",
+}
 
 
 def answer_questions(evidence: Evidence) -> tuple[Question, ...]:
+    rule = type(evidence.decision.rule) if evidence.decision else None
+    asked = {9: _OF_OTHER_RULES[rule]} if rule in _OF_OTHER_RULES else {}
     return tuple(
-        Question(place, title, question, *answer(evidence))
+        Question(place, title, asked.get(place, question), *answer(evidence))
         for place, (title, question, answer) in enumerate(_QUESTIONS, 1)
     )

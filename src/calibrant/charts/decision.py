@@ -7,39 +7,61 @@ from calibrant.charts.rows import Row, bar_rows, interval_rows
 from calibrant.charts.theme import BLUE, FAINT, VERDICT_COLOURS
 from calibrant.core.errors import InputError, counted
 from calibrant.core.wording import number, percent, points
-from calibrant.decisions.threshold import ThresholdCheck, Window
+from calibrant.decisions.advice import growth, share
+from calibrant.decisions.betting import Growth, StakeCheck
+from calibrant.decisions.checks import Check, CostCheck
+from calibrant.decisions.crossing import Recalibration
+from calibrant.decisions.window import Window
 from calibrant.inference.regions import Region
 
 
-def cost_chart(check: ThresholdCheck) -> Spec:
-    threshold = f"Act from {percent(check.threshold)}"
-    rules = (
-        (threshold, f"on {percent(check.acted)} of cases", check.cost.value, BLUE),
-        ("Act on all", "", check.cost_of_all, FAINT),
-        ("Act on none", "", check.cost_of_none, FAINT),
-    )
-    rows = [Row.bar(name, share, number(cost), 0, cost, hue) for name, share, cost, hue in rules]
+def cost_chart(check: CostCheck) -> Spec:
+    rules = [("This rule", check.cost.value, BLUE)]
+    rules += [(rival.name[0].upper() + rival.name[1:], rival.cost, FAINT) for rival in check.rivals]
+    rows = [Row.bar(name, "", number(cost), 0, cost, hue) for name, cost, hue in rules]
     return titled(
         bar_rows(rows, "Mean cost a case"),
-        "What the threshold costs, beside acting on all or none",
-        f"Acting in vain costs {float(check.costs.fp):g}, and missing an event "
-        f"{float(check.costs.fn):g}. Shorter is better.",
+        "What the rule costs, beside one action for all",
+        "Lower is better.",
     )
 
 
-def savings_chart(check: ThresholdCheck) -> Spec:
-    rows = [
-        Row.of("Over acting on all", check.saving_over_all),
-        Row.of("Over acting on none", check.saving_over_none),
-    ]
+def savings_chart(check: CostCheck) -> Spec:
+    rows = [Row.of(f"Over {rival.name}", rival.saving) for rival in check.rivals]
     return titled(
         interval_rows(rows, "Saving a case", {0: "No saving"}),
-        "What the threshold saves",
+        "What the rule saves",
         "With 95% intervals. A saving is sure when its whole line lies right of zero.",
     )
 
 
-def near_threshold_chart(check: ThresholdCheck) -> Spec:
+def growth_chart(*fractions: Growth) -> Spec:
+    rows = [Row.of(f"{share(f.fraction)} of Kelly's stake", f.growth, growth) for f in fractions]
+    return titled(
+        interval_rows(rows, "Growth a case", {0: "No bets"}, format="~%"),
+        "How the bankroll grows",
+        "The mean change in its logarithm, with 95% intervals. Smaller stakes forgive more error.",
+    )
+
+
+def recalibration_chart(check: Check) -> Spec:
+    if check.recalibration is None:
+        raise InputError("There are too few rows to recalibrate, so there is nothing to draw.")
+    return loss_chart(check.recalibration, betting=isinstance(check, StakeCheck))
+
+
+def loss_chart(found: Recalibration, betting: bool = False) -> Spec:
+    rows = [Row.of("Recalibrating", found.gain, growth if betting else number)]
+    unit = "Added growth a case" if betting else "Saving a case"
+    return titled(
+        interval_rows(rows, unit, {0: "No change"}, format="~%" * betting),
+        "What miscalibration costs",
+        "The same rule on probabilities recalibrated on other rows, with a 95% interval. "
+        f"It flips {percent(found.flipped)} of decisions.",
+    )
+
+
+def near_threshold_chart(check: Check) -> Spec:
     if check.near is None:
         raise InputError("No forecast lies near the threshold, so there is nothing to draw.")
     return window_chart(check.near)

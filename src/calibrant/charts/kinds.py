@@ -8,13 +8,23 @@ from calibrant.audits.binary import Audit
 from calibrant.audits.binnings import Binned
 from calibrant.audits.classes import ClassJudgement, Classwise
 from calibrant.audits.comparison import Comparison, Difference, Model
+from calibrant.audits.deciding import Decision
 from calibrant.audits.judgement import Judgement
 from calibrant.audits.multiclass import ClassAudit
 from calibrant.audits.ranking import Lead, Ranking
 from calibrant.audits.scores import Scores
 from calibrant.audits.slices import Slice
 from calibrant.audits.split import Split
-from calibrant.charts import classes, comparison, decision, estimates, fit, reliability, slices
+from calibrant.charts import (
+    classes,
+    comparison,
+    decision,
+    estimates,
+    fit,
+    reliability,
+    slices,
+    thresholds,
+)
 from calibrant.charts.bin_sweep import bin_sweep_chart
 from calibrant.charts.blocks import Spec
 from calibrant.charts.decomposition import decomposition_chart
@@ -22,7 +32,15 @@ from calibrant.core.errors import InputError
 from calibrant.core.result import Estimate, Result
 from calibrant.core.validate import require_choice
 from calibrant.curves.curve import Curve, Histogram
-from calibrant.decisions.threshold import ThresholdCheck, Window
+from calibrant.decisions.abstention import AbstentionCheck
+from calibrant.decisions.benefit import NetBenefit
+from calibrant.decisions.betting import Growth, StakeCheck
+from calibrant.decisions.capacity import CapacityCheck
+from calibrant.decisions.checks import CostCheck
+from calibrant.decisions.crossing import Recalibration
+from calibrant.decisions.ranked import TopCurve
+from calibrant.decisions.threshold import Sweep, ThresholdCheck
+from calibrant.decisions.window import Window
 from calibrant.fitting.result import Fit, Stage, Trial
 from calibrant.inference.error import CalibrationError
 from calibrant.inference.regions import Region
@@ -60,9 +78,6 @@ KINDS: dict[type, dict[str, Callable[[Any], Spec]]] = {
         "periods": lambda a: slices.gaps_chart(a, "period"),
         "period_curves": lambda a: slices.curves_chart(a, "period"),
         "split": lambda a: estimates.split_chart(_given(a.split, "split")),
-        "cost": lambda a: decision.cost_chart(_given(a.decision, "cost")),
-        "savings": lambda a: decision.savings_chart(_given(a.decision, "cost")),
-        "near_threshold": lambda a: decision.near_threshold_chart(_given(a.decision, "cost")),
     },
     Comparison: {
         "decomposition": comparison.plane_chart,
@@ -104,10 +119,31 @@ KINDS: dict[type, dict[str, Callable[[Any], Spec]]] = {
     Histogram: {"histogram": reliability.histogram_chart},
     Decomposition: {"decomposition": decomposition_chart},
     ThresholdCheck: {
+        "cost_curve": thresholds.cost_curve_chart,
         "cost": decision.cost_chart,
         "savings": decision.savings_chart,
+        "net_benefit": lambda check: thresholds.net_benefit_chart(check.net_benefit),
+        "murphy": lambda check: thresholds.murphy_chart(check.net_benefit),
         "near_threshold": decision.near_threshold_chart,
+        "recalibration": decision.recalibration_chart,
     },
+    CostCheck: {
+        "cost": decision.cost_chart,
+        "savings": decision.savings_chart,
+        "recalibration": decision.recalibration_chart,
+    },
+    CapacityCheck: {"precision": thresholds.precision_chart},
+    AbstentionCheck: {"risk_coverage": thresholds.risk_coverage_chart},
+    StakeCheck: {
+        "growth": lambda check: decision.growth_chart(*check.fractions),
+        "near_threshold": decision.near_threshold_chart,
+        "recalibration": decision.recalibration_chart,
+    },
+    NetBenefit: {"net_benefit": thresholds.net_benefit_chart, "murphy": thresholds.murphy_chart},
+    Sweep: {"cost_curve": thresholds.sweep_chart},
+    TopCurve: {"precision": thresholds.top_chart},
+    Growth: {"growth": decision.growth_chart},
+    Recalibration: {"recalibration": decision.loss_chart},
     Window: {"gap": decision.window_chart},
     Region: {"levels": decision.region_chart},
     CalibrationError: {"error": estimates.error_chart},
@@ -129,6 +165,12 @@ KINDS[ClassJudgement] = {
     "reliability": lambda found: reliability.judgement_chart(found, classes.class_title(found)),
     "error": lambda found: estimates.error_chart(found.error, found.tolerance),
 }
+# An audit lends the charts of its rule. Each is listed with the option that asks for such a rule.
+_OF_RULES = dict.fromkeys(KINDS[ThresholdCheck], "cost") | {
+    "precision": "capacity",
+    "risk_coverage": "min_accuracy",
+    "growth": "odds",
+}
 
 
 def chart_of(result: object, kind: str | None = None) -> Spec:
@@ -139,7 +181,11 @@ def chart_of(result: object, kind: str | None = None) -> Spec:
             f"plot draws a result, such as audit(y, p) returns; got {type(result).__name__}. "
             f"It takes any of {known}."
         )
+    if isinstance(result, Decision):
+        return chart_of(result.check, kind)
     charts = next(KINDS[base] for base in type(result).__mro__ if base in KINDS)
+    if isinstance(result, Audit) and isinstance(kind, str) and kind in _OF_RULES:
+        return chart_of(_given(result.decision, _OF_RULES[kind]), kind)
     kind = next(iter(charts)) if kind is None else kind
     require_choice(f"For this {type(result).__name__}, kind", kind, charts)
     return charts[kind](result)

@@ -13,6 +13,7 @@ from calibrant import __version__
 from calibrant.cli.apply import apply
 from calibrant.cli.audit import audit
 from calibrant.cli.compare import compare
+from calibrant.cli.decide import decide
 from calibrant.cli.demo import demo
 from calibrant.cli.exits import BAD_INPUT, INTERRUPTED, PIPE_CLOSED
 from calibrant.cli.export import export
@@ -29,7 +30,7 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-_COMMANDS: tuple[Callable[..., object], ...] = (demo, audit, compare, fit, apply, export)
+_COMMANDS: tuple[Callable[..., object], ...] = (demo, audit, compare, fit, decide, apply, export)
 for place, command in enumerate(_COMMANDS):
     app.command(command, sort_key=place)
 

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Parameter
 
 from calibrant.cli import exits
+from calibrant.cli.aims import Aims
 from calibrant.cli.compare import rank_scores
-from calibrant.cli.options import OUTPUT, QUESTIONS, Columns, Many, design_of, parse_costs
+from calibrant.cli.options import OUTPUT, QUESTIONS, Columns, Many, design_of
 from calibrant.cli.outputs import Outputs
 from calibrant.cli.shipping import Forecast
 from calibrant.core.errors import InputError, listing
@@ -28,7 +29,7 @@ def audit(
     split: Annotated[str | None, _Asked] = None,
     evaluate: Annotated[str | None, _Asked] = None,
     policy: Annotated[str | None, _Asked] = None,
-    cost: Annotated[str | None, _Asked] = None,
+    aims: Aims = Aims(),
     tolerance: Annotated[float | None, _Asked] = None,
     bins: Annotated[int, _Asked] = 15,
     binning: Annotated[Literal["width", "mass"], _Asked] = "width",
@@ -55,8 +56,6 @@ def audit(
         The value of `--split` that marks evaluation rows, unless it is a usual one like `test`.
     policy
         Audit the probabilities that this policy gives, and check that it was fitted on other rows.
-    cost
-        What a false positive and a false negative cost, as in `fp=1,fn=3`.
     tolerance
         The largest mean gap that does not matter. By default 0.02, and less for rare events.
     bins
@@ -68,16 +67,21 @@ def audit(
     """
     import calibrant
     from calibrant.audits.stated import subject_of
+    from calibrant.tables.expressions import split_list
 
-    costs = None if cost is None else parse_costs(cost)
     loaded = None if policy is None else calibrant.load(policy)
     columns = columns if loaded is None else _columns_for(loaded, columns)
+    # A fix for each group needs those columns, and is best judged by them too.
+    by = by if loaded is None else tuple(dict.fromkeys([*split_list(by), *loaded.by]))
     scale = columns.scale
     order_only = scale == "score" and loaded is None
-    rows = columns.read("audit", files, by=by, time=time, split=split, as_classes=not order_only)
+    rows = columns.read(
+        "audit", files, by=by, time=time, split=split, as_classes=not order_only, **aims.further
+    )
     outputs.check([*rows.paths, *([] if policy is None else [policy])])
     if order_only:
-        given = {"--by": by, "--time": time, "--split": split, "--cost": cost, "--check": check}
+        given = {"--by": by, "--time": time, "--split": split, "--check": check}
+        given |= {f"--{name.replace('_', '-')}": value for name, value in vars(aims).items()}
         if refused := [name for name, value in given.items() if value]:
             raise InputError(
                 f"A --score is not a probability, so only its AUC can be judged. Drop "
@@ -97,11 +101,11 @@ def audit(
         split=split,
         evaluate=evaluate,
         tolerance=tolerance,
-        costs=costs,
         policy=loaded,
         scale=scale,
         n_bins=bins,
         binning=binning,
+        **aims.options(rows),
         **design_of(rows),
     )
     subject = subject_of(rows.outcome_name, name, calibrated=loaded is not None)
@@ -114,7 +118,7 @@ def _columns_for(policy: "Policy", columns: Columns) -> Columns:
     from calibrant.audits.stated import named_classes
     from calibrant.tables.request import SCALE_OPTIONS
 
-    scale = policy.calibrator.scale
+    scale = policy.scale
     typed = Forecast(prob=columns.prob, logit=columns.logit, score=columns.score)
     texts = typed.texts(policy)
     if not texts and scale != "probability":
@@ -123,11 +127,8 @@ def _columns_for(policy: "Policy", columns: Columns) -> Columns:
             f"Name it with {SCALE_OPTIONS[scale]}."
         )
     # Columns that were typed may come in another order, which their names must be free to show.
-    labels = (
-        None
-        if len(typed.typed) > 1 or "," in "".join(typed.typed)
-        else named_classes(policy.calibrator)
-    )
+    typed_many = len(typed.typed) > 1 or "," in "".join(typed.typed)
+    labels = None if typed_many or not policy.calibrator else named_classes(policy.calibrator)
     return columns.with_forecast(scale, texts).with_classes(labels)
 
 

@@ -10,7 +10,6 @@ from calibrant.cli.text import notify
 from calibrant.core.errors import InputError
 
 if TYPE_CHECKING:
-    from calibrant.decisions.costs import Costs
     from calibrant.tables import Rows, Scale
 
 COLUMNS = Group.create_ordered("Columns (a name, an SQL expression or a .npy file)")
@@ -79,20 +78,3 @@ class Columns:
 def design_of(rows: "Rows") -> dict[str, Any]:
     """Pass on how the rows were drawn."""
     return {"cluster": rows.cluster or None, "sample_weight": rows.weight, "count": rows.count}
-
-
-def parse_costs(text: str) -> "Costs":
-    """Read `fp=1,fn=3`."""
-    from calibrant.decisions.costs import Costs
-
-    try:
-        pairs = [part.split("=") for part in text.lower().split(",")]
-        costs = {name.strip(): float(cost) for name, cost in pairs}
-    except ValueError:
-        costs = {}
-    if costs.keys() != {"fp", "fn"} or len(pairs) != 2:
-        raise InputError(
-            f"Cannot read --cost {text!r}. Give the cost of a false positive and of a false "
-            "negative, as in --cost fp=1,fn=3"
-        )
-    return Costs(**costs)

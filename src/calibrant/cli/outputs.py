@@ -15,6 +15,7 @@ from calibrant.core.files import write_whole
 if TYPE_CHECKING:
     from calibrant.audits.binary import Audit
     from calibrant.audits.comparison import Comparison
+    from calibrant.audits.deciding import Decision
     from calibrant.audits.ranking import Ranking
     from calibrant.fitting.result import Fit
 
@@ -31,6 +32,10 @@ class Outputs:
 
     def check(self, inputs: Sequence[str], policy: str | None = None) -> None:
         """Refuse before any work, so that one output is not written when the other cannot be."""
+        if policy is not None and (policy == STDOUT or policy.lower().endswith((".html", ".htm"))):
+            raise InputError(
+                "-o names the policy's file, as in -o policy.json. For a page, use --report."
+            )
         named = [self.output, None if self.json == STDOUT else self.json, policy]
         targets = [Path(path) for path in named if path is not None]
         # Standard input may be a redirected file.
@@ -47,7 +52,7 @@ class Outputs:
         if self.output is not None and targets[0].suffix.lower() not in (".html", ".htm"):
             raise InputError(f"The report is a web page, so end {self.output} with .html.")
 
-    def deliver(self, result: "Audit | Comparison | Ranking | Fit") -> None:
+    def deliver(self, result: "Audit | Comparison | Ranking | Fit | Decision") -> None:
         import json
 
         from calibrant.cli.terminal import show

@@ -11,6 +11,7 @@ from rich.text import Text
 
 from calibrant.audits.binary import Audit
 from calibrant.audits.comparison import Comparison
+from calibrant.audits.deciding import Decision
 from calibrant.audits.judgement import Judgement
 from calibrant.audits.multiclass import ClassAudit
 from calibrant.audits.ranking import Ranking
@@ -33,7 +34,7 @@ _STYLES = {
 }
 
 
-def show(result: Audit | Comparison | Ranking | Fit) -> None:
+def show(result: Audit | Comparison | Ranking | Fit | Decision) -> None:
     console = Console(highlight=False)
     console.width = min(console.width, _WIDTH) if sys.stdout.isatty() else _WIDTH
     match result:
@@ -43,6 +44,8 @@ def show(result: Audit | Comparison | Ranking | Fit) -> None:
             parts = _comparison(result)
         case Ranking():
             parts = _ranking(result)
+        case Decision():
+            parts = _advice(result)
         case Fit():
             parts = _fit(result)
     with console.capture() as captured:
@@ -153,15 +156,20 @@ def _ranking(ranking: Ranking) -> Iterator[RenderableType]:
     yield ""
 
 
+def _advice(result: Decision | Fit) -> Iterator[RenderableType]:
+    yield _text(f"{result.subject}, {counted(result.n, 'case')}")
+    yield _text(result.headline, "bold")
+    yield _text(result.summary)
+    yield ""
+    if result.findings:
+        yield _table([], ([f"{i}.", text] for i, text in enumerate(result.findings, 1)))
+    yield _text("Next: ", "bold") + _text(result.next_step)
+    yield ""
+
+
 def _fit(fit: Fit) -> Iterator[RenderableType]:
     trial = fit.trial
-    yield _text(f"{fit.subject}, {counted(fit.n, 'case')}")
-    yield _text(fit.headline, "bold")
-    yield _text(fit.summary)
-    yield ""
-    yield _table([], ([f"{i}.", text] for i, text in enumerate(fit.findings, 1)))
-    yield _text("Next: ", "bold") + _text(fit.next_step)
-    yield ""
+    yield from _advice(fit)
     gains = [f"Gain in {RULES[trial.rule]} (95% interval)"] if trial.before else []
     rows = []
     for found in trial.candidates:

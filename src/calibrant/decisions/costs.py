@@ -1,29 +1,144 @@
-"""What mistakes cost, and the threshold that follows."""
+"""What outcomes cost, and the rule that follows."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from numbers import Real
+from typing import Any
 
-from calibrant.core.errors import InputError
+import numpy as np
+
+from calibrant.core.arrays import Column, Floats, as_array, as_floats, at_rows
+from calibrant.core.errors import InputError, counted
+from calibrant.core.result import Undefined
+from calibrant.maps.fitted import Label
+from calibrant.maps.rules import CostMatrix, Review, RowCosts, Threshold
+
+OUTCOMES = ("fp", "fn", "tp", "tn")
+VARIES = Undefined("Each row has its own threshold.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Costs:
-    """The cost of acting in vain (`fp`) and of missing an event (`fn`), in any one unit.
+    """What each outcome costs, in any one unit. A gain is a negative cost.
 
-    >>> Costs(fp=1, fn=3).threshold
-    0.25
+    Parameters
+    ----------
+    fp, fn, tp, tn
+        The cost of acting in vain, of missing an event, of acting on one, and of rightly passing.
+        Each is a number, a column with one for each row, or the name of such a column in `data`.
+    review
+        The cost of finding out the truth before choosing. It needs fixed costs.
+
+    Examples
+    --------
+    >>> Costs(fp=1, fn=3).threshold, Costs(fp=1, fn=0, tp=-4).threshold
+    (0.25, 0.2)
     """
 
-    fp: float
-    fn: float
+    fp: float | Column
+    fn: float | Column
+    tp: float | Column = 0.0
+    tn: float | Column = 0.0
+    review: float | None = None
 
     def __post_init__(self) -> None:
-        for name, cost in (("fp", self.fp), ("fn", self.fn)):
-            if not isinstance(cost, Real) or not 0 < cost < math.inf:
-                raise InputError(f"The cost {name} must be a number above 0; got {cost!r}.")
+        for name in OUTCOMES:
+            cost = getattr(self, name)
+            if isinstance(cost, Real) and math.isfinite(cost):
+                object.__setattr__(self, name, float(cost))
+            elif not isinstance(cost, str) and np.ndim(cost) == 0:
+                raise InputError(
+                    f"The cost {name} must be a finite number or a column; got {cost!r}."
+                )
+        if self.are_fixed:
+            require_ordered(*(np.array([getattr(self, name)]) for name in OUTCOMES))
+        if self.review is None:
+            return
+        if not isinstance(self.review, Real) or not 0 <= self.review < math.inf:
+            raise InputError(f"The cost review must be a number from 0 up; got {self.review!r}.")
+        if not self.are_fixed:
+            raise InputError("A review cost needs fixed costs. Give numbers, or leave it out.")
+
+    @property
+    def are_fixed(self) -> bool:
+        return all(isinstance(getattr(self, name), float) for name in OUTCOMES)
 
     @property
     def threshold(self) -> float:
-        """Acting is the cheaper choice when the event's probability is at least this."""
-        return self.fp / (self.fp + self.fn)
+        """Acting is cheaper than passing when the event's probability is at least this."""
+        if not self.are_fixed:
+            return VARIES
+        return float((self.fp - self.tn) / (self.fp - self.tn + self.fn - self.tp))
+
+    @property
+    def rule(self) -> Threshold | Review | RowCosts:
+        """The rule of least expected cost."""
+        if not self.are_fixed:
+            amounts = {name: getattr(self, name) for name in OUTCOMES}
+            return RowCosts(**{k: v if np.ndim(v) == 0 else k for k, v in amounts.items()})
+        if self.review is None:
+            return Threshold(self.threshold)
+        # Knowing the truth saves p * benefit over passing, and (1 - p) * harm over acting.
+        harm, benefit = self.fp - self.tn, self.fn - self.tp
+        if self.review >= self.threshold * benefit:
+            return Review(self.threshold, self.threshold)
+        return Review(float(self.review / benefit), float(1 - self.review / harm))
+
+
+@dataclass(frozen=True, eq=False)
+class ClassCosts:
+    """What each action costs with many classes: a row for each true class, a column an action.
+
+    The actions are the classes themselves, unless `actions` names others.
+    """
+
+    matrix: Column
+    _: KW_ONLY
+    actions: Sequence[Label] | None = None
+
+    def __post_init__(self) -> None:
+        matrix = as_floats(as_array(self.matrix, "costs"), "costs").astype(np.float64)
+        if matrix.ndim != 2 or min(matrix.shape) < 2 or not np.isfinite(matrix).all():
+            raise InputError(
+                "costs must be given as Costs(fp=1, fn=3), or as a matrix of finite numbers with "
+                "a row for each true class and a column for each of two or more actions."
+            )
+        object.__setattr__(self, "matrix", matrix)
+
+    def rule_for(self, classes: Sequence[Any]) -> CostMatrix:
+        rows, columns = self.matrix.shape
+        actions = tuple(np.array(classes if self.actions is None else self.actions, object))
+        if rows != len(classes):
+            raise InputError(
+                f"The cost matrix has {counted(rows, 'row')}, but needs one for each of the "
+                f"{len(classes):,} classes."
+            )
+        if not columns == len(actions) == len(set(actions)):
+            raise InputError(
+                f"The cost matrix has {columns:,} columns, so it needs as many distinct actions. "
+                "Name them with --actions (actions= in ClassCosts)."
+            )
+        return CostMatrix(self.matrix, actions)
+
+    def of_one_event(self) -> Costs:
+        if self.matrix.shape != (2, 2) or self.actions is not None:
+            raise InputError(
+                "For one event, the actions are to pass, to act and perhaps to review. "
+                "Give their costs by name: fp, fn, tp, tn and review."
+            )
+        (tn, fp), (fn, tp) = self.matrix.tolist()
+        return Costs(fp=fp, fn=fn, tp=tp, tn=tn)
+
+
+def require_ordered(fp: Floats, fn: Floats, tp: Floats, tn: Floats) -> None:
+    """Refuse costs under which a mistake is the better outcome, or nothing is at stake."""
+    for wrong, right, bad in (("fp", "tn", fp < tn), ("fn", "tp", fn < tp)):
+        if bad.any():
+            where = f" in {at_rows(bad)}" if len(bad) > 1 else ""
+            raise InputError(
+                f"The cost {wrong} is below {right}{where}, so a mistake would pay. "
+                "Give losses as positive costs and gains as negative ones."
+            )
+    if (fp == tn).all() and (fn == tp).all():
+        raise InputError("No mistake costs anything, so there is nothing to decide.")

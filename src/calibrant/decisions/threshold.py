@@ -1,96 +1,189 @@
-"""What acting at the cost threshold achieves, and whether forecasts near it hold."""
+"""What acting on one event by its costs achieves."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from calibrant.core.bins import as_starts, first_at_least
-from calibrant.core.logistic import logit, sigmoid
-from calibrant.core.result import Estimate, Result
+from calibrant.core.arrays import Array, Flags, Floats
+from calibrant.core.result import Estimate, Result, Undefined
 from calibrant.core.sample import Sample
-from calibrant.decisions.costs import Costs
+from calibrant.decisions.benefit import NetBenefit, benefit_of, grid_to, mean_from, sums_from_each
+from calibrant.decisions.checks import CostCheck, Rival, all_above
+from calibrant.decisions.costs import OUTCOMES, VARIES, Costs
+from calibrant.decisions.crossing import Dealt, Recalibration, deal, mean_of
+from calibrant.decisions.window import window_at
 from calibrant.inference.means import estimate_mean
-from calibrant.inference.residuals import Residuals
-from calibrant.inference.tails import ALPHA
-from calibrant.inference.verdict import Verdict, local_tolerance
+from calibrant.maps.rules import ACTIONS, Review, RowCosts, reaches
 
-# "Near the threshold" reaches this far to each side, in logits.
-_WINDOW = 0.5
+_PASS, _REVIEW, _ACT = range(len(ACTIONS))
 
 
 @dataclass(frozen=True)
-class Window(Result):
-    """The forecasts from `low` to `high`. `gap` is predicted less observed."""
+class Tuned(Result):
+    """The one threshold that was cheapest on these rows.
 
-    low: float
-    high: float
-    n: int
-    predicted: float
-    observed: float
-    gap: Estimate
-    tolerance: float
-    verdict: Verdict
+    `cost`, and `saving` over the rule, score each fold at the best threshold of the other folds.
+    """
+
+    threshold: float
+    cost: float
+    saving: Estimate
 
 
-@dataclass(frozen=True)
-class ThresholdCheck(Result):
-    """Mean costs for each case. A saving is a simple rule's cost less the threshold's."""
+@dataclass(frozen=True, eq=False)
+class Sweep(Result):
+    """Acting from each of `thresholds`: the mean cost, and the shares of cases and of events.
+
+    `start` is the place of the rule's own threshold or, if it has none, of the typical row's.
+    """
+
+    thresholds: Floats
+    cost: Floats
+    acted: Floats
+    caught: Floats
+    start: int
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ThresholdCheck(CostCheck):
+    """A saving is a simple rule's mean cost less this rule's."""
 
     costs: Costs
-    threshold: float
     acted: float
-    cost: Estimate
     cost_of_all: float
     cost_of_none: float
     saving_over_all: Estimate
     saving_over_none: Estimate
-    near: Window | None
+    tuned: Tuned | None
+    sweep: Sweep
+    net_benefit: NetBenefit
+
+
+class _Ledger:
+    """What each row pays for each action, with the outcomes as they were and with each reversed."""
+
+    def __init__(self, sample: Sample, costs: Costs, amounts: dict[str, Floats]) -> None:
+        self.sample, self.rule, self.amounts = sample, costs.rule, amounts
+        fp, fn, tp, tn = (amounts.get(name, getattr(costs, name)) for name in OUTCOMES)
+        self.harm, self.benefit = np.atleast_1d(fp - tn, fn - tp)
+        review = costs.review or 0.0
+        self._if_event, self._if_not = (fn, tp + review, tp), (tn, tn + review, fp)
+
+    def choose(self, forecast: Array) -> Array:
+        if isinstance(self.rule, RowCosts):
+            return _act_on(self.rule.decide(forecast, **self.amounts))
+        if isinstance(self.rule, Review):
+            return self.rule.levels(forecast)
+        return _act_on(self.rule.decide(forecast))
+
+    def paid(self, action: Array | int) -> Floats:
+        """Return two rows of costs: as they were, and under the other outcome."""
+        if_event, if_not = np.choose(action, self._if_event), np.choose(action, self._if_not)
+        outcome = self.sample.outcome
+        return np.array([np.where(outcome, if_event, if_not), np.where(outcome, if_not, if_event)])
+
+    def mean(self, paid: Floats) -> Estimate:
+        return estimate_mean(paid[0], self.sample, flipped=paid[1])
+
+    def break_even(self) -> Floats:
+        """Return the one threshold that all rows share, or else each row's own."""
+        stake = self.harm + self.benefit
+        own: Floats = np.divide(self.harm, stake, out=np.zeros(stake.shape), where=stake > 0)
+        live = own[stake > 0]
+        return np.array([np.median(live)]) if len(live) and np.ptp(live) < 1e-9 else own
 
 
 def check_threshold(
-    sample: Sample, residuals: Residuals, costs: Costs, tolerance: float
+    sample: Sample, costs: Costs, amounts: dict[str, Floats], tolerance: float | None
 ) -> ThresholdCheck:
-    act = sample.forecast >= np.float64(costs.threshold / (1 + sample.rounding))
-    if_acting, if_waiting = float(costs.fp) * ~sample.outcome, float(costs.fn) * sample.outcome
-    cost = np.where(act, if_acting, if_waiting)
-    # What acting saves, with the outcomes as they were and with each reversed.
-    gain, reversed_gain = (
-        if_waiting - if_acting,
-        np.where(sample.outcome, -costs.fp, costs.fn) * 1.0,
+    dealt = deal(sample, amounts.values())
+    sample = dealt.sample
+    ledger = _Ledger(sample, costs, {name: each[dealt.source] for name, each in amounts.items()})
+    rule, action = ledger.rule, ledger.choose(sample.forecast)
+    paid = ledger.paid(action)
+    cost = ledger.mean(paid)
+
+    offered = {_ACT: "acting on all", _PASS: "acting on none"}
+    if isinstance(rule, Review):
+        offered[_REVIEW] = "reviewing all"
+    flat = {each: ledger.paid(each) for each in offered}
+    rivals = tuple(
+        Rival(name, mean_of(flat[each][0], sample), ledger.mean(flat[each] - paid))
+        for each, name in offered.items()
     )
-    rate = residuals.tally.base_rate
+    extra = flat[_ACT][0] - flat[_PASS][0]
+
+    own = ledger.break_even()
+    typical = float(np.median(own))
+    threshold = typical if len(own) == 1 else VARIES
+    if isinstance(rule, Review):
+        threshold, edges = rule.threshold, (rule.review_from, rule.threshold)
+        own = np.where(sample.forecast < typical, *edges)
+    grid = grid_to(max(float(sample.forecast[int(0.995 * len(action))]), 2 * typical))
+    shares = {ACTIONS[each]: mean_of(action == each, sample) for each in offered}
+    can_tune = dealt.can_cross and not isinstance(rule, Review)
     return ThresholdCheck(
-        costs=costs,
-        threshold=costs.threshold,
-        acted=float(np.average(act, weights=sample.weight)),
-        cost=estimate_mean(cost, sample),
-        cost_of_all=costs.fp * (1 - rate),
-        cost_of_none=costs.fn * rate,
-        saving_over_all=estimate_mean(-gain * ~act, sample, flipped=-reversed_gain * ~act),
-        saving_over_none=estimate_mean(gain * act, sample, flipped=reversed_gain * act),
-        near=_window(residuals, costs.threshold, tolerance),
+        rule=rule,
+        threshold=threshold,
+        n=sample.n,
+        pays=all_above(rival.saving for rival in rivals),
+        near=window_at(sample, own, tolerance),
+        recalibration=_recalibration(dealt, ledger, action, paid) if dealt.can_cross else None,
+        cost=cost,
+        shares=shares,
+        rivals=rivals,
+        costs=replace(costs, review=None if costs.review is None else float(costs.review)),
+        acted=shares["act"],
+        cost_of_all=rivals[0].cost,
+        cost_of_none=rivals[1].cost,
+        saving_over_all=rivals[0].saving,
+        saving_over_none=rivals[1].saving,
+        tuned=_tuned(dealt, ledger, extra, paid) if can_tune else None,
+        sweep=_sweep(sample, extra, rivals[1].cost, grid, typical),
+        net_benefit=benefit_of(sample, grid),
     )
 
 
-def _window(residuals: Residuals, threshold: float, tolerance: float) -> Window | None:
-    tally = residuals.tally
-    centre = np.array([threshold])
-    edges = sigmoid(logit(centre) + np.array([-_WINDOW, _WINDOW]))
-    first, stop = cuts = first_at_least(tally.forecast, edges, tally.rounding)
-    if first == stop:
-        return None
-    gaps = residuals.binned(as_starts(cuts, len(tally.forecast)))
-    inside = int(first > 0)
-    predicted, observed, low, high = (
-        float(values[inside])
-        for values in (
-            gaps.predicted / gaps.weight,
-            gaps.observed / gaps.weight,
-            *gaps.rate_bounds(ALPHA / 2),
-        )
+def _act_on(chosen: Flags) -> Array:
+    return chosen * _ACT
+
+
+def _recalibration(dealt: Dealt, ledger: _Ledger, action: Array, paid: Floats) -> Recalibration:
+    after = ledger.choose(dealt.recalibrated_event())
+    return Recalibration(
+        ledger.mean(paid - ledger.paid(after)), mean_of(after != action, dealt.sample)
     )
-    gap = Estimate(predicted - observed, predicted - high, predicted - low)
-    allowed = float(local_tolerance(tolerance, tally.base_rate, centre, tally.n)[0])
-    verdict = Verdict.of(max(gap.low, -gap.high), max(gap.high, -gap.low), allowed)
-    n = int(tally.cases[first:stop].sum())
-    return Window(float(edges[0]), float(edges[1]), n, predicted, observed, gap, allowed, verdict)
+
+
+def _tuned(dealt: Dealt, ledger: _Ledger, extra: Floats, paid: Floats) -> Tuned:
+    sample = dealt.sample
+    extra = extra if sample.weight is None else extra * sample.weight
+    act = np.zeros(len(extra), bool)
+    for scored in dealt.folds():
+        best = _cheapest(sample.forecast[~scored], extra[~scored])
+        act[scored] = reaches(sample.forecast[scored], best)
+    tuned = ledger.paid(_act_on(act))
+    best = _cheapest(sample.forecast, extra)
+    return Tuned(best, mean_of(tuned[0], sample), ledger.mean(paid - tuned))
+
+
+def _cheapest(rising: Array, extra: Floats) -> float:
+    """Find the forecast from which to act, given what acting on each row adds to the cost."""
+    starts = np.flatnonzero(np.diff(rising, prepend=-1, append=2))
+    best = starts[sums_from_each(extra)[starts].argmin()]
+    if best == len(rising):
+        return Undefined("No threshold costs less than acting on none.", math.inf)
+    return float(rising[best])
+
+
+def _sweep(rising: Sample, extra: Floats, of_none: float, grid: Floats, typical: float) -> Sweep:
+    thresholds = np.union1d(grid[np.abs(grid - typical) > 1e-9], typical)
+    events = mean_from(rising, rising.outcome, thresholds)
+    return Sweep(
+        thresholds,
+        cost=of_none + mean_from(rising, extra, thresholds),
+        acted=mean_from(rising, np.ones(len(extra)), thresholds),
+        caught=events / (events[0] or 1),
+        start=int(np.searchsorted(thresholds, typical)),
+    )

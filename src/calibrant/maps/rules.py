@@ -63,9 +63,12 @@ class Review:
 
     def decide(self, y_prob: Column) -> Array:
         """Return "act", "review" or "pass" for each row."""
-        forecast = forecasts(y_prob, "probability")
-        level = reaches(forecast, self.review_from).astype(np.intp)
-        return np.asarray(np.array(ACTIONS)[level + reaches(forecast, self.threshold)])
+        return np.asarray(np.array(ACTIONS)[self.levels(forecasts(y_prob, "probability"))])
+
+    def levels(self, forecast: Array) -> Ints:
+        """Number each row's action, as in `ACTIONS`."""
+        reviewed = reaches(forecast, self.review_from).astype(np.intp)
+        return reviewed + reaches(forecast, self.threshold)
 
 
 @dataclass(frozen=True)
@@ -207,9 +210,9 @@ class Stake:
 Rule: TypeAlias = Threshold | Review | RowCosts | CostMatrix | Capacity | Abstention | Stake
 
 
-def reaches(forecast: Array, threshold: float) -> Flags:
+def reaches(forecast: Array, threshold: float | Floats) -> Flags:
     """Compare so that a forecast typed as 0.7 reaches 0.7, however it was rounded when stored."""
-    return np.asarray(forecast >= np.float64(threshold / (1 + rounding_of(forecast))))
+    return np.asarray(forecast >= np.divide(threshold, 1 + rounding_of(forecast)))
 
 
 def pays_to_act(forecast: Array, harm: Floats, benefit: Floats) -> Flags:

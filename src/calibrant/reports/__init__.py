@@ -5,6 +5,7 @@ from pathlib import Path
 
 from calibrant.audits.binary import Audit
 from calibrant.audits.comparison import Comparison
+from calibrant.audits.deciding import Decision
 from calibrant.audits.multiclass import ClassAudit
 from calibrant.audits.ranking import Ranking
 from calibrant.core.errors import InputError
@@ -19,6 +20,7 @@ PAGES: dict[type, str] = {
     Audit: "audit.html",
     ClassAudit: "classes.html",
     Comparison: "comparison.html",
+    Decision: "decision.html",
     Fit: "fit.html",
     Ranking: "ranking.html",
 }

@@ -14,6 +14,7 @@ from calibrant.charts.kinds import chart_of
 from calibrant.core.errors import counted
 from calibrant.core.wording import number, percent, points
 from calibrant.fitting.narrative import method_name, scored_on
+from calibrant.reports.controls import control_of
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ def _environment() -> Environment:
     environment.globals |= {
         "audit_bins_chart": reliability.audit_bins_chart,
         "chart_of": chart_of,
+        "control_of": control_of,
         "figure_of": figure_of,
         "points": points,
         "scored_on": scored_on,

@@ -17,6 +17,8 @@ class Request:
 
     With `as_classes`, several forecasts are the classes of one, which `classes` may label, and
     `outcome` may list a column for each. Otherwise they are rival models.
+
+    `amounts` pairs an option with the text of a column of numbers, such as costs or odds.
     """
 
     files: tuple[str, ...]
@@ -36,3 +38,5 @@ class Request:
     command: str = "audit"
     classes: tuple[str, ...] = ()
     as_classes: bool = False
+    amounts: tuple[tuple[str, str], ...] = ()
+    id: str | None = None

@@ -36,7 +36,7 @@ class Rows:
 
     `forecasts` are on the stated scale. `time` holds moments in UTC, or plain numbers such as
     seasons. `split`, `by` and `cluster` hold numbers or text, and null for what is missing.
-    `paths` lists every file that was read.
+    `paths` lists every file that was read. `amounts` are found by the text that asked for them.
 
     `outcome` marks events or, where `classes` labels the columns of the forecast, holds those
     labels. The texts are the names or expressions that the columns came from.
@@ -54,6 +54,8 @@ class Rows:
     split: pl.Series | None
     by: dict[str, pl.Series]
     cluster: dict[str, pl.Series]
+    amounts: dict[str, pl.Series]
+    ids: pl.Series | None
     left_out: tuple[LeftOut, ...]
     notices: tuple[str, ...]
     paths: tuple[str, ...]
@@ -120,6 +122,8 @@ def read_rows(request: Request) -> Rows:
     count = _select_optional(table, "--count", request.count)
     time = _select_optional(table, "--time", request.time)
     split = _select_optional(table, "--split", request.split)
+    ids = _select_optional(table, "--id", request.id)
+    amounts = {text: select(table, option, text) for option, text in request.amounts}
     return Rows(
         outcome=events,
         forecasts=forecasts,
@@ -133,6 +137,8 @@ def read_rows(request: Request) -> Rows:
         split=to_groups(split) if split else None,
         by=_groups(table, "--by", request.by),
         cluster=_groups(table, "--cluster", request.cluster),
+        amounts={text: _present(column).alias(column.name) for text, column in amounts.items()},
+        ids=to_groups(ids) if ids else None,
         left_out=(*left_out, *incomplete),
         notices=tuple(notices),
         paths=tuple(expand(request.files) + [path for typed in arrays for path in expand([typed])]),
@@ -142,6 +148,7 @@ def read_rows(request: Request) -> Rows:
 def _arrays(request: Request) -> list[str]:
     texts = split_list([*request.forecasts, *request.by, *request.cluster])
     singles = (request.outcome, request.weight, request.count, request.time, request.split)
+    texts += [text for _, text in request.amounts] + [request.id or ""]
     return [text for text in (*texts, *singles) if text and names_array(text)]
 
 
@@ -221,12 +228,18 @@ def _check_one_event(columns: list[Column], values: list[Forecasts], request: Re
             )
 
 
+def _present(column: Column) -> pl.Series:
+    """Read numbers of which none may be missing."""
+    numbers = to_numbers(column).cast(pl.Float64)
+    if numbers.has_nulls():
+        where = column.table.where_option(f"{column.sql} IS NOT NULL")
+        raise column.error(numbers.is_null(), "missing", f"To leave these rows out: {where}")
+    return numbers
+
+
 def _amounts(column: Column, *, whole: bool) -> NDArray[np.float64]:
     """Check weights, or counts, which must also be whole."""
-    amounts = to_numbers(column).cast(pl.Float64)
-    if amounts.has_nulls():
-        where = column.table.where_option(f"{column.sql} IS NOT NULL")
-        raise column.error(amounts.is_null(), "missing", f"To leave these rows out: {where}")
+    amounts = _present(column)
     if (bad := (amounts < 0) | amounts.is_infinite()).any():
         raise column.error(bad, "negative or infinite", "Each must be a number from 0 up.")
     if whole and (bad := amounts != amounts.floor()).any():

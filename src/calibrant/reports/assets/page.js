@@ -75,6 +75,20 @@ function offerChoices(form) {
   });
 }
 
+// A slider shows, for its position, the texts that data-stops lists.
+function offerSlider(slider) {
+  const stops = JSON.parse(slider.dataset.stops);
+  const input = slider.querySelector("input");
+  const show = () => {
+    const texts = stops[input.value];
+    slider.querySelectorAll("dd b").forEach((figure, place) => (figure.textContent = texts[place]));
+    input.setAttribute("aria-valuetext", texts[0]);
+  };
+  input.hidden = false;
+  input.addEventListener("input", show);
+  show();
+}
+
 let closedBeforePrint = [];
 addEventListener("beforeprint", () => {
   closedBeforePrint = sections.filter((section) => !section.open);
@@ -92,6 +106,7 @@ for (const section of sections) {
 for (const link of all("a[href^='#']")) link.addEventListener("click", () => reveal(link.hash));
 all("#open-all").forEach(offerOpenAll);
 all("form.controls").forEach(offerChoices);
+all(".slider").forEach(offerSlider);
 addEventListener("hashchange", () => reveal(location.hash));
 let resizing;
 addEventListener("resize", () => {

@@ -1,0 +1,141 @@
+"""`decide`: a rule for acting on forecasts, with the evidence that it pays."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from calibrant.audits import phrases
+from calibrant.audits.stated import names_of, stated_rows, subject_of
+from calibrant.core.arrays import Column, require_same_index
+from calibrant.core.class_sample import ClassSample, Labels, class_rows
+from calibrant.core.errors import InputError
+from calibrant.core.frames import column_of, columns_of, matrix_of
+from calibrant.core.left_out import LeftOut, weightless
+from calibrant.core.result import Reportable
+from calibrant.core.sample import Sample
+from calibrant.core.validate import Scale, require_choice, require_fraction
+from calibrant.decisions.advice import advise
+from calibrant.decisions.checks import Check
+from calibrant.decisions.choosing import check_goal
+from calibrant.decisions.costs import ClassCosts, Costs
+from calibrant.decisions.goal import read_goal
+from calibrant.maps.rules import Rule
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Decision(Reportable):
+    """A `rule` to apply or save, and in `check` the figures behind it.
+
+    `threshold` is NaN where there is no single one, and infinite where nothing is to be answered.
+    """
+
+    rule: Rule
+    threshold: float
+    n: int
+    check: Check
+    headline: str
+    summary: str
+    findings: tuple[str, ...]
+    next_step: str
+    subject: str
+    left_out: tuple[LeftOut, ...]
+
+    def __repr__(self) -> str:
+        numbered = [f"{place}. {finding}" for place, finding in enumerate(self.findings, 1)]
+        return "\n".join([self.headline, self.summary, *numbered, f"Next: {self.next_step}"])
+
+
+def decide(
+    y_true: Column,
+    y_prob: Column,
+    *,
+    costs: Costs | ClassCosts | Column = None,
+    capacity: float | None = None,
+    min_accuracy: float | None = None,
+    odds: float | Column = None,
+    kelly: float | None = None,
+    ids: Column = None,
+    data: Any = None,
+    cluster: Any = None,
+    sample_weight: Column = None,
+    count: Column = None,
+    tolerance: float | None = None,
+    positive: object = None,
+    classes: Labels = None,
+    scale: Scale = "probability",
+) -> Decision:
+    """Choose where to act, given one of `costs`, `capacity`, `min_accuracy` and `odds`.
+
+    Parameters
+    ----------
+    y_true, y_prob
+        What happened, and its forecast, on rows that the model was not trained on. For
+        `min_accuracy`: whether each answer was right, and its confidence; or labels and classes.
+    costs
+        `Costs` for one event. For classes, a matrix with a row for each true class and a column
+        for each action, or `ClassCosts` to name the actions.
+    capacity, ids
+        The share of cases that can be acted on, and a column whose hashes split ties.
+    min_accuracy
+        The accuracy that answers must reach, with 95% confidence.
+    odds, kelly
+        Decimal odds on the event, fixed or a column; and the fraction of Kelly's stake to bet.
+    scale
+        "probability", "logit" or, for `capacity` and `min_accuracy`, any "score".
+    data, cluster, sample_weight, count, tolerance, positive, classes
+        As in `audit`.
+
+    Examples
+    --------
+    >>> from calibrant import simulate
+    >>> model = simulate(5_000)
+    >>> decision = decide(model.outcome, model.forecast, costs=Costs(fp=1, fn=3))
+    >>> decision.threshold, decision.rule.decide([0.2, 0.3])
+    (0.25, array([False,  True]))
+    """
+    goal = read_goal(data, costs, capacity, min_accuracy, odds, kelly, ids)
+    if goal is None:
+        raise InputError(
+            "Say what the rule is for: --cost fp=1,fn=3, --capacity 2%, --min-accuracy 95% or "
+            "--odds 2.5 (costs=, capacity=, min_accuracy= or odds= in Python)."
+        )
+    require_choice("scale", scale, ("probability", "logit", "score"))
+    tolerance = None if tolerance is None else require_fraction("tolerance", tolerance)
+    given = {
+        "y_true": matrix_of(data, y_true, "y_true"),
+        "y_prob": matrix_of(data, y_prob, "y_prob"),
+    }
+    subject = subject_of(*names_of(y_true, y_prob, given))
+    given |= {"sample_weight": column_of(data, sample_weight), "count": column_of(data, count)}
+    clusters = columns_of(data, cluster, "cluster")
+    require_same_index(given | clusters | goal.columns)
+
+    stated = stated_rows(given, clusters, classes, positive, scale)
+    size, weight = len(stated.outcome), stated.design.weight
+    kept = slice(None) if weight is None else np.flatnonzero(weight)
+    sample: Sample | ClassSample = stated.design._replace(forecast=stated.forecast)
+    if stated.classes:
+        sample = class_rows(
+            **given,
+            cluster=clusters,
+            classes=classes,
+            scale="probability" if scale == "probability" else "logit",
+        )
+    check = check_goal(goal.on_rows(kept, size), sample.take(kept), scale, tolerance)
+    advice = advise(check)
+    findings = advice.findings
+    if check.near and not check.rule.reads_raw:
+        findings += (phrases.describe_window(check.near, check.threshold),)
+    return Decision(
+        rule=check.rule,
+        threshold=check.threshold,
+        n=check.n,
+        check=check,
+        headline=advice.headline,
+        summary=advice.summary,
+        findings=findings,
+        next_step=advice.next_step,
+        subject=subject,
+        left_out=weightless(stated.design),
+    )

@@ -1,0 +1,88 @@
+"""What acting is worth at every threshold: net benefit, and the Murphy diagram."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from calibrant.core.arrays import Array, Column, Floats, as_array, as_floats, as_vector
+from calibrant.core.bins import first_at_least
+from calibrant.core.errors import InputError
+from calibrant.core.result import Result
+from calibrant.core.sample import Sample
+from calibrant.core.validate import sample_of
+
+_STEPS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class NetBenefit(Result):
+    """One entry for each of `thresholds`. Acting on none has a net benefit of 0.
+
+    `murphy` is the mean cost when acting in vain costs t and a miss 1 - t. Twice its integral over
+    t is the Brier score (Ehm, Gneiting, Jordan, Krüger 2016).
+    """
+
+    n: int
+    thresholds: Floats
+    value: Floats
+    of_all: Floats
+    murphy: Floats
+    murphy_of_base_rate: Floats
+
+
+def net_benefit(
+    y_true: Column,
+    y_prob: Column,
+    thresholds: Column = None,
+    *,
+    sample_weight: Column = None,
+    count: Column = None,
+    positive: object = None,
+) -> NetBenefit:
+    """Return (TP - FP * t / (1 - t)) / n for acting when p >= t (Vickers, Elkin 2006).
+
+    `thresholds` is one number or several, from 0 to below 1; by default 0, 0.01, ..., 0.99.
+
+    >>> net_benefit([1, 0, 1, 0], [0, 0.2, 0.8, 0.1], [0, 0.5]).value
+    array([0.5 , 0.25])
+    """
+    sample = sample_of(y_true, y_prob, sample_weight, count, None, positive)
+    grid = grid_to(1.0)
+    if thresholds is not None:
+        listed = as_vector(np.atleast_1d(as_array(thresholds, "thresholds")), "thresholds")
+        grid = as_floats(listed, "thresholds").astype(np.float64)
+    if not (len(grid) and ((grid >= 0) & (grid < 1)).all()):
+        raise InputError("thresholds must hold one or more numbers from 0 to below 1.")
+    return benefit_of(sample.take(np.argsort(sample.forecast)), grid)
+
+
+def benefit_of(rising: Sample, thresholds: Floats) -> NetBenefit:
+    events, misses = (
+        mean_from(rising, marked, np.append(thresholds, 0))
+        for marked in (rising.outcome, ~rising.outcome)
+    )
+    rate, odds = events[-1], thresholds / (1 - thresholds)
+    value, of_all = events[:-1] - misses[:-1] * odds, rate - (1 - rate) * odds
+    murphy, flat = ((1 - thresholds) * (rate - found) for found in (value, of_all.clip(0)))
+    return NetBenefit(rising.n, thresholds, value, of_all, murphy, flat)
+
+
+def mean_from(rising: Sample, values: Array, thresholds: Floats) -> Floats:
+    """Average `values` over all rows, counting as 0 those below each threshold."""
+    weight = rising.weight
+    totals = sums_from_each(values if weight is None else values * weight)
+    forecast = rising.forecast.astype(np.float64, copy=False)
+    reached = totals[first_at_least(forecast, thresholds, rising.rounding)]
+    return np.asarray(reached / (len(values) if weight is None else weight.sum()))
+
+
+def sums_from_each(values: Array) -> Floats:
+    """Sum from each place to the end, the place past the end included."""
+    return np.append(np.cumsum(values[::-1], dtype=np.float64)[::-1], 0)
+
+
+def grid_to(reach: float) -> Floats:
+    """Space thresholds evenly from 0 to below the first round number that is at least `reach`."""
+    tops = (step / 10**power for power in range(6, -1, -1) for step in (1, 2, 5))
+    top = next(top for top in tops if top >= min(reach, 1))
+    return np.linspace(0, top, _STEPS, endpoint=False).round(12)

@@ -1,0 +1,91 @@
+"""What staking by Kelly's criterion (1956) does to a bankroll."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from calibrant.core.arrays import Array, Floats
+from calibrant.core.result import Estimate, Result, Undefined
+from calibrant.core.sample import Sample
+from calibrant.decisions.checks import Check, all_above
+from calibrant.decisions.costs import VARIES
+from calibrant.decisions.crossing import Recalibration, deal, mean_of
+from calibrant.decisions.window import window_at
+from calibrant.inference.means import estimate_mean
+from calibrant.maps.rules import Stake
+
+_USUAL_FRACTIONS = (1.0, 0.5, 0.25)
+_RUIN = Undefined("A bet of the whole bankroll was lost.", -math.inf)
+
+
+@dataclass(frozen=True)
+class Growth(Result):
+    """The mean change in the log of the bankroll, a case, at one fraction of Kelly's stake."""
+
+    fraction: float
+    growth: Estimate
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class StakeCheck(Check):
+    """Growth is the mean change in the log of the bankroll, a case, with bets settled one by one.
+
+    `promised` is the growth that the probabilities expect. `bet` is the share of cases with a bet,
+    and `mean_stake` the share of the bankroll that such a bet takes.
+    """
+
+    rule: Stake
+    bet: float
+    mean_stake: float
+    growth: Estimate
+    promised: float
+    fractions: tuple[Growth, ...]
+
+
+def check_stake(
+    sample: Sample, rule: Stake, amounts: dict[str, Floats], tolerance: float | None
+) -> StakeCheck:
+    dealt = deal(sample, amounts.values())
+    sample = dealt.sample
+    amounts = {name: each[dealt.source] for name, each in amounts.items()}
+    odds = np.atleast_1d(amounts.get("odds", rule.odds))
+
+    def grown(stake: Floats, won: Array) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log1p(stake * (odds * won - 1)))
+
+    def growth_of(stake: Floats, less: Floats | None = None) -> Estimate:
+        outcomes = np.array([sample.outcome, ~sample.outcome])
+        growth, other = grown(stake, outcomes), 0 if less is None else grown(less, outcomes)
+        if np.isinf(growth[0]).any():
+            return Estimate(_RUIN, _RUIN, _RUIN)
+        seen, flipped = growth - other
+        if np.isinf(seen).any():
+            return Estimate.undefined(_RUIN.reason)
+        return estimate_mean(seen, sample, flipped=flipped)
+
+    kelly = replace(rule, fraction=1.0).decide(sample.forecast, **amounts)
+    fractions = sorted({rule.fraction, *_USUAL_FRACTIONS}, reverse=True)
+    growths = {fraction: growth_of(fraction * kelly) for fraction in fractions}
+    stake, p = rule.fraction * kelly, sample.forecast
+    if_lost = np.where(p < 1, grown(stake, np.zeros(1)), 0)
+    recalibration = None
+    if dealt.can_cross:
+        after = rule.decide(dealt.recalibrated_event(), **amounts)
+        flipped = mean_of((after > 0) != (stake > 0), sample)
+        recalibration = Recalibration(growth_of(after, less=stake), flipped)
+    bet = mean_of(stake > 0, sample)
+    return StakeCheck(
+        rule=rule,
+        threshold=VARIES if amounts else float(1 / odds[0]),
+        n=sample.n,
+        pays=all_above([growths[rule.fraction]]),
+        near=window_at(sample, 1 / odds, tolerance),
+        recalibration=recalibration,
+        bet=bet,
+        mean_stake=mean_of(stake, sample) / (bet or 1),
+        growth=growths[rule.fraction],
+        promised=mean_of(p * grown(stake, np.ones(1)) + (1 - p) * if_lost, sample),
+        fractions=tuple(Growth(*pair) for pair in growths.items()),
+    )

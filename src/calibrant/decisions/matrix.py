@@ -1,0 +1,63 @@
+"""What choosing among many actions by a cost matrix achieves."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from calibrant.calibrators.rows import Rows
+from calibrant.core.arrays import Floats, Ints
+from calibrant.core.class_sample import Chances, ClassSample
+from calibrant.core.result import Estimate, Undefined
+from calibrant.decisions.checks import CostCheck, Rival, all_above
+from calibrant.decisions.crossing import Recalibration, deal, mean_of
+from calibrant.inference.means import estimate_mean
+from calibrant.maps import Chain
+from calibrant.maps.rules import CostMatrix
+
+_MOST_RIVALS = 5
+
+
+def check_matrix(given: ClassSample, rule: CostMatrix) -> CostCheck:
+    dealt = deal(given.top, [given.outcome])
+    many, top = replace(given.take(dealt.source), top=dealt.sample), dealt.sample
+    chances = many.chances.at(slice(None))
+    # A surprise is the likeliest of the classes that did not happen.
+    other = np.where(np.arange(len(many.labels)) == many.outcome[:, None], -1, chances).argmax(1)
+
+    def paid(action: Ints | int) -> Floats:
+        return np.array([rule.costs[many.outcome, action], rule.costs[other, action]])
+
+    def mean(costs: Floats) -> Estimate:
+        return estimate_mean(costs[0], top, flipped=costs[1])
+
+    action = rule.choose(many.chances)
+    ours = paid(action)
+    rates = np.bincount(many.outcome, top.weight, len(many.labels))
+    flat = rates @ rule.costs / rates.sum()
+    rivals = tuple(
+        Rival(f"always choosing {rule.actions[each]}", float(flat[each]), mean(paid(each) - ours))
+        for each in np.argsort(flat, kind="stable")[:_MOST_RIVALS].tolist()
+    )
+    recalibration = None
+    if dealt.can_cross:
+        rows = Rows(chances, many.outcome, "probability", top.cases, top.cluster, (*many.labels,))
+        after = rule.choose(Chances(dealt.recalibrated(rows, _vector_scaling)))
+        recalibration = Recalibration(mean(ours - paid(after)), mean_of(after != action, top))
+    chosen = np.bincount(action, top.weight, len(rule.actions)) / rates.sum()
+    return CostCheck(
+        rule=rule,
+        threshold=Undefined("A cost matrix has no single threshold."),
+        n=top.n,
+        pays=all_above(rival.saving for rival in rivals),
+        recalibration=recalibration,
+        cost=mean(ours),
+        shares=dict(zip(map(str, rule.actions), chosen.tolist(), strict=True)),
+        rivals=rivals,
+    )
+
+
+def _vector_scaling(rows: Rows) -> Chain:
+    """The default calibrator cross-fits within itself, which would take many times as long."""
+    from calibrant.calibrators.structured import VectorCalibrator
+
+    return VectorCalibrator().fit_rows(rows).fitted_.chain
