@@ -1,4 +1,4 @@
-"""Remake the README's picture of a report: python docs/make_pictures.py (needs chromium)."""
+"""Remake the manual's pictures: python docs/make_pictures.py (needs chromium)."""
 
 import shutil
 import tempfile
@@ -10,7 +10,7 @@ from playwright.sync_api import sync_playwright
 
 import calibrant as cal
 
-PICTURE = Path(__file__).parent / "images" / "report.png"
+IMAGES = Path(__file__).parent / "images"
 ROWS = 30_000
 WIDTH = 1184
 FLAGS = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
@@ -25,15 +25,28 @@ def example() -> cal.Audit:
     return cal.audit("churned", "score", data=frame, by="region", costs=cal.Costs(fp=1, fn=3))
 
 
-def main() -> None:
+def charts() -> None:
+    for name, model, kind in [
+        ("too-confident", cal.simulate(50_000, confidence=2), None),
+        ("noise-floor", cal.simulate(1_000), "bin_sweep"),
+        ("saturated", cal.simulate(6_000, confidence=6, shift=4, base_rate=0.8), None),
+    ]:
+        cal.plot(cal.audit(model.outcome, model.forecast), kind).save(
+            IMAGES / f"{name}.png", ppi=96
+        )
+
+
+def first_screen() -> None:
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
         page = browser.new_page(viewport={"width": WIDTH, "height": 1200})
         page.goto(cal.report(example(), Path(folder, "report.html")).as_uri())
         page.wait_for_selector("body[data-drawn]")
         bottom = page.locator(".tiles").evaluate("tiles => tiles.getBoundingClientRect().bottom")
-        page.screenshot(path=PICTURE, clip={"x": 0, "y": 0, "width": WIDTH, "height": bottom + 28})
+        screen = {"x": 0, "y": 0, "width": WIDTH, "height": bottom + 28}
+        page.screenshot(path=IMAGES / "report.png", clip=screen)
 
 
 if __name__ == "__main__":
-    main()
+    charts()
+    first_screen()
