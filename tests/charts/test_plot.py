@@ -1,5 +1,5 @@
 import json
-from dataclasses import fields
+from dataclasses import fields, replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -10,6 +10,7 @@ import calibrant as cal
 from calibrant.audits.judgement import Judgement
 from calibrant.charts.kinds import KINDS, chart_of
 from calibrant.core.result import Result
+from calibrant.monitoring.delays import Delay
 
 HOSTILE = ["</script><b>", "=1+1", "a'b", "a.b[0]"]
 
@@ -30,6 +31,13 @@ def texts(spec):
     return [text.replace("\u2060", "") for text in svg.itertext()]
 
 
+def watched(model):
+    monitor, halves = cal.Monitor(costs=cal.Costs(fp=1, fn=3)), {"half": model.forecast > 0.5}
+    for week in range(3):
+        status = monitor.update(model.outcome, model.forecast, period=week, by=halves)
+    return replace(status, delays=(Delay("under 1 day", 100, 0.3, 0.4),))
+
+
 @pytest.fixture(scope="module")
 def examples(model, rivals, audit, class_audit, comparison):
     fit = cal.fit(model.outcome, model.forecast)
@@ -38,6 +46,7 @@ def examples(model, rivals, audit, class_audit, comparison):
     many = cal.simulate_classes(500, 3)
     checks.append(cal.decide(many.outcome, many.forecast, costs=1 - np.eye(3)).check)
     everything = [*checks, fit, class_audit, audit, comparison, cal.ranking(model.outcome, rivals)]
+    everything.append(watched(model))
     found = {type(result): result for result in results_in(everything)}
     return found | {Result: audit.questions[0], Judgement: audit.slices[0]}
 

@@ -68,8 +68,7 @@ def group_by_time(name: str, times: Array, every: Unit | float | None) -> Groupi
     known = np.isfinite(times)
     if not known.any():
         raise InputError(f"{name} is missing in every row, so there are no periods to compare.")
-    cut = _cut_dates if times.dtype.kind == "M" else _cut_numbers
-    index, span_of = cut(name, times[known], every)
+    index, span_of = cut_times(name, times[known], every)
     first = index.min()
     coded = encode(index - first, name)
     if len(coded.values) > MAX_SLICES:
@@ -87,23 +86,30 @@ def group_by_time(name: str, times: Array, every: Unit | float | None) -> Groupi
 _Cut: TypeAlias = tuple[Array, Callable[[int], tuple[str, str]]]
 
 
-def _cut_dates(name: str, dates: Array, every: Unit | float | None) -> _Cut:
-    def index(moments: Array, unit: str) -> Array:
-        base, length, shift = _CALENDAR[unit]
-        return (moments.astype(f"M8[{base}]").astype(np.int64) + shift) // length
+def cut_times(name: str, times: Array, every: Unit | float | None) -> _Cut:
+    """Number the period of each time, and give what names a period's first and last part."""
+    return (_cut_dates if times.dtype.kind == "M" else _cut_numbers)(name, times, every)
 
+
+def default_length(times: Array) -> str | float:
+    """Choose a length as an audit does, but one that also suits times still to come."""
+    if times.dtype.kind == "M":
+        return _default_unit(times)
+    distinct = np.unique(times)
+    if len(distinct) == 1 or (len(distinct) <= _MOST_PERIODS and not (distinct % 1).any()):
+        return 1.0
+    return _round_step(np.ptp(distinct) / (_MOST_PERIODS - 1))
+
+
+def _cut_dates(name: str, dates: Array, every: Unit | float | None) -> _Cut:
     if every is None:
-        # A stray date, such as 1900-01-01 for "unknown", must not make all periods coarse.
-        ends = np.quantile(dates.view(np.int64), [0.002, 0.998], method="nearest").view(dates.dtype)
-        units = [unit for unit in _CALENDAR if unit != "hour" or _have_hours(dates)]
-        unit = next((u for u in units if np.ptp(index(ends, u)) < _MOST_PERIODS), units[-1])
+        unit = _default_unit(dates)
     else:
         require_choice(f"With dates in {name}, every", every, get_args(Unit))
         unit = str(every)
 
     def span_of(period: int) -> tuple[str, str]:
-        base, length, shift = _CALENDAR[unit]
-        start = np.array(period * length - shift, f"M8[{base}]")
+        start = start_of(period, unit)
         label = str(start)
         if unit == "week":
             label = f"{start.item():%G-W%V}"
@@ -113,7 +119,25 @@ def _cut_dates(name: str, dates: Array, every: Unit | float | None) -> _Cut:
             label = f"{label.replace('T', ' ')}:00"
         return label, str(start + 9) if unit == "decade" else label
 
-    return index(dates, unit), span_of
+    return _index(dates, unit), span_of
+
+
+def _index(dates: Array, unit: str) -> Array:
+    base, length, shift = _CALENDAR[unit]
+    return (dates.astype(f"M8[{base}]").view(np.int64) + shift) // length
+
+
+def start_of(period: int, unit: str) -> Array:
+    """Return the first moment of the period that `cut_times` gave this number."""
+    base, length, shift = _CALENDAR[unit]
+    return np.array(period * length - shift, f"M8[{base}]")
+
+
+def _default_unit(dates: Array) -> str:
+    # A stray date, such as 1900-01-01 for "unknown", must not make all periods coarse.
+    ends = np.quantile(dates.view(np.int64), [0.002, 0.998], method="nearest").view(dates.dtype)
+    units = [unit for unit in _CALENDAR if unit != "hour" or _have_hours(dates)]
+    return next((u for u in units if np.ptp(_index(ends, u)) < _MOST_PERIODS), units[-1])
 
 
 def _have_hours(dates: Array) -> bool:

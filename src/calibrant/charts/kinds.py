@@ -21,6 +21,7 @@ from calibrant.charts import (
     decision,
     estimates,
     fit,
+    monitor,
     reliability,
     slices,
     thresholds,
@@ -47,6 +48,7 @@ from calibrant.inference.regions import Region
 from calibrant.inference.regression import CalibrationLine
 from calibrant.inference.tests import CalibrationTest
 from calibrant.metrics.decomposition import Decomposition
+from calibrant.monitoring.status import MonitorStatus
 
 _Part = TypeVar("_Part")
 
@@ -91,6 +93,12 @@ KINDS: dict[type, dict[str, Callable[[Any], Spec]]] = {
         "candidates": lambda f: fit.candidates_chart(f.trial, f.method),
         "before": lambda f: fit.stage_chart(f.trial.before, "Before"),
         "after": lambda f: fit.stage_chart(f.trial.after, "After"),
+    },
+    MonitorStatus: {
+        "timeline": monitor.timeline_chart,
+        "slices": monitor.slices_chart,
+        "cost": monitor.cost_chart,
+        "delays": monitor.delays_chart,
     },
     Trial: {"curves": fit.before_and_after_chart, "candidates": fit.candidates_chart},
     Stage: {"reliability": lambda stage: reliability.curve_chart(stage.curve)},

@@ -18,6 +18,7 @@ from calibrant.cli.demo import demo
 from calibrant.cli.exits import BAD_INPUT, INTERRUPTED, PIPE_CLOSED
 from calibrant.cli.export import export
 from calibrant.cli.fit import fit
+from calibrant.cli.monitor import monitor
 from calibrant.cli.text import notify
 from calibrant.core.errors import InputError
 
@@ -30,7 +31,16 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-_COMMANDS: tuple[Callable[..., object], ...] = (demo, audit, compare, fit, decide, apply, export)
+_COMMANDS: tuple[Callable[..., object], ...] = (
+    demo,
+    audit,
+    compare,
+    fit,
+    decide,
+    apply,
+    export,
+    monitor,
+)
 for place, command in enumerate(_COMMANDS):
     app.command(command, sort_key=place)
 

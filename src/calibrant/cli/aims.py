@@ -67,6 +67,11 @@ class Aims:
         }
         return {name: value for name, value in options.items() if value is not None}
 
+    @property
+    def named_costs(self) -> dict[str, float | None]:
+        """The costs given by name, with None for one that is not a plain number."""
+        return {name: _number(text) for name, text in self._costs().items()}
+
     def _costs(self) -> dict[str, str]:
         if self.cost is None or self._matrix():
             return {}

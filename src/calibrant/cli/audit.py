@@ -70,7 +70,7 @@ def audit(
     from calibrant.tables.expressions import split_list
 
     loaded = None if policy is None else calibrant.load(policy)
-    columns = columns if loaded is None else _columns_for(loaded, columns)
+    columns = columns if loaded is None else columns_for(loaded, columns)
     # A fix for each group needs those columns, and is best judged by them too.
     by = by if loaded is None else tuple(dict.fromkeys([*split_list(by), *loaded.by]))
     scale = columns.scale
@@ -97,7 +97,7 @@ def audit(
         data={name: column for name, column in named.items() if name},
         by=rows.by,
         time=time,
-        every=_length(every),
+        every=period_length(every),
         split=split,
         evaluate=evaluate,
         tolerance=tolerance,
@@ -113,7 +113,7 @@ def audit(
     return _gate(result) if check else exits.OK
 
 
-def _columns_for(policy: "Policy", columns: Columns) -> Columns:
+def columns_for(policy: "Policy", columns: Columns) -> Columns:
     """Take from the policy what the options leave unsaid."""
     from calibrant.audits.stated import named_classes
     from calibrant.tables.request import SCALE_OPTIONS
@@ -132,7 +132,7 @@ def _columns_for(policy: "Policy", columns: Columns) -> Columns:
     return columns.with_forecast(scale, texts).with_classes(labels)
 
 
-def _length(every: str | None) -> Any:
+def period_length(every: str | None) -> Any:
     try:
         return None if every is None else float(every)
     except ValueError:

@@ -10,7 +10,7 @@ from calibrant.cli.text import notify
 from calibrant.core.errors import InputError
 
 if TYPE_CHECKING:
-    from calibrant.tables import Rows, Scale
+    from calibrant.tables import Request, Rows, Scale
 
 COLUMNS = Group.create_ordered("Columns (a name, an SQL expression or a .npy file)")
 QUESTIONS = Group.create_ordered("What to check")
@@ -62,14 +62,17 @@ class Columns:
         """Label the forecast's columns, unless the user has."""
         return replace(self, classes=self.classes or tuple(map(str, labels or ())))
 
-    def read(self, command: str, files: Many, **further: Any) -> "Rows":
-        from calibrant.tables import Request, read_rows
+    def request(self, command: str, files: Many, **further: Any) -> "Request":
+        from calibrant.tables import Request
 
         shared = {k: v for k, v in vars(self).items() if k not in ("prob", "logit", "score")}
         forecasts = self.prob or self.logit or self.score
-        rows = read_rows(
-            Request(files, forecasts, self.scale, command=command, **shared, **further)
-        )
+        return Request(files, forecasts, self.scale, command=command, **shared, **further)
+
+    def read(self, command: str, files: Many, **further: Any) -> "Rows":
+        from calibrant.tables import read_rows
+
+        rows = read_rows(self.request(command, files, **further))
         for notice in rows.notices:
             notify(notice)
         return rows

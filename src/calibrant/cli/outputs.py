@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from calibrant.audits.deciding import Decision
     from calibrant.audits.ranking import Ranking
     from calibrant.fitting.result import Fit
+    from calibrant.monitoring.status import MonitorStatus
 
 STDOUT = "-"
 
@@ -52,7 +53,9 @@ class Outputs:
         if self.output is not None and targets[0].suffix.lower() not in (".html", ".htm"):
             raise InputError(f"The report is a web page, so end {self.output} with .html.")
 
-    def deliver(self, result: "Audit | Comparison | Ranking | Fit | Decision") -> None:
+    def deliver(
+        self, result: "Audit | Comparison | Ranking | Fit | Decision | MonitorStatus"
+    ) -> None:
         import json
 
         from calibrant.cli.terminal import show

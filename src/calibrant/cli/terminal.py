@@ -21,6 +21,8 @@ from calibrant.core.result import Estimate
 from calibrant.core.wording import number, percent, points
 from calibrant.fitting.narrative import RULES, method_name
 from calibrant.fitting.result import Fit
+from calibrant.monitoring.delays import CAVEAT
+from calibrant.monitoring.status import MonitorStatus
 
 _WIDTH = 100
 _MOST_SLICES = 8
@@ -34,7 +36,7 @@ _STYLES = {
 }
 
 
-def show(result: Audit | Comparison | Ranking | Fit | Decision) -> None:
+def show(result: Audit | Comparison | Ranking | Fit | Decision | MonitorStatus) -> None:
     console = Console(highlight=False)
     console.width = min(console.width, _WIDTH) if sys.stdout.isatty() else _WIDTH
     match result:
@@ -48,6 +50,8 @@ def show(result: Audit | Comparison | Ranking | Fit | Decision) -> None:
             parts = _advice(result)
         case Fit():
             parts = _fit(result)
+        case MonitorStatus():
+            parts = _monitor(result)
     with console.capture() as captured:
         for part in parts:
             console.print(part)
@@ -180,6 +184,26 @@ def _fit(fit: Fit) -> Iterator[RenderableType]:
     yield _table(["Candidate", "Log loss", "Brier", *gains], rows)
     yield _text("For information: the best row may owe its lead to luck.", "dim")
     yield ""
+
+
+def _monitor(status: MonitorStatus) -> Iterator[RenderableType]:
+    word = "no alarm" if status.is_settled else "inconclusive"
+    word, colour = ("alarm", "red") if status.alarm else (word, _STYLES.get(word, "green"))
+    watched = f"  {status.subject}, {counted(status.n, 'labelled case')} in this watch"
+    yield _text(word.upper(), f"bold {colour}") + _text(watched)
+    yield _text(status.headline, "bold")
+    yield ""
+    if findings := status.findings:
+        yield _table([], ([f"{i}.", text] for i, text in enumerate(findings, 1)))
+    yield _text("Next: ", "bold") + _text(status.next_step)
+    yield ""
+    if status.delays:
+        rows = (
+            [d.delay, f"{d.n:,}", percent(d.predicted), percent(d.observed)] for d in status.delays
+        )
+        yield _table(["Label delay", "Cases", "Predicted", "Happened"], rows)
+        yield _text(CAVEAT, "dim")
+        yield ""
 
 
 def _interval(estimate: Estimate, write: Callable[[float], str] = lambda x: number(x, 2)) -> str:

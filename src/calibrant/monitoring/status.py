@@ -11,7 +11,9 @@ from calibrant.core.errors import counted
 from calibrant.core.left_out import LeftOut
 from calibrant.core.result import Reportable, Result
 from calibrant.monitoring.alarms import Alarm, find_alarms
+from calibrant.monitoring.delays import Delay
 from calibrant.monitoring.drift import Drift, find_drift
+from calibrant.monitoring.findings import findings_of
 from calibrant.monitoring.history import WHOLE, History, SliceKey, Watch
 from calibrant.monitoring.summary import (
     CASES,
@@ -67,6 +69,17 @@ class MonitorStatus(Reportable):
     watches: tuple[Watch, ...]
     subject: str = "forecasts against outcomes"
     left_out: tuple[LeftOut, ...] = ()
+    delays: tuple[Delay, ...] = ()
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether this watch has judged a period, and the latest is not inconclusive."""
+        return self.watched_from is not None and self.periods[-1] not in self.inconclusive
+
+    @property
+    def findings(self) -> list[str]:
+        """The alarms, the inconclusive and pending periods and the drift, in a few sentences."""
+        return list(findings_of(self))
 
     def __repr__(self) -> str:
         return "\n".join([self.headline, *map(str, self.alarms), f"Next: {self.next_step}"])

@@ -12,6 +12,7 @@ from calibrant.core.errors import InputError
 from calibrant.core.files import write_whole
 from calibrant.core.result import Result
 from calibrant.fitting.result import Fit
+from calibrant.monitoring.status import MonitorStatus
 from calibrant.reports.scripts import page_script
 from calibrant.reports.templating import fill
 
@@ -22,6 +23,7 @@ PAGES: dict[type, str] = {
     Comparison: "comparison.html",
     Decision: "decision.html",
     Fit: "fit.html",
+    MonitorStatus: "monitor.html",
     Ranking: "ranking.html",
 }
 

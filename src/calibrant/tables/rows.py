@@ -78,12 +78,12 @@ def read_rows(request: Request) -> Rows:
         table, request, split_list(request.forecasts, table)
     )
     notices += chosen
-    table, left_out = _apply_where(table, request.where)
+    table, left_out = apply_where(table, request.where)
 
-    columns = _select_all(table, SCALE_OPTIONS[request.scale], forecast_texts)
+    columns = select_all(table, SCALE_OPTIONS[request.scale], forecast_texts)
     by_class = request.as_classes and (len(columns) > 1 or columns[0].values.dtype == pl.Array)
     outcome_texts = split_list([outcome_text], table) if by_class else []
-    outcomes = _select_all(table, "--outcome", outcome_texts or [outcome_text])
+    outcomes = select_all(table, "--outcome", outcome_texts or [outcome_text])
     try:
         labels = [
             class_labels(outcome, columns, request)
@@ -131,8 +131,8 @@ def read_rows(request: Request) -> Rows:
         classes=classes,
         forecast_texts=tuple(column.name for column in columns),
         outcome_texts=tuple(outcome.name for outcome in outcomes),
-        weight=_amounts(weight, whole=False) if weight else None,
-        count=_amounts(count, whole=True) if count else None,
+        weight=to_amounts(weight, whole=False) if weight else None,
+        count=to_amounts(count, whole=True) if count else None,
         time=to_times(time).to_numpy(writable=True) if time else None,
         split=to_groups(split) if split else None,
         by=_groups(table, "--by", request.by),
@@ -156,7 +156,7 @@ def _select_optional(table: Table, option: str, text: str | None) -> Column | No
     return None if text is None else select(table, option, text)
 
 
-def _select_all(table: Table, option: str, texts: list[str]) -> list[Column]:
+def select_all(table: Table, option: str, texts: list[str]) -> list[Column]:
     columns: dict[str, Column] = {}
     for text in texts:
         column = select(table, option, text)
@@ -166,7 +166,7 @@ def _select_all(table: Table, option: str, texts: list[str]) -> list[Column]:
     return list(columns.values())
 
 
-def _apply_where(table: Table, where: str | None) -> tuple[Table, list[LeftOut]]:
+def apply_where(table: Table, where: str | None) -> tuple[Table, list[LeftOut]]:
     if where is None:
         return table, []
     condition = select(table, "--where", where)
@@ -237,7 +237,7 @@ def _present(column: Column) -> pl.Series:
     return numbers
 
 
-def _amounts(column: Column, *, whole: bool) -> NDArray[np.float64]:
+def to_amounts(column: Column, *, whole: bool) -> NDArray[np.float64]:
     """Check weights, or counts, which must also be whole."""
     amounts = _present(column)
     if (bad := (amounts < 0) | amounts.is_infinite()).any():
@@ -250,5 +250,5 @@ def _amounts(column: Column, *, whole: bool) -> NDArray[np.float64]:
 
 
 def _groups(table: Table, option: str, texts: tuple[str, ...]) -> dict[str, pl.Series]:
-    columns = _select_all(table, option, split_list(texts, table))
+    columns = select_all(table, option, split_list(texts, table))
     return {column.name: to_groups(column).alias(column.name) for column in columns}

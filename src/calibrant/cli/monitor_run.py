@@ -1,0 +1,192 @@
+"""One run of `calibrant monitor`: square the options with the state, read, and feed."""
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from calibrant.audits.periods import default_length
+from calibrant.audits.stated import subject_of
+from calibrant.cli.aims import Aims
+from calibrant.cli.audit import columns_for, period_length
+from calibrant.cli.options import Columns, Many
+from calibrant.cli.text import notify
+from calibrant.core.arrays import Array
+from calibrant.core.class_sample import Chances
+from calibrant.core.errors import InputError, listing
+from calibrant.core.left_out import LeftOut
+from calibrant.core.validate import Scale, forecasts
+from calibrant.core.wording import percent
+from calibrant.decisions.costs import Costs
+from calibrant.monitoring.delays import Delay
+from calibrant.monitoring.feeding import Feeding
+from calibrant.monitoring.log import Log
+from calibrant.monitoring.memory import Memory
+from calibrant.monitoring.monitor import Monitor
+from calibrant.monitoring.replacing import span_of
+from calibrant.monitoring.schedule import (
+    Schedule,
+    are_dates,
+    read_moment,
+    read_wait,
+    require_same_kind,
+)
+from calibrant.monitoring.status import MonitorStatus
+from calibrant.policy import Policy, load
+from calibrant.policy.codec import encode
+from calibrant.policy.document import checksum_of
+from calibrant.tables.expressions import split_list
+from calibrant.tables.logs import LabelRequest, LogReader
+from calibrant.tables.part import fold
+
+if TYPE_CHECKING:
+    from calibrant.cli.monitor import Labelling, Watching
+
+
+class Run:
+    """With `replace`, options and rows take the place of stored ones whatever is lost."""
+
+    def __init__(self, monitor: Monitor, replace: bool) -> None:
+        self.monitor, self.replace = monitor, replace
+        self.memory = Memory.of(monitor.history)
+        self.left_out: list[LeftOut] = []
+        self.delays: tuple[Delay, ...] = ()
+        monitor.costs = _fixed_costs(self.memory.cost) if self.memory.cost else None
+
+    def feed(
+        self, files: Many, columns: Columns, watching: "Watching", labelling: "Labelling"
+    ) -> None:
+        policy = None if watching.policy is None else load(watching.policy)
+        columns = columns if policy is None else columns_for(policy, columns)
+        if columns.scale == "score" and policy is None:
+            raise InputError("A --score is not a probability. Give the --policy that makes it one.")
+        self._settle_policy(policy)
+        self._settle_costs(watching.cost)
+        costs = self.monitor.costs
+        if policy and policy.rule and costs and policy.rule != costs.rule:
+            notify(
+                f"The realised cost is that of acting from {percent(costs.threshold)}, as --cost "
+                "implies. The policy's own rule differs."
+            )
+        by = self._settled_groups(watching.by)
+        unwatched = tuple(_lacking(policy.by if policy else (), by))
+        as_of = None if labelling.as_of is None else read_moment(labelling.as_of, "--as-of")
+        reader = LogReader(
+            columns.request("monitor", files, by=by + unwatched, time=watching.time),
+            LabelRequest(labelling.labels, labelling.id, labelling.label_time, as_of),
+        )
+        log = reader.read()
+        for notice in reader.notices:
+            notify(notice)
+        unwatched = tuple(name for name in log.by if not _lacking((name,), unwatched))
+        feeding = Feeding(
+            self.monitor,
+            self.memory,
+            self._schedule(log, watching.every, labelling.mature_after, as_of),
+            partial(_probabilities, policy, columns.scale),
+            unwatched,
+            labelling.missing_means_no,
+            self.replace,
+        )
+        feeding.run(log)
+        for notice in feeding.notices:
+            notify(notice)
+        self.left_out, self.delays = reader.left_out + feeding.left_out, feeding.delays
+        self.memory.by = [name for name in log.by if name not in unwatched]
+        if reader.outcome_name or not self.memory.subject:
+            names = reader.outcome_name or "outcomes to come", reader.forecast_name
+            self.memory.subject = subject_of(*names, calibrated=bool(policy and policy.calibrator))
+        self.memory.keep_in(self.monitor.history)
+
+    def status(self) -> MonitorStatus:
+        status = self.monitor.status()
+        blank = np.where(np.isin(status.periods, self.memory.unpriced), np.nan, 0)
+        return replace(
+            status,
+            subject=self.memory.subject or status.subject,
+            tracks=tuple(
+                track if track.cost is None else replace(track, cost=track.cost + blank)
+                for track in status.tracks
+            ),
+            left_out=tuple(dropped for dropped in self.left_out if dropped.rows),
+            delays=self.delays,
+        )
+
+    def _settle_policy(self, policy: Policy | None) -> None:
+        fingerprint = "" if policy is None else checksum_of(encode(policy))
+        if fingerprint == self.memory.policy:
+            return
+        if policy is None and not self.replace:
+            raise InputError(
+                "This state watches a policy's probabilities. Give the same --policy or, to start "
+                "a fresh watch without one, add --replace."
+            )
+        if self.monitor.status().watched_from is not None:
+            self.monitor.acknowledge("new policy")
+            notify("The policy has changed, so a fresh watch begins. The history stays.")
+        self.memory.policy = fingerprint
+
+    def _settle_costs(self, typed: str | None) -> None:
+        if typed is None and not self.replace:
+            return
+        costs = None if typed is None else _fixed_costs(typed)
+        if costs != self.monitor.costs:
+            periods = self.monitor.history.periods
+            judged = [label for label, period in periods.items() if not period.is_pending]
+            self.memory.unpriced = judged if costs else []
+            self.monitor.costs, self.memory.cost = costs, typed or ""
+
+    def _settled_groups(self, typed: Many) -> Many:
+        stored = () if self.replace else tuple(self.memory.by)
+        if lacking := _lacking(stored, typed):
+            notify(f"Still watching --by {listing(lacking)}, as before. To stop, add --replace.")
+            return (*stored, *_lacking(tuple(split_list(typed)), stored))
+        return typed
+
+    def _schedule(self, log: Log, typed: str | None, wait: str | None, as_of: Any) -> Schedule:
+        stored = period_length(self.memory.every or None)
+        every = stored if typed is None else period_length(typed)
+        if stored is not None and every != stored:
+            raise InputError(
+                f"This state has periods of --every {self.memory.every}, which cannot change. "
+                "Leave the option out, or name a new --state."
+            )
+        chosen = default_length(log.time) if every is None else every
+        self.memory.every = chosen if isinstance(chosen, str) else f"{chosen:.15g}"
+        if every is None:
+            notify(f"Using --every {self.memory.every}. A state keeps that for good.")
+        ends = [end for p in self.monitor.history.periods.values() for end in span_of(p)[1:]]
+        require_same_kind("the state", ends[0] if ends else None, log.time)
+        require_same_kind("--as-of", as_of, log.time)
+        if as_of is None:
+            dated = [times for times in (log.time, log.label_time) if times is not None]
+            as_of = np.fmax.reduce([*ends, *map(np.fmax.reduce, dated)])
+        return Schedule(chosen, as_of, None if wait is None else read_wait(wait, are_dates(as_of)))
+
+
+def _fixed_costs(text: str) -> Costs:
+    named = Aims(cost=text).named_costs
+    if named.keys() != {"fp", "fn"} or None in named.values():
+        raise InputError("A monitor takes two fixed costs, as in --cost fp=1,fn=3")
+    return Costs(fp=named["fp"], fn=named["fn"])
+
+
+def _lacking(names: Many, typed: Many) -> list[str]:
+    present = {fold(text) for text in (*typed, *split_list(typed))}
+    return [name for name in names if fold(name) not in present]
+
+
+def _probabilities(
+    policy: Policy | None, scale: Scale, values: Array, groups: dict[str, Array]
+) -> Array:
+    """Give the event's probability or, with more than two classes, that of each."""
+    if policy is not None:
+        folded = {fold(name): column for name, column in groups.items()}
+        by = {name: folded[fold(name)] for name in policy.by}
+        values, scale = policy.transform(values, by=by or None), "probability"
+    if values.ndim == 1 or values.shape[1] == 2:
+        return forecasts(values, scale)
+    if scale == "probability":
+        return values
+    return np.column_stack(list(Chances.of(values, "logit").columns()))
