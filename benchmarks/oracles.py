@@ -8,6 +8,7 @@ import relplot
 import torch
 from betacal import BetaCalibration
 from mapie.metrics.calibration import kuiper_p_value
+from mapie.risk_control import BinaryClassificationController
 from model_diagnostics import scoring
 from netcal.binning import BBQ
 from netcal.metrics import ECE, MCE
@@ -122,3 +123,24 @@ def test_structured_scaling(ours, theirs):
     p = softmax(1.7 * logits + np.linspace(0, 1, 6), axis=1)
     expected = theirs(print_init_info=False).fit(p, y).predict_proba(p)
     assert ours().fit(p, y).transform(p) == pytest.approx(expected, abs=2e-3)
+
+
+def answered_by_mapie(y, p, target):
+    """Control the precision of "this answer is right", and take its most generous valid cut-off."""
+    controller = BinaryClassificationController(
+        lambda x: np.column_stack([1 - x, x]), "precision", target, confidence_level=0.95
+    )
+    valid = controller.calibrate(p, y).valid_predict_params
+    return np.mean(p >= valid.min()) if len(valid) else 0.0
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("confidence", [1, 8], ids=["sound", "saturated"])
+@pytest.mark.parametrize("target", [0.9, 0.95])
+@pytest.mark.parametrize("rows", [300, 1_000, 10_000])
+def test_abstention_answers_at_least_as_many_as_mapie(rows, target, confidence):
+    for seed in range(10):
+        model = cal.simulate(rows, base_rate=0.8, confidence=confidence, rng=seed)
+        y, p = model.outcome.astype(int), model.forecast
+        ours = cal.decide(y, p, min_accuracy=target).check.answered
+        assert ours >= answered_by_mapie(y, p, target)

@@ -85,3 +85,8 @@ def test_a_target_out_of_reach_answers_nothing():
     assert decision.headline.startswith("Answer nothing")
     assert decision.to_dict()["threshold"] is None
     assert cal.audit(y, p, min_accuracy=0.95).questions[8].status == "fail"
+
+
+def test_a_threshold_cannot_be_infinite():
+    with pytest.raises(cal.InputError, match="infinite forecast"):
+        cal.decide([1, 0], [np.inf, 0], capacity=0.5, scale="logit")

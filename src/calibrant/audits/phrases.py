@@ -80,6 +80,8 @@ def describe_window(near: Window, threshold: float) -> str:
     where = f"Near the threshold, from {percent(near.low)} to {percent(near.high)}"
     if math.isnan(threshold):
         where = "Near each row's own threshold"
+    if near.verdict is Verdict.MISCALIBRATED:
+        where += f", forecasts are {direction(near)}"
     low, high = (points(gap, near.tolerance) for gap in (near.gap.low, near.gap.high))
     return (
         f"{where}: {levels(near)}, over {counted(near.n, 'case')}. Predicted minus happened is "

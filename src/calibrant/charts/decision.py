@@ -9,7 +9,7 @@ from calibrant.core.errors import InputError, counted
 from calibrant.core.wording import number, percent, points
 from calibrant.decisions.advice import growth, share
 from calibrant.decisions.betting import Growth, StakeCheck
-from calibrant.decisions.checks import Check, CostCheck
+from calibrant.decisions.checks import Check, CostCheck, Rival
 from calibrant.decisions.crossing import Recalibration
 from calibrant.decisions.window import Window
 from calibrant.inference.regions import Region
@@ -17,7 +17,7 @@ from calibrant.inference.regions import Region
 
 def cost_chart(check: CostCheck) -> Spec:
     rules = [("This rule", check.cost.value, BLUE)]
-    rules += [(rival.name[0].upper() + rival.name[1:], rival.cost, FAINT) for rival in check.rivals]
+    rules += [(_label(rival), rival.cost, FAINT) for rival in check.rivals]
     rows = [Row.bar(name, "", number(cost), 0, cost, hue) for name, cost, hue in rules]
     return titled(
         bar_rows(rows, "Mean cost a case"),
@@ -27,10 +27,10 @@ def cost_chart(check: CostCheck) -> Spec:
 
 
 def savings_chart(check: CostCheck) -> Spec:
-    rows = [Row.of(f"Over {rival.name}", rival.saving) for rival in check.rivals]
+    rows = [Row.of(_label(rival), rival.saving) for rival in check.rivals]
     return titled(
         interval_rows(rows, "Saving a case", {0: "No saving"}),
-        "What the rule saves",
+        "What the rule saves over one action for all",
         "With 95% intervals. A saving is sure when its whole line lies right of zero.",
     )
 
@@ -52,7 +52,7 @@ def recalibration_chart(check: Check) -> Spec:
 
 def loss_chart(found: Recalibration, betting: bool = False) -> Spec:
     rows = [Row.of("Recalibrating", found.gain, growth if betting else number)]
-    unit = "Added growth a case" if betting else "Saving a case"
+    unit = "Added growth a case, at Kelly's full stake" if betting else "Saving a case"
     return titled(
         interval_rows(rows, unit, {0: "No change"}, format="~%" * betting),
         "What miscalibration costs",
@@ -93,6 +93,10 @@ def region_chart(region: Region) -> Spec:
         f"Forecasts {_range(region)}, against what happened",
         f"Over {counted(region.n, 'case')}. The gap is at least {points(region.least_gap)} points.",
     )
+
+
+def _label(rival: Rival) -> str:
+    return rival.name[0].upper() + rival.name[1:].replace(" choosing", "", 1)
 
 
 def _range(forecasts: Window | Region) -> str:

@@ -10,7 +10,6 @@ from calibrant.charts.blocks import (
     DASHED,
     Spec,
     frame,
-    haloed,
     marks,
     padded,
     rows_of,
@@ -38,6 +37,13 @@ class _Line(NamedTuple):
     colour: str = BLUE
 
 
+class _Dot(NamedTuple):
+    name: str
+    x: float
+    values: float
+    colour: str = INK
+
+
 def cost_curve_chart(check: ThresholdCheck) -> Spec:
     rivals = (
         _Line("Act on all", check.cost_of_all, VIOLET),
@@ -45,14 +51,14 @@ def cost_curve_chart(check: ThresholdCheck) -> Spec:
     )
     if math.isnan(check.threshold) or isinstance(check.rule, Review):
         return sweep_chart(check.sweep, *rivals, _Line("The rule", check.cost.value, INK))
-    rule = _dot(check.threshold, check.cost.value, f"The rule: {percent(check.threshold)}")
-    return sweep_chart(check.sweep, *rivals, over=rule)
+    rule = _Dot(f"The rule: {percent(check.threshold)}", check.threshold, check.cost.value)
+    return sweep_chart(check.sweep, *rivals, rule)
 
 
-def sweep_chart(sweep: Sweep, *rivals: _Line, over: Sequence[Spec] = ()) -> Spec:
-    lines = [_Line("Act from the threshold", sweep.cost), *rivals]
+def sweep_chart(sweep: Sweep, *others: _Line | _Dot) -> Spec:
+    lines = [_Line("Act from the threshold", sweep.cost), *others]
     return titled(
-        _lines(sweep.thresholds, lines, "Threshold", "Mean cost a case", over),
+        _lines(sweep.thresholds, lines, "Threshold", "Mean cost a case"),
         "Cost against threshold",
         "Lower is better. The lowest point owes something to luck, so it flatters its threshold.",
     )
@@ -89,32 +95,35 @@ def murphy_chart(benefit: NetBenefit) -> Spec:
 
 def risk_coverage_chart(check: AbstentionCheck) -> Spec:
     curve, allowed = check.curve, 1 - check.min_accuracy
-    lines = [
+    lines: list[_Line | _Dot] = [
         _Line("Wrong answers", 1 - curve.rate),
-        _Line(f"Allowed: {share(allowed)}", allowed, INK),
+        _Line(f"Allowed: {share(allowed)}", allowed, MUTED),
     ]
-    over = _band(curve.share, 1 - curve.high, 1 - curve.low)
     if check.pays:
-        over += _dot(check.answered, 1 - check.accuracy, f"The rule: {percent(check.answered)}")
+        lines.append(
+            _Dot(f"The rule: {percent(check.answered)}", check.answered, 1 - check.accuracy)
+        )
+    over = _band(curve.share, 1 - curve.high, 1 - curve.low)
     reach = 0, min(1.3 * max(allowed, float(1 - curve.rate.min())), 1)
     return titled(
-        _lines(curve.share, lines, "Cases answered", "Wrong among them", over, reach, rates=True),
+        _lines(curve.share, lines, "Cases answered", "Wrong among them", over, reach),
         "Risk against coverage",
         "The most confident cases come first. The band holds a 95% interval for each point.",
     )
 
 
 def precision_chart(check: CapacityCheck) -> Spec:
-    rule = _dot(check.capacity, check.precision.value, f"The rule: {share(check.capacity)}")
-    return top_chart(check.curve, over=rule)
+    rule = _Dot(f"The rule: {share(check.capacity)}", check.capacity, check.precision.value)
+    return top_chart(check.curve, rule)
 
 
-def top_chart(curve: TopCurve, over: Sequence[Spec] = ()) -> Spec:
-    lines = [_Line("Highest first", curve.rate), _Line("At random", float(curve.rate[-1]), MUTED)]
-    over = [*_band(curve.share, curve.low, curve.high), *over]
-    reach = 0, min(1.2 * float(curve.rate.max()), 1) or 1
+def top_chart(curve: TopCurve, *dots: _Dot) -> Spec:
+    at_random = _Line("At random", float(curve.rate[-1]), MUTED)
+    lines: list[_Line | _Dot] = [_Line("Highest first", curve.rate), at_random, *dots]
+    over = _band(curve.share, curve.low, curve.high)
+    reach = 0, min(1.2 * max([float(curve.rate.max()), *(dot.values for dot in dots)]), 1) or 1
     return titled(
-        _lines(curve.share, lines, "Cases acted on", "Event rate", over, reach, rates=True),
+        _lines(curve.share, lines, "Cases acted on", "Event rate", over, reach),
         "The event rate among the highest forecasts",
         "The band holds a 95% interval for each point.",
     )
@@ -122,40 +131,38 @@ def top_chart(curve: TopCurve, over: Sequence[Spec] = ()) -> Spec:
 
 def _lines(
     x: Floats,
-    lines: Sequence[_Line],
+    lines: Sequence[_Line | _Dot],
     across: str,
     up: str,
-    over: Sequence[Spec] = (),
+    band: Sequence[Spec] = (),
     reach: tuple[float, float] | None = None,
-    rates: bool = False,
 ) -> Spec:
     """Draw the first line whole and the others dashed, under a key that a phone has room for."""
     low, high = padded(reach or np.hstack([line.values for line in lines]).tolist())
-    right = float(x.max()) or 1
-    layers = []
-    for place, (name, values, colour) in enumerate(lines):
-        style = {"color": colour, "strokeDash": DASHED if place else [], "strokeWidth": 2}
-        if isinstance(values, float):
-            layers += marks("rule", [{"y": values}], **style)
+    layers = list(band)
+    for place, line in enumerate(lines):
+        style = {"color": line.colour, "strokeDash": DASHED if place else [], "strokeWidth": 2}
+        if isinstance(line, _Dot):
+            layers += marks("point", [{"x": line.x, "y": line.values}], color=line.colour)
+        elif isinstance(line.values, float):
+            layers += marks("rule", [{"y": line.values}], **style)
         else:
-            drawn = rows_of(x=x.tolist(), y=values.tolist())
+            drawn = rows_of(x=x.tolist(), y=line.values.tolist())
             layers += marks("line", drawn, clip=True, point=len(x) == 1, **style)
-        height = _KEY_LINE * (place - len(lines))
-        layers += marks("rule", [{"key": 0}], x=0, x2=20, y=height, **style)
-        layers += marks("text", [{"text": name}], x=26, y=height, align="left", color=colour)
-    axes = scale(across, 0, right, format="~%"), scale(up, low, high, format="~%" * rates)
-    for layer in over:
-        if layer["mark"]["type"] == "text":
-            leftward = layer["data"]["values"][0]["x"] > right / 2
-            layer["mark"] |= {"align": "right" if leftward else "left", "dx": -8 if leftward else 8}
-    return frame([*layers, *over], *axes, _HEIGHT)
+        layers += _key(line, _KEY_LINE * (place - len(lines)), style)
+    # Only rates come with a band.
+    rates = "~%" if band else ""
+    axes = scale(across, 0, float(x.max()) or 1, format="~%"), scale(up, low, high, format=rates)
+    return frame(layers, *axes, _HEIGHT)
+
+
+def _key(line: _Line | _Dot, height: float, style: Spec) -> list[Spec]:
+    name = [{"text": line.name}]
+    kind, ends = ("point", {"x": 10}) if isinstance(line, _Dot) else ("rule", {"x": 0, "x2": 20})
+    (sign,) = marks(kind, name, **style)
+    sign["encoding"] = {channel: {"value": at} for channel, at in (ends | {"y": height}).items()}
+    return [sign, *marks("text", name, x=26, y=height, align="left", color=line.colour)]
 
 
 def _band(x: Floats, low: Floats, high: Floats) -> list[Spec]:
     return marks("area", rows_of(x=x.tolist(), y=low.tolist(), y2=high.tolist()), clip=True)
-
-
-def _dot(x: float, y: float, name: str) -> list[Spec]:
-    place = {"x": x, "y": y}
-    label = haloed([place | {"text": name}], dy=-14, color=INK, fontWeight=600)
-    return marks("point", [place], color=INK) + label

@@ -54,10 +54,13 @@ def describe_recalibration(check: Check) -> str:
     change = (
         f"Recalibrating, fitted on other rows, would flip {percent(found.flipped)} of decisions"
     )
+    if math.isinf(found.gain.value):
+        return f"{change}, and would stake the whole bankroll and lose it."
     if math.isnan(found.gain.value):
-        return f"{change}, and would not have lost the bankroll."
+        return f"{change}, and would save Kelly's full stake from ruin."
     if betting:
-        figure = f"{change} and change growth by {_ranged(found.gain, growth, ' a case')}."
+        added = _ranged(found.gain, growth, " a case")
+        figure = f"{change} and change growth at Kelly's full stake by {added}."
     else:
         figure = f"{change} and save {_ranged(found.gain, number, ' a case')}."
     if found.gain.low > 0:
@@ -175,7 +178,7 @@ def _on_capacity(check: CapacityCheck) -> Advice:
             f"{percent(check.rule.share)} of them: by a hash of their ids if given, or by position."
         )
     return Advice(
-        f"Act on the top {share(check.capacity)}, from {score(check.threshold)}.",
+        f"Act on the top {share(check.capacity)}, from a forecast of {score(check.threshold)}.",
         verdict,
         f"Among those, the event rate is {_ranged(check.precision, percent)}, against "
         f"{percent(check.base_rate)} among all cases.",

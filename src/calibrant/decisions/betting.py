@@ -32,7 +32,8 @@ class StakeCheck(Check):
     """Growth is the mean change in the log of the bankroll, a case, with bets settled one by one.
 
     `promised` is the growth that the probabilities expect. `bet` is the share of cases with a bet,
-    and `mean_stake` the share of the bankroll that such a bet takes.
+    and `mean_stake` the share of the bankroll that such a bet takes. `recalibration` compares full
+    Kelly stakes.
     """
 
     rule: Stake
@@ -65,16 +66,18 @@ def check_stake(
             return Estimate.undefined(_RUIN.reason)
         return estimate_mean(seen, sample, flipped=flipped)
 
-    kelly = replace(rule, fraction=1.0).decide(sample.forecast, **amounts)
+    full = replace(rule, fraction=1.0)
+    kelly = full.decide(sample.forecast, **amounts)
     fractions = sorted({rule.fraction, *_USUAL_FRACTIONS}, reverse=True)
     growths = {fraction: growth_of(fraction * kelly) for fraction in fractions}
     stake, p = rule.fraction * kelly, sample.forecast
     if_lost = np.where(p < 1, grown(stake, np.zeros(1)), 0)
     recalibration = None
     if dealt.can_cross:
-        after = rule.decide(dealt.recalibrated_event(), **amounts)
+        # A stake that is too small on purpose would make overconfidence look like a gain.
+        after = full.decide(dealt.recalibrated_event(), **amounts)
         flipped = mean_of((after > 0) != (stake > 0), sample)
-        recalibration = Recalibration(growth_of(after, less=stake), flipped)
+        recalibration = Recalibration(growth_of(after, less=kelly), flipped)
     bet = mean_of(stake > 0, sample)
     return StakeCheck(
         rule=rule,

@@ -1,14 +1,15 @@
 """From a goal to its rule, and the check of that rule."""
 
+import math
 from dataclasses import replace
 
 from calibrant.core.class_sample import ClassSample
 from calibrant.core.errors import InputError
 from calibrant.core.sample import Sample
 from calibrant.core.validate import Scale, forecasts
-from calibrant.decisions.abstention import check_abstention
+from calibrant.decisions.abstention import AbstentionCheck, check_abstention
 from calibrant.decisions.betting import check_stake
-from calibrant.decisions.capacity import check_capacity
+from calibrant.decisions.capacity import CapacityCheck, check_capacity
 from calibrant.decisions.checks import Check
 from calibrant.decisions.costs import ClassCosts
 from calibrant.decisions.goal import Goal
@@ -23,12 +24,18 @@ def check_goal(
     """Choose a rule and check it. Forecasts of one event are still on their `scale`."""
     if isinstance(sample, ClassSample):
         return _for_classes(goal, sample, scale, tolerance)
+    by_order: CapacityCheck | AbstentionCheck
     if goal.capacity is not None:
-        by_order: Check = check_capacity(sample, goal.capacity, scale, goal.columns.get("ids"))
+        by_order = check_capacity(sample, goal.capacity, scale, goal.columns.get("ids"))
     elif goal.min_accuracy is not None:
         by_order = check_abstention(sample, goal.min_accuracy, scale, top_label=False)
     else:
         return _by_probability(goal, sample, scale, tolerance)
+    if math.isinf(by_order.rule.threshold or 0):
+        raise InputError(
+            "The threshold falls on an infinite forecast, which a rule cannot hold. "
+            "Give probabilities, or clip the forecasts to finite numbers."
+        )
     return _with_window(by_order, sample, tolerance) if scale == "probability" else by_order
 
 

@@ -12,7 +12,8 @@ from calibrant.inference.residuals import Gaps, Residuals
 from calibrant.inference.tails import ALPHA
 from calibrant.tally import Tally, tally_of
 
-_EVEN_CUTS, _CUTS_AT_THE_TOP = 100, 24
+_FEWEST_CUTS, _MOST_CUTS, _CASES_A_CUT = 100, 1_000, 500
+_CUTS_AT_THE_TOP = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +59,9 @@ def cuts_of(sample: Sample) -> Floats:
     """Choose falling thresholds by rank, so that 0.99 and 0.999999 are told apart like any two."""
     tally = tally_of(sample)
     reached = sums_from_each(tally.cases)[-2::-1]
-    even = np.linspace(0, tally.n, _EVEN_CUTS + 1)[1:]
+    # With clusters, each cut costs a pass over the rows.
+    wanted = tally.n // _CASES_A_CUT if sample.cluster is None else 0
+    even = np.linspace(0, tally.n, min(max(wanted, _FEWEST_CUTS), _MOST_CUTS) + 1)[1:]
     sizes = np.append(even, np.geomspace(min(20, tally.n), tally.n, _CUTS_AT_THE_TOP))
     return tally.forecast[::-1][np.unique(np.searchsorted(reached, sizes.round()))]
 

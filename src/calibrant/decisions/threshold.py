@@ -17,6 +17,9 @@ from calibrant.inference.means import estimate_mean
 from calibrant.maps.rules import ACTIONS, Review, RowCosts, reaches
 
 _PASS, _REVIEW, _ACT = range(len(ACTIONS))
+# A tuned threshold jumps with the very rows that also score it, in other folds. That can double
+# the variance that the rows alone show.
+_TUNING_LUCK = math.sqrt(2)
 
 
 @dataclass(frozen=True)
@@ -165,7 +168,10 @@ def _tuned(dealt: Dealt, ledger: _Ledger, extra: Floats, paid: Floats) -> Tuned:
         act[scored] = reaches(sample.forecast[scored], best)
     tuned = ledger.paid(_act_on(act))
     best = _cheapest(sample.forecast, extra)
-    return Tuned(best, mean_of(tuned[0], sample), ledger.mean(paid - tuned))
+    saving = ledger.mean(paid - tuned)
+    margin = _TUNING_LUCK * (saving.high - saving.value)
+    widened = Estimate(saving.value, saving.value - margin, saving.value + margin)
+    return Tuned(best, mean_of(tuned[0], sample), widened if math.isfinite(margin) else saving)
 
 
 def _cheapest(rising: Array, extra: Floats) -> float:

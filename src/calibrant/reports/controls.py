@@ -28,7 +28,7 @@ def control_of(check: Check) -> Control | None:
     if isinstance(check, ThresholdCheck):
         sweep = check.sweep
         return _control(
-            "One threshold for all, on these rows. The cheapest will do a little worse on others.",
+            "One threshold for all, on these rows. The cheapest may not be so on others.",
             sweep.start,
             ("Act from", sweep.thresholds, percent),
             ("Mean cost a case", sweep.cost, number),
@@ -36,7 +36,7 @@ def control_of(check: Check) -> Control | None:
             ("Events caught", sweep.caught, percent),
         )
     if isinstance(check, AbstentionCheck):
-        remark = "Only the rule's own cut-off is certified." if check.pays else "None is certified."
+        remark = "The promise covers only the rule's own." if check.pays else "None is certified."
         taken, terms = check.answered, ("Answer from", "Cases answered", "Right among them")
     elif isinstance(check, CapacityCheck):
         remark = "Here all the cases that are tied at a threshold count."
