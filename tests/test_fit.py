@@ -45,7 +45,8 @@ def test_a_sound_model_needs_no_fix_and_is_barely_moved():
 
 @pytest.mark.parametrize("method", get_args(Method))
 def test_the_method_asked_for_is_the_one_saved(method):
-    fit = cal.fit(BOLD.outcome[:200], BOLD.forecast[:200], method=method)
+    by = [0, 1] * 100 if method == "group" else None
+    fit = cal.fit(BOLD.outcome[:200], BOLD.forecast[:200], method=method, by=by)
     assert fit.method == fit.policy.calibrator.method == method
     json.dumps(fit.to_dict(), allow_nan=False)
 

@@ -21,7 +21,10 @@ def quoted(name):
 
 
 def _create(columns, kind):
-    return f"CREATE TEMP TABLE t (id INTEGER, {', '.join(f'{quoted(c)} {kind}' for c in columns)})"
+    """`kind` is the type of all columns, or a dict of those that are not doubles."""
+    kinds = kind if isinstance(kind, dict) else dict.fromkeys(columns, kind)
+    listed = ", ".join(f"{quoted(c)} {kinds.get(c, 'DOUBLE PRECISION')}" for c in columns)
+    return f"CREATE TEMP TABLE t (id INTEGER, {listed})"
 
 
 def _rows(columns):
@@ -34,8 +37,12 @@ def _by_id(rows):
     return np.array(sorted(rows, key=lambda row: row[0]), float)[:, 1:]
 
 
+def _literal(cell):
+    return "NULL" if cell is None else "'" + str(cell).replace("'", "''") + "'"
+
+
 def _fill(columns):
-    cells = (("NULL" if cell is None else f"'{cell}'" for cell in row) for row in _rows(columns))
+    cells = (map(_literal, row) for row in _rows(columns))
     return "INSERT INTO t VALUES " + ", ".join(f"({', '.join(row)})" for row in cells)
 
 
@@ -52,11 +59,13 @@ def run_sqlite(query, columns, kind="DOUBLE PRECISION"):
         return _by_id(database.execute(query).fetchall())
 
 
-def run_onnx(path, forecast):
+def run_onnx(path, forecast, output="calibrated", **inputs):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-    return session.run(["calibrated"], {"forecast": np.array(forecast, float)})[0]
+    given = inputs | {"forecast": forecast}
+    kinds = {i.name: object if i.type == "tensor(string)" else float for i in session.get_inputs()}
+    return session.run([output], {name: np.array(given[name], kinds[name]) for name in kinds})[0]
 
 
 def _postgres_programs():

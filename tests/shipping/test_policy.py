@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -15,8 +16,9 @@ from calibrant.policy import codec, document
 from tests.shipping import policies
 from tests.shipping.policies import BY_HAND, CLASSES, blend, policy_of, ramp, stairs
 
-# Written by release 0.1.0. Every later release must open it as it stands: never write it again.
+# Written by release 0.1.0. Every later release must open them as they are: never rewrite them.
 FORMAT_1 = Path(__file__).with_name("format_1.json")
+RULES_1 = FORMAT_1.with_name("format_1_rules.json")
 
 
 def test_format_1_still_opens():
@@ -28,12 +30,21 @@ def test_format_1_still_opens():
     assert policy.sketch.marks == (7, 4_000_000_000)
 
 
-def test_every_step_has_a_name_and_a_place_in_a_fixture():
+@pytest.mark.parametrize("saved", json.loads(RULES_1.read_text()))
+def test_format_1_still_corrects_groups_and_decides(saved, tmp_path):
+    (tmp_path / "p.json").write_text(json.dumps(saved["policy"]))
+    found = cal.load(tmp_path / "p.json").decide(**saved["inputs"])
+    assert found.tolist() == pytest.approx(saved["decisions"], abs=1e-12)
+
+
+def test_every_step_and_rule_has_a_name_and_a_place_in_a_fixture():
     assert set(codec.STEP_NAMES) >= {
         step for step in maps.Step.__subclasses__() if step.__module__.startswith(maps.__name__)
     }
     fixtures = "".join(path.read_text() for path in FORMAT_1.parent.glob("format_*.json"))
     assert [name for name in codec.STEPS if f'"step": "{name}"' not in fixtures] == []
+    assert set(codec.RULE_NAMES) == set(get_args(maps.rules.Rule))
+    assert [name for name in codec.RULES if f'"rule": "{name}"' not in fixtures] == []
 
 
 @pytest.mark.parametrize("name", BY_HAND)

@@ -1,31 +1,45 @@
 """Rows whose forecasts are still on the scale that the user stated, as a calibrator takes them."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from calibrant.core.arrays import Array, Column, Flags, Ints
 from calibrant.core.class_sample import ClassSample, Labels, class_rows, has_classes, reduced
 from calibrant.core.errors import InputError, listing
 from calibrant.core.frames import name_of
+from calibrant.core.groups import Coded
 from calibrant.core.outcomes import meaning
 from calibrant.core.sample import Sample
 from calibrant.core.validate import Scale, all_rows
 from calibrant.maps.fitted import Fitted, stated_forecasts
+from calibrant.maps.groups import take_rows
 
 
 @dataclass(frozen=True, eq=False)
 class Stated:
-    """One forecast a row or, with `classes`, one for each. `design` holds how rows were drawn."""
+    """One forecast a row or, with `classes`, one for each. `design` holds how rows were drawn.
+
+    A fit also keeps each row's groups in `by`, and in `amounts` what its rule reads from each row.
+    """
 
     forecast: Array
     outcome: Array
     scale: Scale
     classes: tuple[Any, ...]
     design: Sample
+    by: Mapping[str, Coded] = field(default_factory=dict)
+    amounts: Mapping[str, Array] = field(default_factory=dict)
 
     def take(self, rows: Ints | Flags | slice) -> "Stated":
-        forecast, outcome = self.forecast[rows], self.outcome[rows]
-        return replace(self, forecast=forecast, outcome=outcome, design=self.design.take(rows))
+        return replace(
+            self,
+            forecast=self.forecast[rows],
+            outcome=self.outcome[rows],
+            design=self.design.take(rows),
+            by=take_rows(self.by, rows),
+            amounts={name: column[rows] for name, column in self.amounts.items()},
+        )
 
     def given(self, probabilities: Array) -> Sample | ClassSample:
         """Return the same rows, with these probabilities as their forecasts."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -10,8 +10,10 @@ import numpy as np
 from calibrant.calibrators.cutting import cuts_of
 from calibrant.calibrators.rows import Rows
 from calibrant.calibrators.shrinkage import Beliefs, Likelihood, shrink, weigh_priors
+from calibrant.calibrators.straightening import straighter_curves
 from calibrant.core.arrays import Floats, Ints, inner
 from calibrant.core.logistic import sigmoid
+from calibrant.maps import Chain
 from calibrant.maps.groups import MAX_CROSSED, Correction, GroupFix
 
 _MOST_INTERSECTIONS = 100
@@ -22,6 +24,10 @@ _SETTLED = 0.002
 _LONGEST_STEP = 1.0
 # A correction that moves no logit by about this much is not worth saving.
 _NEGLIGIBLE = 1e-3
+# Groups bend the pooled curve by about the square of their distance, so near ones hardly do.
+_BENDING_MOVE = 0.25
+# The fall in summed log loss that one more parameter must bring.
+_CLEAR_GAIN = 2.0
 
 
 @dataclass(eq=False)
@@ -40,16 +46,26 @@ class _Term:
     slopes: Floats
 
 
-def fit_groups(rows: Rows, logits: Floats) -> GroupFix:
-    """Correct the `logits` of a global fit: for single columns, then for their intersections."""
-    model = _Model(rows, logits)
+def fit_groups(rows: Rows, pooled: Chain) -> GroupFix:
+    """Correct the logits of the `pooled` fit: for single columns, then for their intersections."""
+    model = _Model(rows, pooled)
     for depth in range(1, MAX_CROSSED + 1):
         model.extend(list(model.candidates(depth)))
-    return model.fix()
+    fix = model.fix()
+    if not fix.corrections or model.typical_move() < _BENDING_MOVE:
+        return fix
+    for curve in straighter_curves(rows, pooled):
+        loss = model.loss()
+        model.rebase(curve)
+        if model.loss() > loss - _CLEAR_GAIN:
+            break
+        fix = replace(model.fix(), straightened=curve)
+    return fix
 
 
 class _Model:
-    def __init__(self, rows: Rows, logits: Floats) -> None:
+    def __init__(self, rows: Rows, pooled: Chain) -> None:
+        logits = pooled.fill(np.empty(len(rows.forecast)), rows.forecast)
         self.rows, self.logits = rows, logits.copy()
         self.weight = np.ones(len(logits)) if rows.weight is None else rows.weight
         self.cuts = [cut for name in rows.by for cut in cuts_of(name, rows.by[name], self.weight)]
@@ -91,6 +107,19 @@ class _Model:
                 self._settle([term])
         if tried:
             self._settle(self.terms)
+
+    def rebase(self, curve: Chain) -> None:
+        """Fit the same terms on top of another curve."""
+        base = curve.fill(np.empty(len(self.logits)), self.rows.forecast)
+        self.turn = base - self.pivot
+        self.logits = base + sum(self._moves(term, term.levels, term.slopes) for term in self.terms)
+        self._settle(self.terms)
+
+    def typical_move(self) -> float:
+        return _typical(self.logits - self.pivot - self.turn, self._derivatives(self.logits)[1])
+
+    def loss(self) -> float:
+        return inner(self.weight, np.logaddexp(0, self.logits) - self.rows.outcome * self.logits)
 
     def fix(self) -> GroupFix:
         found = [(term, self._size(term.levels, term.slopes) > _NEGLIGIBLE) for term in self.terms]

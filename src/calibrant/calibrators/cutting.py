@@ -51,7 +51,8 @@ def cuts_of(name: str, column: Coded, weight: Floats) -> Iterator[Cut]:
         distinct, place = np.unique(numbers, return_inverse=True)
         whole = bool((distinct == distinct.round()).all())
         if len(distinct) > _FEW_NUMBERS:
-            yield from (_ranges(name, distinct, np.bincount(place, mass), n) for n in _RANGES)
+            held = np.bincount(place, mass).astype(np.float64)
+            yield from (_ranges(name, distinct, held, count) for count in _RANGES)
         elif not whole:
             yield Cut(name, edges=_between(distinct))
         if not whole or len(distinct) > MAX_LABELS:
@@ -100,4 +101,4 @@ def _ranges(name: str, distinct: Floats, mass: Floats, count: int) -> Cut:
 def _between(distinct: Floats) -> Floats:
     """Put edges halfway, where storing a number less precisely cannot carry it across."""
     halves = distinct.clip(-1e300, 1e300) / 2
-    return halves[1:] + halves[:-1]
+    return np.asarray(halves[1:] + halves[:-1])

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
-import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from calibrant.calibrators.auto import AutoCalibrator
@@ -22,6 +21,7 @@ class GroupCalibrator(AutoCalibrator):
     or irrelevant group is left nearly alone, and an unseen one entirely. Within a group the order
     is kept. It needs two classes.
 
+    >>> import numpy as np
     >>> from calibrant import simulate
     >>> model = simulate(20_000)
     >>> side = np.arange(20_000) % 2
@@ -53,8 +53,7 @@ class GroupCalibrator(AutoCalibrator):
 
     def fit_rows(self, rows: Rows) -> Self:
         pooled = super().fit_rows(rows).fitted_
-        logits = pooled.to_logits.fill(np.empty(len(rows.forecast)), rows.forecast)
-        self.fitted_ = replace(pooled, groups=fit_groups(rows, logits))
+        self.fitted_ = replace(pooled, groups=fit_groups(rows, pooled.to_logits))
         return self
 
     def transform(self, y_prob: Column, *, by: Any = None) -> Floats:

@@ -1,18 +1,24 @@
 """The groups' corrections in ONNX."""
 
+from collections.abc import Callable
 from functools import partial, reduce
 
 import numpy as np
 
 from calibrant.core.arrays import Floats
 from calibrant.export.onnx_graph import DOUBLE, TEXT, Graph, Tensor
+from calibrant.maps import Chain
 from calibrant.maps.cuts import WHOLE, Cut, numbers_in, spellings
 from calibrant.maps.groups import LEAST_SLOPE, GroupFix
 
 
-def correct(g: Graph, fix: GroupFix, logit: Tensor) -> Tensor:
-    """Give the logit with its groups' corrections. Each column that has any becomes an input."""
+def correct(g: Graph, fix: GroupFix, pooled: Chain, through: Callable[[Chain], Tensor]) -> Tensor:
+    """Put the forecast `through` to its logit, and correct that. Each cut column is an input."""
     groups = [_groups(g, cut, fix.is_numeric(cut.column)) for cut in fix.cuts]
+    logit = through(pooled)
+    if fix.straightened:
+        known = [g("Less", group, cut.unseen) for group, cut in zip(groups, fix.cuts, strict=True)]
+        logit = g("Where", reduce(partial(g, "Or"), known), through(fix.straightened), logit)
     levels, slopes = [g.filled(logit, fix.pivot)], [g.filled(logit, 1.0)]
     for correction, keys in zip(fix.corrections, fix.keys, strict=True):
         key = g.filled(logit, 0)

@@ -30,11 +30,15 @@ def to_model(fitted: Fitted, rule: Rule | None, *, calibrates: bool) -> bytes:
     x = g("Where", valid, g.input(INPUT, DOUBLE, width), 0.5)
     if fitted.scale == "probability":
         x = _clamp(g, x, 0.0, 1.0)
+
+    def through(chain: maps.Chain) -> Tensor:
+        return _translate(g, chain, Traced.start(x), width).value
+
     if fitted.groups:
-        logit = _translate(g, fitted.to_logits, Traced.start(x), width).value
-        calibrated = _formula(g, maps.Sigmoid(), correct(g, fitted.groups, logit), width)
+        logit = correct(g, fitted.groups, fitted.to_logits, through)
+        calibrated = _formula(g, maps.Sigmoid(), logit, width)
     else:
-        calibrated = _translate(g, fitted.chain, Traced.start(x), width).value
+        calibrated = through(fitted.chain)
     facts = {"method": fitted.method, "scale": fitted.scale, "classes": json.dumps(fitted.classes)}
     if calibrates:
         g.output(OUTPUT, g("Where", valid, calibrated, np.nan), width)

@@ -84,8 +84,7 @@ class SqlWriter:
         if len(row) == 2 and not fitted.classes:
             row = [Traced.start(share(_event(fitted, row[0].value, row[1].value)))]
         if fitted.groups:
-            (logit,) = translate(fitted.to_logits, row, share)
-            corrected = Traced.start(correct(fitted.groups, logit.value, share))
+            corrected = Traced.start(correct(fitted.groups, fitted.to_logits, row[0], share))
             calibrated = translate(Sigmoid(), [corrected], share)
         else:
             calibrated = translate(fitted.chain, row, share)

@@ -8,8 +8,9 @@ from sqlglot import exp
 
 from calibrant.export import sql_terms as q
 from calibrant.export.sql_names import typed
-from calibrant.export.sql_steps import Share
+from calibrant.export.sql_steps import Share, Value, translate
 from calibrant.export.sql_terms import Sql, Term
+from calibrant.maps import Chain
 from calibrant.maps.cuts import WHOLE, Cut, spellings
 from calibrant.maps.groups import LEAST_SLOPE, GroupFix
 
@@ -37,7 +38,8 @@ class _Labels(NamedTuple):
 
     def choose(self, choices: Mapping[int, Term]) -> Sql:
         labels = (*self.cut.labels, None)
-        as_text, as_whole = [], []
+        as_text: list[tuple[Sql, Term]] = []
+        as_whole: list[tuple[Sql, Term]] = []
         for group, choice in choices.items():
             first, *others = spellings(labels[group])
             (as_whole if WHOLE.fullmatch(first) else as_text).append((q.text(first), choice))
@@ -45,9 +47,14 @@ class _Labels(NamedTuple):
         return q.case(self.text, as_text, q.case(self.whole, as_whole, 0))
 
 
-def correct(fix: GroupFix, logit: Sql, share: Share) -> Sql:
-    """Give the logit with its groups' corrections."""
+def correct(fix: GroupFix, pooled: Chain, forecast: Value, share: Share) -> Sql:
+    """Give the forecast's logit, with its groups' corrections."""
     readers = [_reader(cut, share) for cut in fix.cuts]
+    logit = translate(pooled, [forecast], share)[0].value
+    if fix.straightened:
+        known = [reader.choose(dict.fromkeys(range(reader.cut.unseen), 1)) for reader in readers]
+        straight = translate(fix.straightened, [forecast], share)[0].value
+        logit = q.when(q.above(q.total(known), 0), straight, logit)
     levels, slopes = [q.sql(fix.pivot)], [q.sql(1)]
     for correction in fix.corrections:
         crossed = [readers[cut] for cut in correction.cuts]

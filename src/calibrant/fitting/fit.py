@@ -7,17 +7,22 @@ import numpy as np
 
 from calibrant.audits.periods import as_times
 from calibrant.audits.stated import require_same_classes
+from calibrant.calibrators.cutting import require_groups
 from calibrant.core.arrays import Column, require_same_index
 from calibrant.core.class_sample import Labels
 from calibrant.core.errors import InputError, counted
 from calibrant.core.frames import column_of, name_of
 from calibrant.core.validate import Scale, require_choice, require_fraction
+from calibrant.decisions.costs import ClassCosts, Costs
+from calibrant.decisions.goal import read_goal
 from calibrant.fitting import narrative
 from calibrant.fitting.folds import make_folds
+from calibrant.fitting.groups import group_changes
 from calibrant.fitting.inputs import Arguments, of_test_rows, overlap_of
-from calibrant.fitting.methods import candidates_for, fit_method, is_large, weighed
+from calibrant.fitting.methods import candidates_for, fit_method, is_large, method_for, weighed
 from calibrant.fitting.names import Method
 from calibrant.fitting.result import Fit, Measured
+from calibrant.fitting.rule import decide_with_fix
 from calibrant.fitting.trials import Round, changes_by, cross_fit, run_trial
 from calibrant.maps.sketch import Overlap
 from calibrant.policy import Policy
@@ -29,6 +34,13 @@ def fit(
     *,
     data: Any = None,
     method: Method = "auto",
+    by: Any = None,
+    costs: Costs | ClassCosts | Column = None,
+    capacity: float | None = None,
+    min_accuracy: float | None = None,
+    odds: float | Column = None,
+    kelly: float | None = None,
+    ids: Column = None,
     time: Column = None,
     cluster: Any = None,
     sample_weight: Column = None,
@@ -47,13 +59,17 @@ def fit(
     ----------
     method
         The calibrator to keep. Other candidates are scored beside it, but never replace it.
+    by
+        Columns whose groups get corrections of their own, as in `GroupCalibrator`.
+    costs, capacity, min_accuracy, odds, kelly, ids
+        What the policy's rule is for, as in `decide`. Without them it has no rule.
     time
         Dates or numbers. Each row is then scored by a fit on earlier rows only.
     cluster
         Columns that mark rows which may depend on each other. No fit is scored on its own clusters.
     test
         Other rows to prove the fix on: a frame with the columns named in `data`, or a pair
-        `(y_true, y_prob)`.
+        `(y_true, y_prob)`, with their groups third if there is a `by`.
     scale
         Whether `y_prob` holds probabilities, logits or, as "score", any real numbers.
 
@@ -70,9 +86,13 @@ def fit(
     tolerance = None if tolerance is None else require_fraction("tolerance", tolerance)
     if method == "none" and scale == "score":
         raise InputError("A raw score is not a probability, so it cannot be left alone.")
-    arguments = Arguments(y_true, y_prob, sample_weight, count, cluster, data)
-    read = arguments.read(classes, positive, scale)
+    arguments = Arguments(y_true, y_prob, sample_weight, count, cluster, data, by)
+    goal = read_goal(data, costs, capacity, min_accuracy, odds, kelly, ids)
+    read = arguments.read(classes, positive, scale, goal)
     rows, times = read.rows, None
+    method, fitting = method_for(method, has_groups=bool(rows.by)), weighed(rows)
+    if rows.by:
+        require_groups(fitting)
     if time is not None:
         column = column_of(data, time)
         require_same_index({"y_true": column_of(data, y_true), "time": column})
@@ -86,7 +106,6 @@ def fit(
     if not folds:
         raise InputError(_too_few(time is not None, cluster is not None))
     methods, skipped = candidates_for(rows, method)
-    fitting = weighed(rows)
     fix, notes = fit_method(method, fitting)
     needed = [name for name in methods if name != method and (other or name == "none")]
     others = {name: fit_method(name, fitting)[0] for name in needed}
@@ -96,21 +115,26 @@ def fit(
     if other is not None:
         require_same_classes(fix, other.rows)
         overlap = overlap_of(read, other)
-        tested = run_trial("test", other.rows, [Round(fitted, other.rows)], method, tolerance)
+        tested, _ = run_trial("test", other.rows, [Round(fitted, other.rows)], method, tolerance)
         if overlap is Overlap.FOUND:
             tested = replace(tested, after=replace(tested.after, verdict=None))
     scored, rounds = cross_fit(pieces, folds[-1:] if is_large(rows) else folds, methods)
+    crossed, calibrated = run_trial(
+        "folds" if time is None else "time", scored, rounds, method, tolerance
+    )
+    decision = decide_with_fix(goal, rows, scored, calibrated, tolerance) if goal else None
     measured = Measured(
         n=rows.design.n,
         method=method,
         classes=rows.classes,
-        cross_fitted=run_trial(
-            "folds" if time is None else "time", scored, rounds, method, tolerance
-        ),
+        cross_fitted=crossed,
         test=tested,
         test_overlap=overlap,
         changes=changes_by(fix, fitted["none"], rows) if "none" in fitted else None,
         skipped=tuple(skipped),
+        by=fix.by,
+        groups=group_changes(fix, rows),
+        decision=decision and replace(decision, subject=read.subject),
     )
     if times is not None and (undated := int(np.isnan(times).sum())):
         notes.append(
@@ -118,7 +142,12 @@ def fit(
         )
     return Fit(
         **vars(measured),
-        policy=Policy(fix, columns=arguments.forecast_names),
+        policy=Policy(
+            fix,
+            decision.rule if decision else None,
+            columns=arguments.forecast_names,
+            id_column=ids if isinstance(ids, str) else None,
+        ),
         conclusion=narrative.conclude(measured.trial),
         headline=narrative.headline(measured),
         summary=narrative.summary(measured),

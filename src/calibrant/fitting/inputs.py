@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from calibrant.audits.stated import Stated, names_of, stated_rows, subject_of
-from calibrant.core.arrays import Column, Flags, as_vector, is_missing
+from calibrant.core.arrays import Column, Flags, as_vector, is_missing, require_same_index
 from calibrant.core.class_sample import Labels
 from calibrant.core.errors import InputError
 from calibrant.core.frames import column_names, column_of, columns_of, matrix_of
 from calibrant.core.left_out import LeftOut, weightless
 from calibrant.core.validate import Scale
+from calibrant.decisions.goal import Goal
+from calibrant.maps.groups import UNNAMED, coded_columns
 from calibrant.maps.sketch import Overlap, Sketch
 
 
@@ -42,6 +44,7 @@ class Arguments:
     count: Column = None
     cluster: Any = None
     data: Any = None
+    by: Any = None
 
     @property
     def forecast_names(self) -> list[str]:
@@ -51,25 +54,33 @@ class Arguments:
             return [self.y_prob]
         return column_names(matrix_of(self.data, self.y_prob, "y_prob")) or []
 
-    def read(self, classes: Labels, positive: object, scale: Scale) -> Read:
+    def read(
+        self, classes: Labels, positive: object, scale: Scale, goal: Goal | None = None
+    ) -> Read:
         data = self.data
         given = {name: matrix_of(data, getattr(self, name), name) for name in ("y_true", "y_prob")}
         given |= {name: column_of(data, getattr(self, name)) for name in ("sample_weight", "count")}
         clusters = columns_of(data, self.cluster, "cluster")
+        groups = columns_of(data, self.by, UNNAMED)
+        require_same_index(given | groups | (goal.columns if goal else {}))
         rows = stated_rows(given, clusters, classes, positive, scale)
+        size = len(rows.outcome)
+        amounts = goal.on_rows(slice(None), size).columns if goal else {}
+        rows = replace(rows, by=coded_columns(groups, size), amounts=amounts)
         weight, left_out = rows.design.weight, weightless(rows.design)
-        kept = np.ones(len(rows.outcome), bool) if weight is None else weight > 0
+        kept = np.ones(size, bool) if weight is None else weight > 0
         subject = subject_of(*names_of(self.y_true, self.y_prob, given))
         return Read(rows.take(kept) if left_out else rows, kept, clusters, subject, left_out)
 
     def of_test(self, test: Any) -> "Arguments":
-        if isinstance(test, tuple) and len(test) == 2:
-            return Arguments(*test)
-        columns = self.y_true, self.y_prob, self.sample_weight, self.count, self.cluster
-        if self.data is None or not all(map(_is_named, columns)):
+        if isinstance(test, tuple) and len(test) == 2 + (self.by is not None):
+            return Arguments(test[0], test[1], by=None if self.by is None else test[2])
+        columns = self.y_true, self.y_prob, self.sample_weight, self.count, self.cluster, self.by
+        if self.data is None or isinstance(test, tuple) or not all(map(_is_named, columns)):
+            values = "pair (y_true, y_prob)" if self.by is None else "triple (y_true, y_prob, by)"
             raise InputError(
-                "test must be a pair (y_true, y_prob) or, where every column is given by its name "
-                "in data, a frame with the same columns."
+                f"test must be a {values} or, where every column is given by its name in data, a "
+                "frame with the same columns."
             )
         return replace(self, data=test)
 

@@ -10,6 +10,7 @@ from calibrant.calibrators.auto import AutoCalibrator
 from calibrant.calibrators.base import Calibrator
 from calibrant.calibrators.bbq import BBQCalibrator
 from calibrant.calibrators.beta import BetaCalibrator
+from calibrant.calibrators.group import GroupCalibrator
 from calibrant.calibrators.histogram import HistogramCalibrator
 from calibrant.calibrators.isotonic import IsotonicCalibrator
 from calibrant.calibrators.platt import PlattCalibrator
@@ -18,6 +19,7 @@ from calibrant.calibrators.spline import SplineCalibrator
 from calibrant.calibrators.structured import MatrixCalibrator, VectorCalibrator
 from calibrant.calibrators.temperature import TemperatureCalibrator
 from calibrant.calibrators.venn_abers import VennAbersCalibrator
+from calibrant.core.errors import InputError
 from calibrant.fitting.names import Method
 from calibrant.maps import Chain, Fitted
 from calibrant.maps.fitted import unchanged
@@ -52,7 +54,20 @@ CALIBRATORS: dict[Method, Callable[..., Calibrator]] = {
     "bbq": BBQCalibrator,
     "vector": VectorCalibrator,
     "matrix": MatrixCalibrator,
+    "group": GroupCalibrator,
 }
+
+
+def method_for(asked: Method, *, has_groups: bool) -> Method:
+    """With groups, the default is the one method that reads them."""
+    if has_groups and asked not in ("auto", "group"):
+        raise InputError(
+            f"Corrections for groups go on top of the default method, not {asked}. Drop either "
+            "--method or --by (method= or by= in Python)."
+        )
+    if asked == "group" and not has_groups:
+        raise InputError("The group method needs the groups. Name them with --by (by= in Python).")
+    return "group" if has_groups else asked
 
 
 def candidates_for(rows: Stated, chosen: Method) -> tuple[list[Method], list[Method]]:
@@ -81,7 +96,7 @@ def weighed(rows: Stated) -> Rows:
     """Give each row the number of independent cases that it is worth."""
     design = rows.design
     plain = Rows(
-        rows.forecast, rows.outcome, rows.scale, design.cases, design.cluster, rows.classes
+        rows.forecast, rows.outcome, rows.scale, design.cases, design.cluster, rows.classes, rows.by
     )
     if design.sampling_weight is None and design.cluster is None:
         return plain

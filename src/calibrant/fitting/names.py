@@ -16,4 +16,5 @@ Method = Literal[
     "bbq",
     "vector",
     "matrix",
+    "group",
 ]

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from calibrant.audits import phrases
 from calibrant.core.errors import counted
 from calibrant.core.wording import joined, number, percent, points
-from calibrant.fitting.result import Conclusion, Measured, Stage, Trial
+from calibrant.fitting.result import Conclusion, GroupChange, Measured, Stage, Trial
 from calibrant.inference.verdict import Verdict
 from calibrant.maps.sketch import Overlap
 
 RULES = {"log_loss": "log loss", "brier": "Brier score"}
 _BACKWARDS = 0.45
+_NAMED_GROUPS = 3
 _CHECK = "calibrant audit --policy"
 
 
@@ -34,6 +35,9 @@ def conclude(trial: Trial) -> Conclusion:
     before = trial.before
     if before is None:
         return Conclusion.CONVERTED
+    # Groups can err in opposite ways and leave the whole calibrated.
+    if trial.gain.low > 0 and _groups_help(trial):
+        return Conclusion.HELPS
     if before.verdict is Verdict.CALIBRATED:
         return Conclusion.NOT_NEEDED
     if trial.gain.low > 0:
@@ -41,6 +45,10 @@ def conclude(trial: Trial) -> Conclusion:
     if not before.gap_detected:
         return Conclusion.NOT_NEEDED
     return Conclusion.HARMS if trial.gain.high < 0 else Conclusion.UNPROVEN
+
+
+def _groups_help(trial: Trial) -> bool:
+    return trial.group_gain is not None and trial.group_gain.low > 0
 
 
 def headline(fit: Measured) -> str:
@@ -103,8 +111,10 @@ def _gain(trial: Trial, before: Stage) -> str:
 def findings(fit: Measured) -> Iterator[str]:
     trial = fit.trial
     yield from _about_test(fit)
+    yield from _about_rule(fit)
+    yield from _about_groups(fit)
     yield _gaps(trial)
-    if trial.before and trial.before.verdict is Verdict.CALIBRATED and trial.gain.low > 0:
+    if conclude(trial) is Conclusion.NOT_NEEDED and trial.gain.low > 0:
         yield "The gain is real, but the gap that it closes is within the tolerance."
     yield from _infinite_losses(fit)
     if fit.method != "none":
@@ -129,6 +139,42 @@ def _about_test(fit: Measured) -> Iterator[str]:
     crossed = fit.cross_fitted
     if fit.test and crossed.before and fit.method != "none":
         yield f"Within the fitting rows, {_gain(crossed, crossed.before)}."
+
+
+def _about_rule(fit: Measured) -> Iterator[str]:
+    if not (decision := fit.decision):
+        return
+    reads = "It reads the calibrated probability, and was checked on the cross-fitted ones."
+    if decision.rule.reads_raw:
+        reads = "It reads the raw forecast, so the fix plays no part in it."
+    yield f"The policy has a rule. {decision.headline} {decision.summary} {reads}"
+
+
+def _about_groups(fit: Measured) -> Iterator[str]:
+    gain, columns = fit.trial.group_gain, joined(list(fit.by))
+    if gain is None:
+        return
+    if not fit.groups:
+        yield f"No group of {columns} was found to differ, so the fix is the same for all rows."
+        return
+    size, low, high = (number(figure, 2) for figure in (gain.value, gain.low, gain.high))
+    verdict = "more than chance explains" if gain.low > 0 else "so they are not shown to help"
+    yield (
+        f"Over one fix for all rows (auto), the corrections by {columns} gain {size} in log loss "
+        f"(95% interval {low} to {high}), {'so they harm' if gain.high < 0 else verdict}."
+    )
+    largest = [
+        f"{group.where} ({counted(group.n, 'case')}, {points(group.mean_move)} points "
+        f"{_direction(group)})"
+        for group in fit.groups[:_NAMED_GROUPS]
+    ]
+    yield f"They move forecasts most where {'; '.join(largest)}."
+
+
+def _direction(group: GroupChange) -> str:
+    if abs(group.net_move) < group.mean_move / 2:
+        return "both ways"
+    return "up" if group.net_move > 0 else "down"
 
 
 def _gaps(trial: Trial) -> str:
@@ -184,7 +230,11 @@ def next_step(fit: Measured) -> str:
     conclusion, before = conclude(fit.trial), fit.trial.before
     if fit.test_overlap is Overlap.FOUND:
         return "Test again on rows, and clusters, that played no part in fitting."
+    if fit.decision and not fit.decision.check.pays:
+        return "Do not rely on the policy's rule: these rows do not show that it meets its aim."
     if conclusion is Conclusion.NOT_NEEDED:
+        if fit.decision:
+            return "Use the policy for its rule, with calibrant apply."
         if before and before.scores.certain_misses and fit.method != "none":
             return "Use the probabilities as they are, or the policy if you need a finite log loss."
         return "Use the probabilities as they are."

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, Literal, cast
 
+from calibrant.audits.deciding import Decision
 from calibrant.audits.scores import Scores
 from calibrant.core.left_out import LeftOut
 from calibrant.core.result import Estimate, Reportable, Result
@@ -58,7 +59,8 @@ class Trial(Result):
     """The candidates on `n` cases, each scored by one of `folds` fits that did not use it.
 
     `gain` is the saved method's, in the score that `rule` names: the log loss unless that is
-    infinite. A raw score has no `before`, and its gains are undefined.
+    infinite. A raw score has no `before`, and its gains are undefined. `group_gain` is what
+    corrections for groups gain in log loss over one fix for all.
     """
 
     kind: Literal["folds", "time", "test"]
@@ -69,6 +71,7 @@ class Trial(Result):
     candidates: tuple[Candidate, ...]
     before: Stage | None
     after: Stage
+    group_gain: Estimate | None
 
 
 @dataclass(frozen=True)
@@ -83,12 +86,23 @@ class Changes(Result):
     predicted_classes: int
 
 
+@dataclass(frozen=True)
+class GroupChange(Result):
+    """How far the `n` fitting cases `where` lie from the fix for all: in size, and with sign."""
+
+    where: str
+    n: int
+    mean_move: float
+    net_move: float
+
+
 @dataclass(frozen=True, eq=False)
 class Measured(Result):
     """All that a fit measures, before it is put into words.
 
     `test_overlap` says whether the test rows share rows or clusters with the fitting rows.
-    `skipped` lists the candidates that were too slow to try.
+    `skipped` lists the candidates that were too slow to try. `groups` lists those that the `by`
+    columns correct most, and `decision` holds the policy's rule with its evidence.
     """
 
     n: int
@@ -99,6 +113,9 @@ class Measured(Result):
     test_overlap: Overlap | None
     changes: Changes | None
     skipped: tuple[str, ...]
+    by: tuple[str, ...]
+    groups: tuple[GroupChange, ...]
+    decision: Decision | None
 
     @property
     def trial(self) -> Trial:

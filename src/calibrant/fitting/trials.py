@@ -52,21 +52,30 @@ def run_trial(
     rounds: Iterable[Round],
     chosen: Method,
     tolerance: float | None,
-) -> Trial:
-    candidates, kept = score_candidates(scored, rounds, ("none", chosen))
-    stages = {m: _stage(scored, np.concatenate(found), tolerance) for m, found in kept.items()}
+) -> tuple[Trial, Floats]:
+    """Return the trial, and the chosen method's probabilities for the scored rows."""
+    drawn: tuple[Method, ...] = ("none", chosen)
+    candidates, kept = score_candidates(scored, rounds, (*drawn, "auto") if scored.by else drawn)
+    calibrated = {method: np.concatenate(found) for method, found in kept.items()}
+    stages = {m: _stage(scored, calibrated[m], tolerance) for m in drawn if m in kept}
+    folds, group_gain = len(kept[chosen]), None
+    if scored.by:
+        pooled, grouped = (Losses.of(scored.given(calibrated[m])) for m in ("auto", "group"))
+        group_gain = _baseline(pooled, scored, folds).gain(grouped, "log_loss")
     before, after, saved = stages.get("none"), stages[chosen], candidates[chosen]
     infinite = before is not None and math.isnan(saved.log_loss_gain.value)
-    return Trial(
+    trial = Trial(
         kind=kind,
         n=scored.design.n,
-        folds=len(kept[chosen]),
+        folds=folds,
         rule="brier" if infinite else "log_loss",
         gain=saved.brier_gain if infinite else saved.log_loss_gain,
         candidates=tuple(candidates.values()),
         before=before,
         after=after if kind == "test" else replace(after, verdict=None),
+        group_gain=group_gain,
     )
+    return trial, calibrated[chosen]
 
 
 def score_candidates(
@@ -77,18 +86,19 @@ def score_candidates(
     kept: dict[Method, list[Floats]] = {}
     for fitted, rows in rounds:
         for method, calibrator in fitted.items():
-            calibrated = calibrator.transform(rows.forecast)
+            calibrated = calibrator.transform(rows.forecast, rows.by)
             parts.setdefault(method, []).append(Losses.of(rows.given(calibrated)))
             if method in drawn:
                 kept.setdefault(method, []).append(calibrated)
 
     losses = {method: Losses.joined(found) for method, found in parts.items()}
-    alone = None
-    if "none" in losses:
-        crossed = len(parts["none"]) > 1
-        alone = Baseline(losses["none"], scored.design, weighed(scored).total, crossed)
+    alone = _baseline(losses["none"], scored, len(parts["none"])) if "none" in losses else None
     candidates = {m: _candidate(m, found, alone, scored.design) for m, found in losses.items()}
     return candidates, kept
+
+
+def _baseline(losses: Losses, scored: Stated, folds: int) -> Baseline:
+    return Baseline(losses, scored.design, weighed(scored).total, crossed=folds > 1)
 
 
 def _candidate(method: Method, losses: Losses, alone: Baseline | None, design: Sample) -> Candidate:
@@ -127,7 +137,7 @@ def _stage(rows: Stated, probabilities: Floats, tolerance: float | None) -> Stag
 
 
 def changes_by(fix: Fitted, alone: Fitted, rows: Stated) -> Changes:
-    (old, was), (new, now) = (_top(each.transform(rows.forecast)) for each in (alone, fix))
+    (old, was), (new, now) = (_top(each.transform(rows.forecast, rows.by)) for each in (alone, fix))
     move = np.average(np.abs(new - old), weights=rows.design.weight)
     return Changes(float(move), rows.design.take(was != now).n)
 

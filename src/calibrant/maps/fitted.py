@@ -62,7 +62,7 @@ class Fitted:
         if self.groups:
             columns = self.groups.read(by, y_prob, len(vector))
             logits = self.to_logits.fill(np.empty(len(vector)), vector)
-            event = Sigmoid()(self.groups(logits, columns))
+            event = Sigmoid()(self.groups(vector, logits, columns))
         else:
             event = self.chain.fill(np.empty(len(vector)), vector)
         return np.column_stack([1 - event, event]) if width == 2 else event.reshape(given.shape)

@@ -1,17 +1,18 @@
 """Corrections of level and slope for groups of rows, on top of a fit to all of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from calibrant.core.arrays import Column, Flags, Floats, Ints, require_same_index
+from calibrant.core.arrays import Array, Column, Flags, Floats, Ints, require_same_index
 from calibrant.core.errors import InputError, listing
 from calibrant.core.frames import columns_of
 from calibrant.core.groups import Coded, encode
 from calibrant.maps.cuts import Cut
+from calibrant.maps.scalar import Chain
 
 # Whatever the corrections add up to, each group's curve still rises.
 LEAST_SLOPE = 0.05
@@ -39,26 +40,36 @@ class GroupFix:
     """Turns the logit z into pivot + (z - pivot) * max(1 + slopes, 0.05) + levels.
 
     `slopes` and `levels` are the row's sums over the `corrections`, and `columns` are those that
-    it was fitted by.
+    it was fitted by. z comes from the fit to all rows. Groups that lie far apart bend that fit, so
+    `straightened` may give z in its place, for rows that are in any known group.
     """
 
     columns: tuple[str, ...]
     pivot: float
     cuts: tuple[Cut, ...]
     corrections: tuple[Correction, ...]
+    straightened: Chain | None = None
 
-    def __call__(self, logits: Floats, columns: Mapping[str, Coded]) -> Floats:
-        groups = [cut.groups_of(columns[cut.column]) for cut in self.cuts]
+    def __call__(self, forecast: Array, logits: Floats, columns: Mapping[str, Coded]) -> Floats:
+        if self.straightened:
+            known = [cut.groups_of(columns[cut.column]) != cut.unseen for cut in self.cuts]
+            straight = self.straightened.fill(np.empty(len(forecast)), forecast)
+            logits = np.where(np.any(known, axis=0), straight, logits)
         level, slope = np.zeros((2, len(logits)))
+        for correction, cell in zip(self.corrections, self.cells_of(columns), strict=True):
+            level += np.append(correction.levels, 0)[cell]
+            slope += np.append(correction.slopes, 0)[cell]
+        return logits + (logits - self.pivot) * np.maximum(slope, LEAST_SLOPE - 1) + level
+
+    def cells_of(self, columns: Mapping[str, Coded]) -> Iterator[Ints]:
+        """Find each row's cell in each correction, or -1 where it has none."""
+        groups = [cut.groups_of(columns[cut.column]) for cut in self.cuts]
         for correction, keys in zip(self.corrections, self.keys, strict=True):
             wanted = np.ravel_multi_index(
                 [groups[cut] for cut in correction.cuts], self.shape_of(correction)
             )
             cell = np.searchsorted(keys[:-1], wanted)
-            found = keys[cell] == wanted
-            level += found * correction.levels[cell]
-            slope += found * correction.slopes[cell]
-        return logits + (logits - self.pivot) * np.maximum(slope, LEAST_SLOPE - 1) + level
+            yield np.where(keys[cell] == wanted, cell, -1)
 
     @cached_property
     def keys(self) -> list[Ints]:

@@ -68,8 +68,8 @@ class Policy:
         if not isinstance(rule, Rule | None):
             raise InputError(f"rule must be a decision's .rule; got {type(rule).__name__}.")
         fitted = None if calibrator is None else _fitted_in(calibrator)
-        scale = scale or getattr(fitted or rule, "scale", "probability")
-        parts = fitted, rule, _as_list(columns), id_column, scale
+        stated = scale or getattr(fitted or rule, "scale", "probability")
+        parts = fitted, rule, _as_list(columns), id_column, stated
         for field, part in zip(fields(self), parts, strict=True):
             # Passing through the file's form copies it, and proves that it will load again.
             copy = decode(field.type, encode(part), f"policy.{field.name}")

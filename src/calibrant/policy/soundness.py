@@ -41,7 +41,9 @@ def check_fitted(fitted: Fitted) -> None:
         raise UnsoundError("its steps give probabilities that do not sum to 1")
     if fitted.groups:
         ends_in_sigmoid = [type(step) for step in fitted.chain.steps[-1:]] == [maps.Sigmoid]
-        if width or not ends_in_sigmoid or not _is_modest(_reach(fitted.to_logits, given)):
+        curves = [fitted.to_logits, *filter(None, [fitted.groups.straightened])]
+        _check_step(curves[-1], width)
+        if width or not ends_in_sigmoid or not all(_is_modest(_reach(c, given)) for c in curves):
             raise UnsoundError("its groups need two classes, and a bounded logit to correct")
         _check_groups(fitted.groups)
 
@@ -88,6 +90,8 @@ def takes_classes(rule: rules.Rule | None) -> bool:
 def _check_groups(fix: GroupFix) -> None:
     if not 0 < len(fix.columns) == len(set(fix.columns)) or not _is_modest(np.array(fix.pivot)):
         raise UnsoundError("its groups need a pivot, and columns with different names")
+    if fix.straightened and not fix.cuts:
+        raise UnsoundError("its straightened curve needs groups to apply to")
     if not all(cut.column in fix.columns and _is_sound_cut(cut) for cut in fix.cuts):
         raise UnsoundError("each cut needs a known column, and different labels or rising edges")
     if not all(_is_sound_correction(correction, fix) for correction in fix.corrections):
