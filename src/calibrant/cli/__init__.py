@@ -18,6 +18,7 @@ from calibrant.cli.demo import demo
 from calibrant.cli.exits import BAD_INPUT, INTERRUPTED, PIPE_CLOSED
 from calibrant.cli.export import export
 from calibrant.cli.fit import fit
+from calibrant.cli.lab import lab
 from calibrant.cli.monitor import monitor
 from calibrant.cli.text import notify
 from calibrant.core.errors import InputError
@@ -40,6 +41,7 @@ _COMMANDS: tuple[Callable[..., object], ...] = (
     apply,
     export,
     monitor,
+    lab,
 )
 for place, command in enumerate(_COMMANDS):
     app.command(command, sort_key=place)

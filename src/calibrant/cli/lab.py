@@ -1,0 +1,82 @@
+"""`calibrant lab`."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from calibrant.cli.options import COLUMNS, OUTPUT, Columns, Many
+from calibrant.cli.text import notify
+from calibrant.core.errors import InputError
+
+if TYPE_CHECKING:
+    from calibrant.lab.sources import Predictions
+
+
+def lab(
+    *files: str,
+    columns: Columns = Columns(),
+    by: Annotated[str | None, Parameter(group=COLUMNS)] = None,
+    port: Annotated[int, Parameter(group=OUTPUT)] = 0,
+    no_browser: Annotated[bool, Parameter(group=OUTPUT)] = False,
+) -> None:
+    """Explore calibration in the browser, on a simulated model or on your own predictions.
+
+    Example: `calibrant lab predictions.csv --prob score --outcome y --by region`
+
+    Parameters
+    ----------
+    files
+        Forecasts of one event, in any format that `audit` reads. Without any, a model is simulated.
+    by
+        Draw a curve for each of the largest groups in this column.
+    port
+        The port on 127.0.0.1 to serve on. By default, any free one.
+    no_browser
+        Print the address without opening it.
+    """
+    import webbrowser
+    from threading import Thread
+
+    from calibrant.lab.server import Lab
+
+    own = read_predictions(files, columns, by) if files or by or columns != Columns() else None
+    with Lab(port, own) as server, suppress(KeyboardInterrupt):
+        print(server.url, flush=True)
+        notify("The lab is open at that address, to this computer only. Ctrl-C ends it.")
+        if not no_browser:
+            # Some browsers hold up their caller until they close.
+            Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
+        server.serve_forever()
+
+
+def read_predictions(files: Many, columns: Columns, by: str | None) -> "Predictions":
+    import numpy as np
+
+    from calibrant.audits.stated import subject_of
+    from calibrant.core.groups import encode
+    from calibrant.core.left_out import weightless
+    from calibrant.core.logistic import sigmoid
+    from calibrant.core.sample import Sample
+    from calibrant.core.validate import sample_of
+    from calibrant.lab.charts import GROUP_COLOURS
+    from calibrant.lab.sources import Predictions
+
+    if columns.score:
+        raise InputError("A --score has no raw curve to draw. Give --prob or --logit.")
+    if columns.count:
+        raise InputError("The lab deals single cases into halves, so it cannot take --count.")
+    rows = columns.read("lab", files, by=(by,) if by else ())
+    if len(rows.forecasts) > 1 or rows.forecast.ndim > 1 or len(rows.by) > 1:
+        raise InputError("The lab takes one forecast of one event, and at most one --by column.")
+    forecast = sigmoid(rows.forecast.astype(np.float64)) if columns.logit else rows.forecast
+    sample = sample_of(rows.outcome, forecast, rows.weight, None, rows.cluster or None, None)
+
+    groups = {}
+    for name, column in rows.by.items():
+        codes, labels = encode(column, name)
+        codes = codes if rows.weight is None else codes[rows.weight > 0]
+        for code in np.argsort(-np.bincount(codes), kind="stable")[: len(GROUP_COLOURS)]:
+            groups["(missing)" if labels[code] is None else str(labels[code])] = codes == code
+    left_out = rows.left_out + weightless(Sample(rows.outcome, forecast, rows.weight))
+    return Predictions(subject_of(rows.outcome_name, *rows.forecasts), sample, groups, left_out)
