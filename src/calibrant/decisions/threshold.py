@@ -124,6 +124,10 @@ def check_threshold(
         threshold, edges = rule.threshold, (rule.review_from, rule.threshold)
         own = np.where(sample.forecast < typical, *edges)
     grid = grid_to(max(float(sample.forecast[int(0.995 * len(action))]), 2 * typical))
+    sweep = _sweep(sample, extra, rivals[1].cost, grid, typical)
+    if threshold == typical:
+        # The same cost, summed in another order, could be rounded the other way on the page.
+        sweep.cost[sweep.start] = cost.value
     shares = {ACTIONS[each]: mean_of(action == each, sample) for each in offered}
     can_tune = dealt.can_cross and not isinstance(rule, Review)
     return ThresholdCheck(
@@ -143,7 +147,7 @@ def check_threshold(
         saving_over_all=rivals[0].saving,
         saving_over_none=rivals[1].saving,
         tuned=_tuned(dealt, ledger, extra, paid) if can_tune else None,
-        sweep=_sweep(sample, extra, rivals[1].cost, grid, typical),
+        sweep=sweep,
         net_benefit=benefit_of(sample, grid),
     )
 
