@@ -7,6 +7,12 @@ from playwright.sync_api import sync_playwright
 
 import calibrant as cal
 
+CLIPPED_LABELS = """() => [...document.querySelectorAll(".chart svg text")].filter((text) => {
+    const label = text.getBoundingClientRect(), chart = text.closest("svg").getBoundingClientRect();
+    return label.width && (label.left < chart.left - 2 || label.right > chart.right + 2);
+}).map((text) => text.textContent)"""
+SCROLLS_SIDEWAYS = """() => [document.documentElement, ...document.querySelectorAll(".rows")]
+    .filter((box) => box.scrollWidth > box.clientWidth).map((box) => box.innerText.slice(0, 80))"""
 QUIET = [
     "--disable-gpu",
     "--disable-quic",
@@ -63,6 +69,12 @@ def browser():
         stop("chromium is not on PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+
+
+@pytest.fixture
+def misfits():
+    """List what scrolls sideways on a page, and the charts' labels that are cut off."""
+    return lambda page: page.evaluate(SCROLLS_SIDEWAYS) + page.evaluate(CLIPPED_LABELS)
 
 
 @pytest.fixture

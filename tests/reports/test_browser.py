@@ -5,13 +5,6 @@ from playwright.sync_api import expect
 
 from calibrant.core.wording import number, points
 
-CLIPPED_LABELS = """() => [...document.querySelectorAll(".chart svg text")].filter((text) => {
-    const label = text.getBoundingClientRect(), chart = text.closest("svg").getBoundingClientRect();
-    return label.width && (label.left < chart.left - 2 || label.right > chart.right + 2);
-}).map((text) => text.textContent)"""
-SCROLLS_SIDEWAYS = """() => [document.documentElement, ...document.querySelectorAll(".rows")]
-    .filter((box) => box.scrollWidth > box.clientWidth).map((box) => box.innerText.slice(0, 80))"""
-
 
 def open_everything(page):
     page.wait_for_selector("body[data-drawn]")
@@ -22,14 +15,13 @@ def open_everything(page):
 @pytest.mark.parametrize(
     "name", ["audit", "rare", "one class", "certain", "comparison", "classes", "fit"]
 )
-def test_every_chart_draws_and_fits_a_phone(visit, name):
+def test_every_chart_draws_and_fits_a_phone(visit, misfits, name):
     page = visit(name, width=360)
     open_everything(page)
     charts = page.locator(".chart:visible").count()
     assert charts >= 5
     expect(page.locator(".chart svg:visible")).to_have_count(charts)
-    assert page.evaluate(SCROLLS_SIDEWAYS) == []
-    assert page.evaluate(CLIPPED_LABELS) == []
+    assert misfits(page) == []
     assert not re.search(r"\b(nan|NaN|inf|None|null)\b(?! of| rev)", page.inner_text("body"))
 
 
@@ -105,12 +97,11 @@ def test_points_explain_themselves_and_charts_follow_the_window(visit, results):
 
 
 @pytest.mark.parametrize("name", ["costs", "abstention", "cost matrix"])
-def test_a_decision_fits_a_phone(visit, name):
+def test_a_decision_fits_a_phone(visit, misfits, name):
     page = visit(name, width=360)
     open_everything(page)
     expect(page.locator(".chart svg")).to_have_count(page.locator(".chart").count())
-    assert page.evaluate(SCROLLS_SIDEWAYS) == []
-    assert page.evaluate(CLIPPED_LABELS) == []
+    assert misfits(page) == []
 
 
 def test_the_threshold_control_shows_precomputed_figures(visit, results):

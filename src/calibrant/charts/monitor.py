@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from calibrant.audits.phrases import allowance
 from calibrant.charts import words
 from calibrant.charts.blocks import (
     DASHED,
@@ -28,10 +29,6 @@ from calibrant.monitoring.status import MonitorStatus, Track
 _MOST_PERIODS = 400
 _MOST_DOTTED_PERIODS = 60
 _MOST_SLICES = 12
-_KEY = (
-    "Blue is what happened, and dashed grey what was predicted. With right forecasts, blue stays "
-    "in the grey band in about 95% of periods."
-)
 
 
 def timeline_chart(status: MonitorStatus) -> Spec:
@@ -39,7 +36,8 @@ def timeline_chart(status: MonitorStatus) -> Spec:
     return titled(
         _course(status, whole, height=260),
         "Predicted and happened, by period",
-        _KEY,
+        _key(status),
+        "These means can agree while forecasts are too confident or too timid.",
         "Red marks the alarm: tinted from its estimated onset, with a line where it went off."
         * bool(_alarm_of(status, whole)),
         "Amber periods lack too many labels to tell." * bool(status.inconclusive),
@@ -70,10 +68,12 @@ def slices_chart(status: MonitorStatus) -> Spec:
     return titled(
         panels(charts),
         "Predicted and happened in each slice",
-        "Slices in alarm come first, tinted red from the estimated onset; then the largest.",
-        _KEY,
+        "Slices in alarm come first, tinted red from the estimated onset; then the largest."
+        if status.alarm
+        else "The largest come first.",
+        _key(status),
         "Each has its own scale.",
-        words.not_drawn(len(charts), len(tracks), "first"),
+        words.not_drawn(len(charts), len(tracks), "leading slices"),
         _cut_short(status),
     )
 
@@ -116,6 +116,16 @@ def delays_chart(status: MonitorStatus) -> Spec:
     )
 
 
+def _key(status: MonitorStatus) -> str:
+    key = (
+        "Blue is what happened, and dashed grey what was predicted. With right forecasts and no "
+        "label missing, blue stays in the grey band in about 95% of periods."
+    )
+    if not status.tolerance:
+        return key
+    return f"{key} The paler band adds the tolerance of {allowance(status.tolerance)}."
+
+
 def _whole(status: MonitorStatus) -> Track:
     if not status.tracks:
         raise InputError("No period has been judged yet, so there is nothing to draw.")
@@ -138,7 +148,6 @@ def _cut_short(status: MonitorStatus) -> str:
 def _course(status: MonitorStatus, track: Track, height: int, width: int = 520) -> Spec:
     start, place = _first_drawn(status), {label: i for i, label in enumerate(status.periods)}
     x = _drawn(status, track.predicted)
-    low, high = ((track.predicted + sign * track.margin).clip(0, 1)[x] for sign in (-1, 1))
     predicted = rows_of(x=x, y=track.predicted[x].tolist())
     open_ = [place[label] for label in status.inconclusive if not track.where]
     layers = marks("rect", [_tint(i, i) for i in open_ if i >= start], color=AMBER, opacity=0.14)
@@ -147,10 +156,12 @@ def _course(status: MonitorStatus, track: Track, height: int, width: int = 520) 
         tint = [_tint(max(began, start), until) | {"tooltip": str(alarm)}] * (until >= start)
         layers += marks("rect", tint, color=RED, opacity=0.09)
         layers += marks("rule", [{"x": raised}] * (raised >= start), color=RED)
-    band = rows_of(x=x, y=low.tolist(), y2=high.tolist())
-    if len(x) == 1:
-        layers += marks("rule", band, color=MUTED, opacity=0.2, strokeWidth=14)
-    layers += marks("area", band, color=MUTED, opacity=0.2)
+    for room, opacity in ((0, 0.17), (status.tolerance or 0, 0.07)):
+        low, high = ((track.predicted + s * (track.margin + room)).clip(0, 1)[x] for s in (-1, 1))
+        band = rows_of(x=x, y=low.tolist(), y2=high.tolist())
+        # An area needs two periods to show.
+        kind, stroke = ("area", 0) if len(x) > 1 else ("rule", 14)
+        layers += marks(kind, band, color=MUTED, opacity=opacity, strokeWidth=stroke)
     layers += marks("line", predicted, color=MUTED, strokeDash=DASHED, strokeWidth=1.5)
     if len(status.periods) <= _MOST_DOTTED_PERIODS:
         layers += marks("point", predicted, color=MUTED, size=16, shape="square")
@@ -197,8 +208,8 @@ def _over_time(
 ) -> Spec:
     x = range(_first_drawn(status), len(status.periods))
     ticks = list(x[:: math.ceil(len(x) / (width // 50))])
-    across = scale(None, x[0] - 0.5, x[-1] + 0.5, grid=False, values=ticks, ticks=None)
-    across["axis"] |= {"ticks": True, "tickColor": MUTED, "labelSeparation": 14}
+    across = scale(None, x[0] - 0.5, x[-1] + 0.5, grid=False, values=ticks)
+    across["axis"] |= {"ticks": True, "tickColor": MUTED, "labelSeparation": 14, "labelFlush": 30}
     across["axis"]["labelExpr"] = f"periods[indexof({ticks}, datum.value)]"
     names = [words.shortened(status.periods[i]) for i in ticks]
     return frame(layers, across, up, height, width) | {

@@ -132,14 +132,19 @@ class Run:
             return
         costs = None if typed is None else _fixed_costs(typed)
         if costs != self.monitor.costs:
+            if self.memory.cost:
+                notify(f"The stored --cost {self.memory.cost} no longer applies.")
             periods = self.monitor.history.periods
             judged = [label for label, period in periods.items() if not period.is_pending]
             self.memory.unpriced = judged if costs else []
             self.monitor.costs, self.memory.cost = costs, typed or ""
 
     def _settled_groups(self, typed: Many) -> Many:
-        stored = () if self.replace else tuple(self.memory.by)
-        if lacking := _lacking(stored, typed):
+        stored = tuple(self.memory.by)
+        lacking = _lacking(stored, typed)
+        if lacking and self.replace:
+            notify(f"No longer watching --by {listing(lacking)}, because of --replace.")
+        elif lacking:
             notify(f"Still watching --by {listing(lacking)}, as before. To stop, add --replace.")
             return (*stored, *_lacking(tuple(split_list(typed)), stored))
         return typed

@@ -16,7 +16,7 @@ from calibrant.monitoring.history import Period
 from calibrant.monitoring.log import ABSENT, Log
 from calibrant.monitoring.memory import Memory
 from calibrant.monitoring.monitor import Monitor
-from calibrant.monitoring.replacing import Copy, compare, span_of, written
+from calibrant.monitoring.replacing import Copy, beyond, compare, span_of, written
 from calibrant.monitoring.schedule import Schedule, are_dates
 from calibrant.monitoring.summary import CASES, UNLABELLED
 
@@ -43,6 +43,7 @@ class Feeding:
     left_out: list[LeftOut] = field(default_factory=list)
     delays: tuple[Delay, ...] = ()
     _kept: dict[str, int] = field(default_factory=dict)
+    _unseen: dict[str, int] = field(default_factory=dict)
     _thinned: list[str] = field(default_factory=list)
     _delay_sums: list[Floats] = field(default_factory=list)
 
@@ -53,16 +54,18 @@ class Feeding:
         if self._delay_sums:
             self.delays = delays_of(np.sum(self._delay_sums, axis=0), are_dates(log.time))
         self.left_out.append(LeftOut(sum(self._kept.values()), "in truncated copies of periods"))
+        self.left_out.append(
+            LeftOut(sum(self._unseen.values()), "that came after their period closed")
+        )
         overdue = [
             label
             for label, period in self.monitor.history.periods.items()
             if period.is_pending and period.span and label not in fed
             if self.schedule.wait is not None and self.schedule.has_matured(span_of(period)[0])
         ]
+        kept = list(self._kept)
         remarks = {
-            "Kept as stored, since these files hold only a part (--replace overrides)": [
-                *self._kept
-            ],
+            "Kept as stored, since these files hold only a part (--replace overrides)": kept,
             "Replaced by a copy with fewer cases, fewer labels or a shorter span": self._thinned,
             "Matured, but still pending until a run is given their files": overdue,
         }
@@ -97,10 +100,11 @@ class Feeding:
         label, history = self.schedule.label(first), self.monitor.history
         is_judged = rows.outcome is not None and bool(matured[within].all())
         stored = history.periods.get(label)
-        is_open = stored is not None and (
-            stored.is_pending or (is_judged and stored.watch == len(history.watches))
-        )
-        copy = self._compare(stored, first, last, rows.cases) if stored and is_open else Copy.WHOLE
+        copy = Copy.WHOLE
+        if stored and self._is_closed(stored, is_judged):
+            self._unseen[label] = int(beyond(stored, rows.time[within]).sum())
+        elif stored:
+            copy = self._compare(stored, first, last, rows.cases)
         if copy is Copy.TRUNCATED:
             self._kept[label] = len(rows.time)
             return label
@@ -139,6 +143,11 @@ class Feeding:
         ):
             self._thinned.append(label)
         return label
+
+    def _is_closed(self, stored: Period, is_judged: bool) -> bool:
+        """Say whether the monitor will keep a period as it is, whatever it is given."""
+        has_ended = stored.watch < len(self.monitor.history.watches)
+        return not stored.is_pending and (has_ended or not is_judged)
 
     def _compare(self, stored: Period, first: Array, last: Array, cases: int) -> Copy:
         if self.replace:

@@ -2,7 +2,9 @@
 
 from enum import Enum, auto
 
-from calibrant.core.arrays import Array
+import numpy as np
+
+from calibrant.core.arrays import Array, Flags
 from calibrant.core.errors import InputError
 from calibrant.monitoring.history import Period
 from calibrant.monitoring.schedule import read_moment
@@ -21,6 +23,12 @@ class Copy(Enum):
 def span_of(period: Period) -> list[Array]:
     """Give the times of the first and the last row, if they were stored."""
     return [read_moment(text, "the state") for text in period.span]
+
+
+def beyond(stored: Period, times: Array) -> Flags:
+    """Mark the times that lie outside those of the stored rows."""
+    start, end = span_of(stored) or (times.min(), times.max())
+    return np.asarray((times < start) | (times > end))
 
 
 def compare(stored: Period, first: Array, last: Array, cases: int, fullest: int) -> Copy:

@@ -6,23 +6,21 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from calibrant.core.arrays import Array, Flags
+from calibrant.core.arrays import Flags
 from calibrant.core.errors import InputError, listing
-from calibrant.core.groups import Coded, encode, encode_clusters
 from calibrant.core.left_out import LeftOut
 from calibrant.monitoring.log import ABSENT, UNKNOWN, Log
 from calibrant.monitoring.schedule import require_same_kind
 from calibrant.tables.classes import join_classes
 from calibrant.tables.defaults import choose_columns, choose_probability
-from calibrant.tables.expressions import select, split_list
+from calibrant.tables.expressions import split_list
 from calibrant.tables.forecasts import check_scale, rows_with, to_forecasts
-from calibrant.tables.groups import to_groups
 from calibrant.tables.ids import NO_ROW, Index, as_integers, to_ids
 from calibrant.tables.labels import Labels, read_class_codes, read_events
+from calibrant.tables.lean import read_clusters, read_column, read_groups, read_times, uncached
 from calibrant.tables.request import SCALE_OPTIONS, Request
 from calibrant.tables.rows import apply_where, select_all, to_amounts
 from calibrant.tables.table import Column, Table, open_table
-from calibrant.tables.times import to_times
 from calibrant.tables.wording import choices, shown
 
 
@@ -38,10 +36,7 @@ class LabelRequest:
 
 @dataclass
 class LogReader:
-    """One reading, and what the user should know about it.
-
-    Each column is dropped as soon as it is converted, so that long logs fit in memory.
-    """
+    """One reading, and what the user should know about it."""
 
     request: Request
     source: LabelRequest
@@ -79,12 +74,12 @@ class LogReader:
                 "Say when each forecast was made, with --time. " + choices("columns", table.names)
             )
         option = SCALE_OPTIONS[request.scale]
-        columns = select_all(_uncached(table), option, self._forecast_texts(table))
+        columns = select_all(uncached(table), option, self._forecast_texts(table))
         self.forecast_name = listing([column.name for column in columns])
         values = [to_forecasts(column) for column in columns]
-        time = _times(table, "--time", request.time)
+        time = read_times(table, "--time", request.time)
         weight, count = (
-            None if text is None else to_amounts(_column(table, option, text), whole=whole)
+            None if text is None else to_amounts(read_column(table, option, text), whole=whole)
             for option, text, whole in (
                 ("--weight", request.weight, False),
                 ("--count", request.count, True),
@@ -106,10 +101,9 @@ class LogReader:
             self.notices += repairs
         is_vector = len(values) == 1 and values[0].ndim == 1
         forecast = values[0] if is_vector else join_classes(columns, values, request)
-        clusters = _groups(table, "--cluster", request.cluster)
-        cluster = encode_clusters(_as_numbers(clusters), len(table)) if clusters else None
-        log = Log(forecast, time, _groups(table, "--by", request.by), cluster, weight, count)
-        table = _uncached(table)
+        cluster = read_clusters(table, request.cluster)
+        log = Log(forecast, time, read_groups(table, "--by", request.by), cluster, weight, count)
+        table = uncached(table)
         return table, [replace(c, values=c.values.clear(), table=table) for c in columns], log
 
     def _forecast_texts(self, table: Table) -> list[str]:
@@ -149,13 +143,13 @@ class LogReader:
             return None, None
         classes, text = None, self.outcome_name
         if log.forecast.ndim == 1:
-            codes, merged = read_events(_uncached(table), text, request.positive)
+            codes, merged = read_events(uncached(table), text, request.positive)
             chosen += merged
         else:
             size = log.forecast.shape[1]
-            codes, classes = read_class_codes(_uncached(table), text, forecasts, size, request)
+            codes, classes = read_class_codes(uncached(table), text, forecasts, size, request)
         self.notices += chosen
-        times = None if source.time is None else _times(table, "--label-time", source.time)
+        times = None if source.time is None else read_times(table, "--label-time", source.time)
         if times is not None:
             require_same_kind("--label-time", times, log.time)
             require_same_kind("--as-of", source.as_of, log.time)
@@ -167,7 +161,7 @@ class LogReader:
         """Move each label to its prediction, and mark the predictions that repeat another."""
         apart = holder is not table
         tables = [table, holder] if apart else [table]
-        ids = as_integers(*(to_ids(_column(one, "--id", text)) for one in tables))
+        ids = as_integers(*(to_ids(read_column(one, "--id", text)) for one in tables))
         unnamed = ids[0].is_null().to_numpy()
         index = Index.of(ids.pop(0) if apart else ids[0])
         repeated = _repeated(table, text, log, index)
@@ -178,7 +172,7 @@ class LogReader:
         if not apart:
             rows[unnamed] = np.flatnonzero(unnamed)
         elif (rows == NO_ROW).all():
-            ours, theirs = (shown(_column(one, "--id", text).values[0]) for one in tables)
+            ours, theirs = (shown(read_column(one, "--id", text).values[0]) for one in tables)
             raise InputError(
                 f"No label has the id of any prediction: --id {shown(text)} starts with {ours} in "
                 f"the predictions, and {theirs} in the labels. Check that both spell ids alike. "
@@ -201,7 +195,7 @@ def _repeated(table: Table, text: str, log: Log, index: Index) -> Flags:
             differs = rows_with(part[rows] != part[others]).to_numpy()
             if differs.any():
                 marks[rows[differs]] = marks[others[differs]] = True
-                raise _column(table, "--id", text).error(
+                raise read_column(table, "--id", text).error(
                     pl.Series(marks),
                     f"repeated with another {name}",
                     "An id must stand for one prediction. Keep one of each with --where, or join "
@@ -209,40 +203,3 @@ def _repeated(table: Table, text: str, log: Log, index: Index) -> Flags:
                 )
     marks[rows] = True
     return marks
-
-
-def _uncached(table: Table) -> Table:
-    return replace(table, _loaded={})
-
-
-def _column(table: Table, option: str, text: str) -> Column:
-    return select(_uncached(table), option, text)
-
-
-def _times(table: Table, option: str, text: str) -> Array:
-    return to_times(_column(table, option, text)).to_numpy()
-
-
-def _groups(table: Table, option: str, texts: tuple[str, ...]) -> dict[str, Coded]:
-    groups = {}
-    for text in split_list(texts, table):
-        column = _column(table, option, text)
-        # Reading only the distinct values spares several copies of a long column of text.
-        distinct = column.values.unique()
-        read = to_groups(replace(column, values=distinct))
-        codes, values = encode(np.array(read.to_list(), object), column.name)
-        values = [int(v) if isinstance(v, float) and v.is_integer() else v for v in values]
-        small = pl.Series(codes.astype(np.min_scalar_type(len(values))))
-        coded = column.values.replace_strict(distinct, small, return_dtype=small.dtype)
-        groups[column.name] = Coded(coded.to_numpy(), values)
-    return groups
-
-
-def _as_numbers(groups: dict[str, Coded]) -> dict[str, Array]:
-    """Give codes that are NaN for a missing value."""
-    return {
-        name: np.where(
-            coded.has_missing & (coded.codes == len(coded.values) - 1), np.nan, coded.codes
-        )
-        for name, coded in groups.items()
-    }
