@@ -47,6 +47,8 @@ def _fix(bench: Bench, method: str) -> str:
     found = ""
     if isinstance(bench.calibrator, TemperatureCalibrator):
         found = f", which gave T = {number(bench.calibrator.temperature_)}"
+        if bench.calibrator.temperature_ == np.inf:
+            found += ": on average the forecasts point the wrong way, so all become 50%"
     return (
         f"The {CALIBRATORS[method][1]} calibrator was fitted on "
         f"{counted(bench.split.calibration.n, 'case')}{found}. "

@@ -19,12 +19,12 @@ export function show(places) {
     else if (Array.isArray(content)) box.replaceChildren(...content.map(tableRow));
     else waiting.set(box, source);
   }
-  return drawWaiting();
+  return drawInSight();
 }
 
 export function refit() {
   for (const box of views.keys()) waiting.set(box, shown.get(box));
-  return drawWaiting();
+  return drawInSight().then(() => drawRest());
 }
 
 function tableRow([name, ...figures]) {
@@ -41,20 +41,18 @@ function inSight(box) {
 
 const painted = () => new Promise((resume) => requestAnimationFrame(() => setTimeout(resume)));
 
-// Resolves once the charts in sight are drawn. The others follow, a frame apart.
-async function drawWaiting() {
-  await drawEach([...waiting.keys()].filter(inSight));
-  drawRest();
-}
+// Resolves once the charts in sight are drawn. The others wait for `drawRest`.
+const drawInSight = () => drawEach([...waiting.keys()].filter(inSight));
 
-async function drawRest() {
+// Draws one chart a frame, and gives way as soon as there is something more urgent to do.
+export async function drawRest(interrupted = () => false) {
   while (waiting.size) {
     await painted();
+    if (interrupted()) return;
     await drawEach([...waiting.keys()].slice(0, 1));
   }
+  await drawing;
 }
-
-export const settled = async () => (await drawRest(), drawing);
 
 function drawEach(chosen) {
   drawing = Promise.allSettled([drawing]).then(async () => {

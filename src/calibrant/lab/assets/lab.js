@@ -1,5 +1,5 @@
 // Keeps the controls, the address and the panels in step. The server works out every figure.
-import { refit, settled, show } from "/draw.js";
+import { drawRest, refit, show } from "/draw.js";
 
 const all = (selector) => [...document.querySelectorAll(selector)];
 const form = document.querySelector("form");
@@ -65,8 +65,8 @@ async function update() {
   }
   asking = false;
   document.body.dataset.drawn = "in sight";
-  await settled();
-  if (asking) return;
+  await drawRest(() => asking);
+  if (asking || asked !== query()) return;
   history.replaceState(null, "", asked ? `?${asked}` : location.pathname);
   document.body.dataset.drawn = "all";
 }
@@ -83,7 +83,7 @@ async function showFamilies() {
   const places = await ask("/families");
   document.getElementById("experiments").hidden = false;
   await show(places);
-  await settled();
+  await drawRest();
   document.getElementById("training").hidden = true;
 }
 
