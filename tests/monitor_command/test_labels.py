@@ -63,6 +63,14 @@ def test_no_match_at_all_is_refused(watch, log):
     assert "No label has the id of any prediction" in run.err
 
 
+def test_a_stray_label_gets_a_cure_that_works(watch, log):
+    labels = log().select("id", y=pl.when(ID > 0).then("y").otherwise(0.5))
+    refused = watch(log(), labels=labels).err
+    assert "NULLIF" in refused
+    assert "--where" not in refused
+    assert watch(log(), "--outcome NULLIF(y,0.5)", labels).n == 2_799
+
+
 def test_only_events_are_reported(watch, log):
     rows, events = log().drop("y"), log().filter(OUTCOME == 1).select("id", "y")
     unsure = watch(rows, "--check", events)

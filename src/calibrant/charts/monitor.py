@@ -9,6 +9,7 @@ from calibrant.audits.phrases import allowance
 from calibrant.charts import words
 from calibrant.charts.blocks import (
     DASHED,
+    WIDTH,
     Spec,
     frame,
     marks,
@@ -29,6 +30,7 @@ from calibrant.monitoring.status import MonitorStatus, Track
 _MOST_PERIODS = 400
 _MOST_DOTTED_PERIODS = 60
 _MOST_SLICES = 12
+_MOST_TICKS = 10
 
 
 def timeline_chart(status: MonitorStatus) -> Spec:
@@ -145,7 +147,7 @@ def _cut_short(status: MonitorStatus) -> str:
     return words.not_drawn(total - _first_drawn(status), total, "latest periods")
 
 
-def _course(status: MonitorStatus, track: Track, height: int, width: int = 520) -> Spec:
+def _course(status: MonitorStatus, track: Track, height: int, width: int = WIDTH) -> Spec:
     start, place = _first_drawn(status), {label: i for i, label in enumerate(status.periods)}
     x = _drawn(status, track.predicted)
     predicted = rows_of(x=x, y=track.predicted[x].tolist())
@@ -204,10 +206,17 @@ def _watch_ends(status: MonitorStatus) -> list[Spec]:
 
 
 def _over_time(
-    status: MonitorStatus, layers: list[Spec], up: Spec, height: int, width: int = 520
+    status: MonitorStatus, layers: list[Spec], up: Spec, height: int, width: int = WIDTH
 ) -> Spec:
     x = range(_first_drawn(status), len(status.periods))
-    ticks = list(x[:: math.ceil(len(x) / (width // 50))])
+    if width < WIDTH:
+        # A panel cannot hold the parameter that names ticks, so text marks name its two ends.
+        for i, align in {x[0]: "left", x[-1]: "right"}.items():
+            name = [{"x": i, "text": words.shortened(status.periods[i])}]
+            layers += marks("text", name, y="height", dy=14, align=align, fontSize=10, limit=60)
+        across = scale(None, x[0] - 0.5, x[-1] + 0.5, grid=False, labels=False)
+        return frame(layers, across, up, height, width)
+    ticks = list(x[:: math.ceil(len(x) / _MOST_TICKS)])
     across = scale(None, x[0] - 0.5, x[-1] + 0.5, grid=False, values=ticks)
     across["axis"] |= {"ticks": True, "tickColor": MUTED, "labelSeparation": 14, "labelFlush": 30}
     across["axis"]["labelExpr"] = f"periods[indexof({ticks}, datum.value)]"

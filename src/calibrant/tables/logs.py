@@ -52,7 +52,12 @@ class LogReader:
         self.left_out += excluded
         table, columns, log = self._predictions(table)
         holder = self._open(self.source.files) if self.source.files else table
-        labels, classes = self._labels(holder, columns, log)
+        try:
+            labels, classes = self._labels(holder, columns, log)
+        except InputError as error:
+            if holder is table or "--where" not in str(error):
+                raise
+            raise _without_where(error) from error
         repeated = None
         if self.source.id is not None:
             labels, repeated = self._join(table, holder, self.source.id, log, labels)
@@ -182,6 +187,13 @@ class LogReader:
         # No label could find these rows, so its absence says nothing.
         labels.codes[unnamed & apart & (labels.codes == ABSENT)] = UNKNOWN
         return labels, repeated
+
+
+def _without_where(error: InputError) -> InputError:
+    """Replace the advice to use --where, which does not reach the labels' files."""
+    fault, *cures = str(error).split("\n")
+    blank = 'To ignore a label, blank it, as in --outcome "NULLIF(y, 0.5)"'
+    return InputError("\n".join([fault, blank, *(cure for cure in cures if "--where" not in cure)]))
 
 
 def _repeated(table: Table, text: str, log: Log, index: Index) -> Flags:
