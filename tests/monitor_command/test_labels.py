@@ -32,6 +32,14 @@ def test_ids_match_by_value_but_leading_zeros_count(watch, log):
     assert run.left_out == {"of labels that match no prediction in use": 1}
 
 
+def test_text_ids_stay_apart_even_if_their_hashes_agree(watch, log, monkeypatch):
+    rows = log().with_columns(id="case-" + ID.cast(pl.String))
+    expected, labels = watch(rows).tracks, rows.select("id", "y").reverse()
+    assert watch(rows, labels=labels).tracks == expected
+    monkeypatch.setattr(pl.Series, "hash", lambda ids: ids.str.len_bytes().cast(pl.UInt64))
+    assert watch(rows, labels=labels).tracks == expected
+
+
 @pytest.mark.parametrize("apart", [True, False])
 def test_a_retried_batch_counts_once(watch, log, apart):
     rows = log()
