@@ -24,7 +24,7 @@ def row_terms(sample: Sample) -> Floats:
     """Return each row's part in the sums."""
     p = sample.forecast.astype(np.float64, copy=False)
     logits = bounded_logit(p)
-    residual, variance = p - sample.outcome, p * (1 - p)
+    residual, variance = p - sample.outcome, (p * (1 - p)).clip(1e-30)
     jump = np.abs(1 - 2 * p)
     if sample.weight is not None:
         residual, variance = residual * sample.weight, variance * sample.weight

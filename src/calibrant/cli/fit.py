@@ -1,14 +1,13 @@
 """`calibrant fit`."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
 from calibrant.cli.aims import Aims
 from calibrant.cli.options import OUTPUT, QUESTIONS, Columns, Many
-from calibrant.cli.outputs import STDOUT, Outputs
+from calibrant.cli.outputs import Outputs
 from calibrant.cli.text import notify
 from calibrant.core.errors import InputError
 from calibrant.fitting.names import Method
@@ -65,12 +64,6 @@ def fit(
     from calibrant.audits.stated import subject_of
     from calibrant.fitting.inputs import of_test_rows
 
-    if output is not None and (
-        output == STDOUT or Path(output).suffix.lower() in (".html", ".htm")
-    ):
-        raise InputError(
-            "-o names the policy's file, as in -o policy.json. For a page, use --report."
-        )
     rows = columns.read("fit", files, by=by, time=time, as_classes=True, **aims.further)
     other = _read_test(columns, rows, test) if test else None
     outputs = Outputs(output=report, json=json)

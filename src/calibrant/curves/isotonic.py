@@ -1,5 +1,7 @@
 """The isotonic reliability curve (Dimitriadis, Gneiting, Jordan 2021)."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.optimize import isotonic_regression
 
@@ -21,7 +23,9 @@ def isotonic_curve(residuals: Residuals, coarse: Gaps) -> Curve:
     starts = fine_starts(tally, _CELLS)
     cells = tally.pooled(starts)
     parent = np.searchsorted(coarse.starts, starts, side="right") - 1
-    worth = cells.weight * (coarse.effective_cases / coarse.weight)[parent]
+    alone = Residuals(replace(tally, clusters=None)) if tally.clusters else residuals
+    unit = alone.binned(starts).unit * coarse.dependence.effect[parent]
+    worth = cells.weight / unit
     forecast = cells.forecast.clip(0, 1)
 
     # A fixed seed keeps the band the same from run to run.
@@ -29,7 +33,8 @@ def isotonic_curve(residuals: Residuals, coarse: Gaps) -> Curve:
     # A cell worth 0.3 of a case holds one in three draws of ten, and is empty in the rest.
     cases = (worth + 1e-9 + rng.random((_DRAWS, len(worth))) * (1 - 2e-9)).astype(np.int64)
     rates = np.where(cases > 0, rng.binomial(cases, forecast) / cases.clip(1), forecast)
-    fits = [isotonic_regression(r, weights=n + 1e-9).x for r, n in zip(rates, cases, strict=True)]
+    weights = (cases + 1e-9) * unit
+    fits = [isotonic_regression(r, weights=w).x for r, w in zip(rates, weights, strict=True)]
     low, high = np.quantile(fits, [ALPHA / 2, 1 - ALPHA / 2], axis=0, method="weibull")
 
     fit = isotonic_regression(cells.events / cells.weight, weights=cells.weight).x
