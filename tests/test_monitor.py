@@ -69,8 +69,10 @@ def test_retries_row_order_and_arrival_order_change_nothing(tmp_path):
     assert once.save(tmp_path / "state.json").read_bytes() == before
 
 
-@pytest.mark.parametrize("labels", [["Jan", "Feb", "Mar"], ["31/01/2026", "01/02/2026"]])
-def test_labels_that_do_not_sort_keep_their_order(labels):
+@pytest.mark.parametrize(
+    "labels", [["Jan", "Feb"], ["31/01/2026", "01/02/2026"], ["-1", "0.25", "0.5"]]
+)
+def test_labels_keep_their_true_order(labels):
     monitor = cal.Monitor()
     for label in labels:
         status = monitor.update([0, 1], [0.4, 0.6], period=label)
@@ -95,6 +97,8 @@ def test_an_alarm_stays_until_acknowledged_and_history_is_kept():
     assert (ended.last_period, ended.reason) == ("2026-W29", "fixed the feed")
     assert "too high" in ended.alarms[0]
     assert feed(monitor, [31], shift=1).alarm
+    with pytest.warns(UserWarning, match="500 further cases are left out"):
+        feed(monitor, [29], 2_500)
 
 
 def test_missing_labels_leave_a_period_open_unless_the_gap_survives_them():
@@ -128,9 +132,9 @@ def test_the_default_tolerance_is_set_once():
 
 
 def test_realised_cost():
-    monitor = cal.Monitor(costs=cal.Costs(fp=1, fn=3))
+    monitor = cal.Monitor(costs=cal.Costs(fp=1, fn=2, tp=-1))
     status = monitor.update([1, 0, 1, 0], [0.1, 0.25, 0.9, 0.2], period=1)
-    assert status.tracks[0].cost.tolist() == [1.0]
+    assert status.tracks[0].cost.tolist() == [(2 + 1 - 1) / 4]
 
 
 def test_the_state_holds_no_rows_and_loads_whole(tmp_path):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import kolmogorov
 
+from calibrant.audits.groupings import span_label
 from calibrant.core.arrays import inner
 from calibrant.core.result import Estimate, Result
 from calibrant.core.wording import percent
@@ -40,11 +41,11 @@ class Drift(Result):
         return self.pvalue < _LEVEL and self.distance > _NOTABLE
 
     def __str__(self) -> str:
-        since = self.reference[0]
+        since = span_label(*self.reference)
         if not self.is_notable:
-            return f"The forecasts of {self.period} show no clear drift since {since}."
+            return f"The forecasts of {self.period} show no clear drift from those of {since}."
         text = (
-            f"The forecasts of {self.period} have drifted since {since}: their mean went from "
+            f"The forecasts of {self.period} have drifted from those of {since}: their mean went from "
             f"{percent(self.mean_before)} to {percent(self.mean_now)}."
         )
         rate = self.base_rate

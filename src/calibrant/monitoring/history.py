@@ -13,6 +13,8 @@ from calibrant.monitoring.summary import COLUMNS
 SliceKey = tuple[str, str | None]
 WHOLE: SliceKey = ("", None)
 
+_NUMBER = re.compile(r"-?\d+(\.\d+)?")
+
 
 @dataclass(frozen=True, eq=False)
 class Period:
@@ -62,6 +64,8 @@ class History:
     def in_order(self) -> list[Period]:
         """Sort labels such as 2026-W9 by their numbers. Labels such as "Jan" stay as they came."""
         periods = list(self.periods.values())
+        if all(_NUMBER.fullmatch(period.label) for period in periods):
+            return sorted(periods, key=lambda period: float(period.label))
         words = {period.shape[0] for period in periods}
         # In 31/01/2026, the first number is not the one that matters most.
         day_first = any(

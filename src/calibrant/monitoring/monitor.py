@@ -1,5 +1,6 @@
 """The monitor."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -66,6 +67,9 @@ class Monitor:
 
     def __init__(self, tolerance: float | None = None, *, costs: Costs | None = None) -> None:
         self.tolerance = tolerance and require_fraction("tolerance", tolerance)
+        is_plain = isinstance(costs, Costs) and costs.are_fixed and costs.review is None
+        if costs is not None and not is_plain:
+            raise InputError("A monitor takes fixed costs with no review, as in Costs(fp=1, fn=3).")
         self.costs = costs
         self.history = History()
 
@@ -126,6 +130,12 @@ class Monitor:
             and (older.watch < len(history.watches) or y_true is None)
         ):
             # Ended watches are history, and a retry without labels must not erase those that came.
+            if y_true is not None and (cases := int(given.event.cases.sum())) > older.cases:
+                warnings.warn(
+                    f"{label} belongs to a watch that has ended, so its {cases - older.cases:,} "
+                    "further cases are left out. Give them a period of their own.",
+                    stacklevel=2,
+                )
             return
         keys, summaries = ([], np.empty((0, len(COLUMNS)))) if y_true is None else self._sum(given)
         slices = dict(history.slices)

@@ -131,7 +131,8 @@ def _left_open(whole: Floats, tolerance: float) -> Floats:
 
 def _track(key: SliceKey, rows: Floats, has_costs: bool) -> Track:
     blank = np.where(rows[:, CASES] > rows[:, UNLABELLED], 0, np.nan)
-    variance, weight = rows[:, VARIANCE[0]], rows[:, WEIGHT]
+    labelled_share = 1 - rows[:, UNLABELLED] / rows[:, CASES].clip(1)
+    variance, weight = rows[:, VARIANCE[0]], rows[:, WEIGHT] * np.sqrt(labelled_share)
     return Track(
         where={} if key == WHOLE else {key[0]: key[1]},
         cases=rows[:, CASES],

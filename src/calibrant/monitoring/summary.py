@@ -97,7 +97,7 @@ def summarise(batch: Batch, codes: Ints, size: int, costs: Costs | None) -> Floa
 def _realised(costs: Costs, batch: Batch) -> Floats:
     """Return what each row cost when acting from the threshold."""
     acted = batch.forecast >= costs.threshold
-    return np.asarray(np.where(acted, costs.fp * ~batch.outcome, costs.fn * batch.outcome), float)
+    return np.array([[costs.tn, costs.fn], [costs.fp, costs.tp]])[1 * acted, 1 * batch.outcome]
 
 
 def _design_effect(batch: Batch, residual: Floats, codes: Ints, size: int) -> Floats:
