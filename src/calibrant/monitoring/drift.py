@@ -43,10 +43,10 @@ class Drift(Result):
     def __str__(self) -> str:
         since = span_label(*self.reference)
         if not self.is_notable:
-            return f"The forecasts of {self.period} show no clear drift from those of {since}."
+            return f"The forecasts of {self.period} are much like those of {since}."
         text = (
-            f"The forecasts of {self.period} have drifted from those of {since}: their mean went from "
-            f"{percent(self.mean_before)} to {percent(self.mean_now)}."
+            f"The forecasts of {self.period} have drifted from those of {since}: their mean went "
+            f"from {percent(self.mean_before)} to {percent(self.mean_now)}."
         )
         rate = self.base_rate
         if math.isnan(rate.value):

@@ -101,7 +101,8 @@ class Feeding:
         is_judged = rows.outcome is not None and bool(matured[within].all())
         stored = history.periods.get(label)
         copy = Copy.WHOLE
-        if stored and self._is_closed(stored, is_judged):
+        is_closed = stored is not None and self._is_closed(stored, is_judged)
+        if stored and is_closed:
             self._unseen[label] = int(beyond(stored, rows.time[within]).sum())
         elif stored:
             copy = self._compare(stored, first, last, rows.cases)
@@ -121,6 +122,8 @@ class Feeding:
                 labelled |= (rows.outcome == ABSENT) & matured
             if rows.classes:
                 outcome = np.array(rows.classes, object)[outcome]
+        if is_closed:
+            return label
         self.monitor.add(
             outcome,
             forecast,
