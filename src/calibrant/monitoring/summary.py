@@ -97,7 +97,8 @@ def summarise(batch: Batch, codes: Ints, size: int, costs: Costs | None) -> Floa
 def _realised(costs: Costs, batch: Batch) -> Floats:
     """Return what each row cost when acting from the threshold."""
     acted = batch.forecast >= costs.threshold
-    return np.array([[costs.tn, costs.fn], [costs.fp, costs.tp]])[1 * acted, 1 * batch.outcome]
+    table = np.array([[costs.tn, costs.fn], [costs.fp, costs.tp]])
+    return np.asarray(table[1 * acted, 1 * batch.outcome])
 
 
 def _design_effect(batch: Batch, residual: Floats, codes: Ints, size: int) -> Floats:
