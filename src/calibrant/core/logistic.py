@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -101,9 +102,7 @@ def _pool(
 def _newton_step(gradient: Floats, hessian: Floats, at_bound: Flags) -> Any:
     """Solve for the step to subtract, holding still what it would push through its bound."""
     # A slight ridge decides what the data leave open, such as the slope of a constant forecast.
-    firm = hessian.copy()
-    diagonal = firm.ravel()[:: len(firm) + 1]
-    diagonal += 1e-12 * diagonal + 1e-200
+    firm = hessian * _ridge(len(hessian), 1e-12, 1.0) + _ridge(len(hessian), 1e-200, 0.0)
     # On systems this small, NumPy's own solver spends five times as long on its checks.
     step: Any = dgesv(firm, gradient)[2]
     if not np.count_nonzero(at_bound):
@@ -117,23 +116,36 @@ def _newton_step(gradient: Floats, hessian: Floats, at_bound: Flags) -> Any:
         held |= blocked
 
 
+@cache
+def _ridge(size: int, extra: float, base: float) -> Floats:
+    return base + extra * np.eye(size)
+
+
 def _expand(
     coefficients: Floats, features: Floats, events: Floats, weight: Floats, offset: Floats | None
 ) -> tuple[float, Floats, Floats]:
     """Sum the loss and its first two derivatives."""
-    size = len(coefficients)
-    loss, gradient, hessian = 0.0, np.zeros(size), np.zeros((size, size))
-    for first in range(0, len(events), _BLOCK):
-        cells = slice(first, first + _BLOCK)
-        x, hits, total = features[:, cells], events[cells], weight[cells]
-        z = np.dot(coefficients, x)
-        if offset is not None:
-            z += offset[cells]
-        np.minimum(np.maximum(z, -300, out=z), 300, out=z)
-        odds = np.exp(z)
-        miss = 1 / (1 + odds)
-        expected = total * (odds * miss)
-        loss += total @ np.log1p(odds) - hits @ z
-        gradient += x @ (expected - hits)
-        hessian += (x * (expected * miss)) @ x.T
-    return loss, gradient, hessian
+    if len(events) > _BLOCK:
+        blocks = (slice(first, first + _BLOCK) for first in range(0, len(events), _BLOCK))
+        parts = (
+            _expand(
+                coefficients,
+                features[:, b],
+                events[b],
+                weight[b],
+                None if offset is None else offset[b],
+            )
+            for b in blocks
+        )
+        loss, gradient, hessian = map(sum, zip(*parts, strict=True))
+        return float(loss), np.asarray(gradient), np.asarray(hessian)
+    z = coefficients.dot(features)
+    if offset is not None:
+        z += offset
+    np.minimum(np.maximum(z, -300.0, out=z), 300.0, out=z)
+    odds = np.exp(z)
+    loss = weight.dot(np.log1p(odds)) - events.dot(z)
+    whole = odds + 1.0
+    expected = odds / whole * weight
+    curvature = (features * (expected / whole)).dot(features.T)
+    return float(loss), features.dot(expected - events), curvature
