@@ -34,8 +34,12 @@ def isotonic_curve(residuals: Residuals, coarse: Gaps) -> Curve:
     cases = (worth + 1e-9 + rng.random((_DRAWS, len(worth))) * (1 - 2e-9)).astype(np.int64)
     rates = np.where(cases > 0, rng.binomial(cases, forecast) / cases.clip(1), forecast)
     weights = (cases + 1e-9) * unit
-    fits = [isotonic_regression(r, weights=w).x for r, w in zip(rates, weights, strict=True)]
-    low, high = np.quantile(fits, [ALPHA / 2, 1 - ALPHA / 2], axis=0, method="weibull")
+    # Lifting each draw above the one before lets a single call fit them all, each on its own.
+    lift = 2.0 * np.arange(_DRAWS)[:, None]
+    lifted = isotonic_regression((rates + lift).ravel(), weights=weights.ravel()).x
+    fits = np.sort(lifted.reshape(rates.shape) - lift, axis=0).round(12).clip(0, 1)
+    beyond = round((_DRAWS + 1) * ALPHA / 2)
+    low, high = fits[beyond - 1], fits[-beyond]
 
     fit = isotonic_regression(cells.events / cells.weight, weights=cells.weight).x
     return Curve("isotonic", forecast, fit, low, high, Band("consistency", "pointwise"), tally.n)

@@ -35,8 +35,10 @@ def adaptive_starts(residuals: Residuals, detail: int = 1) -> Ints:
 
     least = LEAST_CASES * tally.total / cases * (1 - 1e-9)
     kept, cut_at = [0], 0.0
-    for start, below in zip(starts[1:], tally.cumulative_weight[starts[1:] - 1], strict=True):
-        if below - cut_at >= least and tally.total - below >= least:
+    last = tally.total - least
+    weights = tally.cumulative_weight[starts[1:] - 1].tolist()
+    for start, below in zip(starts[1:].tolist(), weights, strict=True):
+        if cut_at + least <= below <= last:
             kept.append(start)
             cut_at = below
     return np.array(kept, np.intp)

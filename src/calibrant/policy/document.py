@@ -15,7 +15,7 @@ FORMAT = "calibrant-policy"
 FORMAT_VERSION = 1
 MAX_BYTES = 64 * 1024**2
 
-UPGRADE = f"This is Calibrant {__version__}; upgrade it with: pip install --upgrade calibrant"
+UPGRADE = f"This is Calibrant {__version__}; install a newer one to open the file."
 _MAKE_ONE = "Give a file that calibrant fit or Policy.save wrote."
 _PICKLE = b"\x80"
 
