@@ -52,7 +52,7 @@ def test_a_ranking_has_a_page(names):
 
 
 def test_other_results_are_refused(results, tmp_path):
-    with pytest.raises(cal.InputError, match="needs one of Audit, .*; got Curve"):
+    with pytest.raises(cal.InputError, match=r"needs one of Audit, .*; got Curve"):
         cal.report(results["audit"].curve, tmp_path / "report.html")
     assert not list(tmp_path.iterdir())
 
