@@ -53,7 +53,8 @@ def mass_starts(cumulative: Floats, n_bins: int) -> Ints:
 
 def as_starts(positions: Ints, size: int) -> Ints:
     """Drop the starts of empty bins, and begin at 0."""
-    starts = np.concatenate([[0], positions])
+    starts: Ints = np.concatenate([[0], positions])
     starts.sort()
     # On a few dozen numbers this is several times quicker than np.unique.
-    return starts[np.concatenate([[True], (starts[1:] > starts[:-1]) & (starts[1:] < size)])]
+    first = np.concatenate([[True], (starts[1:] > starts[:-1]) & (starts[1:] < size)])
+    return np.asarray(starts[first])
