@@ -8,10 +8,11 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from calibrant.calibrators.logits import from_logits
 from calibrant.calibrators.rows import Rows, fitting_rows
 from calibrant.core.arrays import Column, Floats
 from calibrant.core.validate import Scale
-from calibrant.maps import Chain, EachClass, Fitted, Normalise, Softmax
+from calibrant.maps import Chain, EachClass, Fitted, Normalise
 from calibrant.maps.sketch import Sketch
 
 
@@ -70,7 +71,7 @@ class Calibrator(BaseEstimator, ABC):  # type: ignore[misc]
 
     def _fit_classes(self, rows: Rows) -> Chain:
         """Fit each class against the rest, and renormalise."""
-        prefix = Chain((Softmax(),) if rows.scale == "logit" else ())
+        prefix = from_logits(rows.scale)
         scale: Scale = "score" if rows.scale == "score" else "probability"
         chains = []
         for column, forecast in enumerate(np.ascontiguousarray(prefix(rows.forecast).T)):

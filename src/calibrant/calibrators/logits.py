@@ -4,7 +4,8 @@ import numpy as np
 
 from calibrant.calibrators.rows import Rows
 from calibrant.core.arrays import Floats, inner
-from calibrant.maps import Chain, Line, LogOdds
+from calibrant.core.validate import Scale
+from calibrant.maps import Chain, Line, LogOdds, Softmax
 from calibrant.tally import Tally
 
 _NEAREST_TO_ONE = 2.0**-53
@@ -40,6 +41,11 @@ def to_logits(rows: Rows) -> Chain:
     spread = (inner(tally.weight, (scores - mean) ** 2) / tally.total) ** 0.5
     spread = spread if len(scores) > 1 else 1.0
     return Chain((Line(1 / spread / size, -mean / spread),))
+
+
+def from_logits(scale: Scale) -> Chain:
+    """Return the step from rows of logits to probabilities. Other scales need none."""
+    return Chain((Softmax(),) if scale == "logit" else ())
 
 
 def smoothed_events(tally: Tally) -> Floats:

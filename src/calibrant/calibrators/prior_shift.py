@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from calibrant.calibrators.base import Calibrator
-from calibrant.calibrators.logits import smoothed_events, to_logits
+from calibrant.calibrators.logits import from_logits, smoothed_events, to_logits
 from calibrant.calibrators.rows import Rows, fitting_rows
 from calibrant.core.arrays import Column, Floats, as_array, as_floats
 from calibrant.core.errors import InputError
@@ -107,7 +107,7 @@ class PriorShiftCalibrator(Calibrator):
     def _fit_classes(self, rows: Rows) -> Chain:
         stated = self._stated(rows)
         bias = _matching_bias(rows) if stated is None else stated
-        reader = Chain((Softmax(),) if rows.scale == "logit" else ())
+        reader = from_logits(rows.scale)
         return reader.then(Logs(1e-300), Affine(np.ones(len(bias)), bias), Softmax())
 
     def _stated(self, rows: Rows) -> Floats | None:

@@ -7,9 +7,10 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from calibrant.calibrators.base import Calibrator
+from calibrant.calibrators.logits import from_logits
 from calibrant.calibrators.rows import Rows
 from calibrant.core.arrays import Column, Floats, Ints
-from calibrant.maps import Chain, EachClass, Softmax, Stairs
+from calibrant.maps import Chain, EachClass, Stairs
 from calibrant.maps.fitted import stated_forecasts
 from calibrant.metrics.isotonic import isotonic_starts
 from calibrant.tally import Tally
@@ -43,7 +44,7 @@ class VennAbersCalibrator(Calibrator):
         if not fitted.classes:
             values = stated_forecasts(y_prob, fitted.scale).astype(np.float64)
             return self._bounds[0][0](values), self._bounds[0][1](values)
-        prefix = Chain((Softmax(),) if fitted.scale == "logit" else ())
+        prefix = from_logits(fitted.scale)
         low, high = (
             replace(fitted, chain=prefix.then(EachClass(tuple(Chain((s,)) for s in side))))
             for side in zip(*self._bounds, strict=True)

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from calibrant.audits.stated import Stated
+from calibrant.calibrators.folds import FOLDS
 from calibrant.core.arrays import Array, Flags, Floats, Ints
 from calibrant.core.hashing import hash_rows
 
-FOLDS = 5
 # A forecast that holds this many cases, and this share of all, is a tie whatever its outcomes.
 _TIE_CASES, _TIE_SHARE = 50, 0.05
 

@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from calibrant.core.errors import InputError, counted
+from calibrant.core.validate import ROUNDING
 from calibrant.tables.numbers import to_numbers
 from calibrant.tables.request import Scale
 from calibrant.tables.table import Column
@@ -14,9 +15,8 @@ from calibrant.tables.wording import shell_word
 
 Forecasts = NDArray[np.floating[Any]]
 
-# How far outside [0, 1] a probability may be through rounding alone.
+# With fewer rows than this, logits may all lie from 0 to 1 by chance.
 _TELLING_ROWS = 30
-_ROUNDING = 1e-4
 
 
 def to_forecasts(column: Column) -> Forecasts:
@@ -43,7 +43,7 @@ def check_scale(column: Column, values: Forecasts, scale: Scale) -> tuple[Foreca
         return values, []
     if values.min() >= 0 and values.max() <= 1:
         return values, []
-    if (outside := rows_with((values < -_ROUNDING) | (values > 1 + _ROUNDING))).any():
+    if (outside := rows_with((values < -ROUNDING) | (values > 1 + ROUNDING))).any():
         raise _not_probabilities(column, values, outside)
     rounded = int(np.count_nonzero((values < 0) | (values > 1)))
     notice = f"Clipped {counted(rounded, 'value')} of {column} that lay just outside 0 to 1."
