@@ -3,20 +3,23 @@
 import codecs
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import TextIO
 
 import polars as pl
 
-from calibrant.core.errors import InputError
+from calibrant.core.errors import InputError, listing
+from calibrant.core.progress import progress
 from calibrant.tables.arrays import NPY
 from calibrant.tables.delimited import Layout, find_layout, split_rows
+from calibrant.tables.folders import with_partitions
 from calibrant.tables.formats import JSON, PARQUET, ZIP
 from calibrant.tables.json_lines import read_json_lines
+from calibrant.tables.limits import MAX_LINE_BYTES
 from calibrant.tables.part import Part, span
 from calibrant.tables.sources import detect_text, name_of, on_disk, reading, with_line_feeds
 from calibrant.tables.workbook import read_workbook
@@ -29,23 +32,51 @@ BATCH_CELLS = 1 << 19
 class Batch:
     """Rows of one file. `header` names the columns of `part` without tidying them.
 
-    `separator` is that of a CSV file, and `objects` holds the lines of JSON Lines.
+    `separator` is that of a CSV file, and `objects` holds the lines of JSON Lines. `share`
+    says how much of the file has now been read.
     """
 
     part: Part
     header: list[str]
     separator: str | None = None
     objects: list[bytes] | None = None
+    share: float = 1.0
+
+    def loaded(self) -> "Batch":
+        """Read every column now."""
+        with reading(self.part.source):
+            return replace(self, part=replace(self.part, frame=self.part.frame.collect().lazy()))
 
 
-def read_batches(path: str, sheet: str | None) -> Iterator[Batch]:
-    """Read any format that `open_part` does. Only a workbook is held in memory whole."""
+def read_batches(
+    paths: Sequence[str], sheet: str | None, task: str, rows: int | None = None
+) -> Iterator[Batch]:
+    """Read any format that `open_part` does, under a progress bar. A workbook is held whole.
+
+    Parquet comes `rows` at a time, or by default in batches whose every column can be held.
+    """
+    sizes = [Path(path).stat().st_size if Path(path).is_file() else 0 for path in paths]
+    found = False
+    with progress(task, sum(sizes) or None) as done:
+        for path, size, end in zip(paths, sizes, accumulate(sizes), strict=True):
+            for batch in _batches(path, sheet, rows):
+                part, found = with_partitions(batch.part, path), True
+                header = batch.header + part.names[len(batch.part.names) :]
+                yield replace(batch, part=part, header=header)
+                done(end - size * (1 - batch.share))
+    if not found:
+        raise InputError(f"There are no rows in {listing(list(map(name_of, paths)))}.")
+
+
+def _batches(path: str, sheet: str | None, rows: int | None) -> Iterator[Batch]:
     source = name_of(path)
     with reading(source), on_disk(path) as plain:
         with plain.open("rb") as file:
             start = file.read(len(NPY))
         if start.startswith(PARQUET):
-            yield from _parquet(pl.scan_parquet(plain, glob=False), source)
+            for batch in _parquet(pl.scan_parquet(plain, glob=False), source, rows):
+                # A copy on disk may be gone by the time that a column is asked for.
+                yield batch if plain == Path(path).resolve() else batch.loaded()
         elif start.startswith(ZIP):
             part = read_workbook(plain.read_bytes(), source, sheet)
             yield Batch(part, part.names)
@@ -55,15 +86,13 @@ def read_batches(path: str, sheet: str | None) -> Iterator[Batch]:
             yield from _text(plain, source)
 
 
-def _parquet(frame: pl.LazyFrame, source: str) -> Iterator[Batch]:
+def _parquet(frame: pl.LazyFrame, source: str, rows: int | None) -> Iterator[Batch]:
     header = frame.collect_schema().names()
-    height, size = frame.select(pl.len()).collect().item(), max(BATCH_CELLS // len(header), 1)
-    if not height:
-        raise InputError(f"There are no rows in {source}.")
+    height, size = frame.select(pl.len()).collect().item(), rows or BATCH_CELLS // len(header) + 1
     for first in range(0, height, size):
-        rows = frame.slice(first, size).collect()
-        lines = range(first + 1, first + len(rows) + 1)
-        yield Batch(Part(source, [name.strip() for name in header], rows.lazy(), lines), header)
+        lines = range(first + 1, min(first + size, height) + 1)
+        part = Part(source, [name.strip() for name in header], frame.slice(first, size), lines)
+        yield Batch(part, header, share=lines[-1] / height)
 
 
 def _text(path: Path, source: str) -> Iterator[Batch]:
@@ -76,7 +105,8 @@ def _text(path: Path, source: str) -> Iterator[Batch]:
         else:
             batches = _delimited(stream, find_layout(start, source))
         for batch in batches:
-            yield replace(batch, part=replace(batch.part, notices=notices + batch.part.notices))
+            part = replace(batch.part, notices=notices + batch.part.notices)
+            yield replace(batch, part=part, share=stream.buffer.tell() / path.stat().st_size)
 
 
 def _encoding(path: Path, source: str) -> tuple[str, tuple[str, ...]]:
@@ -93,7 +123,7 @@ def _encoding(path: Path, source: str) -> tuple[str, tuple[str, ...]]:
 
 
 def _read_lines(stream: TextIO) -> str:
-    return stream.read(BATCH_CHARACTERS) + stream.readline()
+    return stream.read(BATCH_CHARACTERS) + stream.readline(MAX_LINE_BYTES + 1)
 
 
 def _json_lines(stream: TextIO, source: str) -> Iterator[Batch]:
@@ -118,7 +148,6 @@ def _delimited(stream: TextIO, layout: Layout) -> Iterator[Batch]:
     while text := _read_lines(stream):
         body = with_line_feeds(text).removesuffix(b"\n") + b"\n"
         if part := layout.regular_part(body, line):
-            part = replace(part, frame=part.frame.collect().lazy())
             line += len(part.lines)
         else:
             part, line = _irregular_part(text, stream, layout, line)

@@ -86,7 +86,7 @@ class Scoring:
     def run(self, paths: Sequence[str], sheet: str | None) -> Iterator[tuple[Batch, pl.DataFrame]]:
         """Yield each batch of rows with its new columns."""
         arrays = {path: read_array(path) for path in self.arrays}
-        batches = (batch for path in paths for batch in read_batches(path, sheet))
+        batches = (batch.loaded() for batch in read_batches(paths, sheet, "Scoring"))
         for batch in batches if paths else self._bare_rows(arrays):
             height = len(batch.part.lines)
             beside = {path: values.slice(self.rows, height) for path, values in arrays.items()}

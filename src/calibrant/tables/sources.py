@@ -18,6 +18,7 @@ import fastexcel
 import polars as pl
 
 from calibrant.core.errors import InputError
+from calibrant.tables.folders import members
 from calibrant.tables.limits import check_size
 from calibrant.tables.wording import first_line
 
@@ -25,14 +26,14 @@ STDIN = "-"
 # The last is raised for an option whose bytes were not valid text.
 POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, UnicodeError)
 
-_GZIP = b"\x1f\x8b"
+GZIP = b"\x1f\x8b"
 _CHUNK = 1 << 24
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SAFE_ENCODING = 'save it as UTF-8 ("CSV UTF-8" in Excel).'
 
 
 def expand(files: Sequence[str]) -> list[str]:
-    """Expand globs, and refuse a file named twice: its rows would count double."""
+    """Expand globs and folders, and refuse a file named twice: its rows would count double."""
     paths: dict[Path, str] = {}
     for typed in files:
         with reading(typed):
@@ -44,12 +45,16 @@ def expand(files: Sequence[str]) -> list[str]:
 
 
 def _matches(typed: str) -> list[str]:
-    if typed == STDIN or Path(typed).exists():
+    if typed == STDIN:
         return [typed]
-    found = sorted(glob.glob(typed, recursive=True))  # noqa: PTH207 (Path.glob needs a root)
+    found = [typed]
+    if not Path(typed).exists():
+        found = sorted(glob.glob(typed, recursive=True))  # noqa: PTH207 (Path.glob needs a root)
     if not found:
         raise InputError(f"There is no file {typed}. Check its name and folder.")
-    return found
+    files = [path for path in found if not Path(path).is_dir()]
+    # A pattern such as ** matches folders as well as the files in them.
+    return files or [path for folder in found for path in members(Path(folder))]
 
 
 def name_of(path: str) -> str:
@@ -78,11 +83,10 @@ def read_bytes(path: str) -> bytes:
     if path == STDIN:
         data = _drain(sys.stdin.buffer, name)  # type: ignore[arg-type]
     else:
-        _refuse_folder(path)
         check_size(name, Path(path).stat().st_size)
         with Path(path).open("rb") as file:
             data = _drain(file, name)
-    return _drain(gzip.GzipFile(fileobj=io.BytesIO(data)), name) if data[:2] == _GZIP else data
+    return _drain(gzip.GzipFile(fileobj=io.BytesIO(data)), name) if data[:2] == GZIP else data
 
 
 def _drain(stream: io.BufferedIOBase, name: str) -> bytes:
@@ -107,16 +111,10 @@ def on_disk(path: str) -> Iterator[Path]:
         if path == STDIN:
             plain = copied(sys.stdin.buffer)
         elif not plain.is_file():
-            _refuse_folder(path)
             plain = copied(stack.enter_context(plain.open("rb")))
-        if stack.enter_context(plain.open("rb")).read(len(_GZIP)) == _GZIP:
+        if stack.enter_context(plain.open("rb")).read(len(GZIP)) == GZIP:
             plain = copied(stack.enter_context(gzip.GzipFile(plain)))
         yield plain.resolve()
-
-
-def _refuse_folder(path: str) -> None:
-    if Path(path).is_dir():
-        raise InputError(f"{path} is a folder. Name the files in it, as in {Path(path, '*.csv')}")
 
 
 def to_utf8(data: bytes, name: str) -> tuple[bytes, tuple[str, ...]]:

@@ -9,7 +9,9 @@ import polars as pl
 
 from calibrant.core.errors import InputError, counted, listing
 from calibrant.tables.arrays import read_array
+from calibrant.tables.folders import with_partitions
 from calibrant.tables.formats import open_part
+from calibrant.tables.limits import check_years
 from calibrant.tables.part import Part, fold
 from calibrant.tables.sources import expand, reading
 from calibrant.tables.wording import choices, shell_word, shown
@@ -26,7 +28,8 @@ class Table:
     """Files end to end, with .npy arrays beside them.
 
     `kept` holds the positions of the rows still in use, and `where` the condition that chose
-    them, so that a suggested --where can build on it. A batch holds only some of a file's rows.
+    them, so that a suggested --where can build on it. A batch holds only some of the rows, and
+    lies `among_files` if they come from several.
     """
 
     parts: Sequence[Part]
@@ -35,6 +38,7 @@ class Table:
     date_format: str | None = None
     where: str | None = None
     is_batch: bool = False
+    among_files: bool = False
     _loaded: dict[str, pl.Series] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
@@ -99,7 +103,7 @@ class Table:
         position: int = self.kept[row]
         for part in self.parts:
             if position < len(part.lines):
-                source = f" of {part.source}" if len(self.parts) > 1 else ""
+                source = f" of {part.source}" if len(self.parts) > 1 or self.among_files else ""
                 return f"{part.unit} {part.lines[position]}{source}"
             position -= len(part.lines)
         return f"index {position}"
@@ -123,6 +127,9 @@ class Column:
     sql: str
     values: pl.Series
     table: Table
+
+    def __post_init__(self) -> None:
+        check_years(self, self.values)
 
     def __str__(self) -> str:
         return f"{self.option} {shown(self.name)}"
@@ -159,7 +166,7 @@ def open_table(
     date_format: str | None = None,
 ) -> Table:
     """Open files, and the .npy arrays that hold further columns."""
-    parts = [open_part(path, sheet) for path in expand(files)]
+    parts = [with_partitions(open_part(path, sheet), path) for path in expand(files)]
     columns = {path: read_array(path) for path in arrays}
     heights = {path: len(values) for path, values in columns.items()}
     if parts:

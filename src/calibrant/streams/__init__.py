@@ -1,0 +1,1 @@
+"""More rows than memory holds: batches of them, summed into tallies that add."""
