@@ -123,7 +123,7 @@ def test_an_edited_file(tmp_path, old, new, message):
     [
         (b"", "cut short"),
         (FORMAT_1.read_bytes()[:900], "cut short or broken at line.*Restore"),
-        (b'{"a":' * 100_000, "cut short or broken"),
+        (b'{"a":' * 100_000, "nested more than 16"),
         (pickle.dumps({}), "is a pickle"),
         (b"p,y\n0.5,1\n", "not JSON"),
         (b"[1]", "not a Calibrant policy"),

@@ -4,59 +4,52 @@ Commands import what they need when they run, so that `--help` stays quick.
 """
 
 import os
+import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from cyclopts import App, CycloptsError, Parameter
-
-from calibrant import __version__
-from calibrant.cli.apply import apply
-from calibrant.cli.audit import audit
-from calibrant.cli.compare import compare
-from calibrant.cli.decide import decide
-from calibrant.cli.demo import demo
-from calibrant.cli.exits import BAD_INPUT, INTERRUPTED, PIPE_CLOSED
-from calibrant.cli.export import export
-from calibrant.cli.fit import fit
-from calibrant.cli.lab import lab
-from calibrant.cli.monitor import monitor
+from calibrant.cli import process
+from calibrant.cli.exits import BAD_INPUT, PIPE_CLOSED, SIGNALLED
 from calibrant.cli.text import notify
-from calibrant.core.errors import InputError
+from calibrant.core.errors import InputError, is_panic
 
-app = App(
-    name="calibrant",
-    help="Find out whether predicted probabilities mean what they say.",
-    help_epilogue="New here? Run `calibrant demo`.",
-    version=__version__,
-    default_parameter=Parameter(negative=(), show_default=False, json_dict=False, json_list=False),
-    result_action="return_value",
-    suppress_keyboard_interrupt=False,
+_OUT_OF_MEMORY = (
+    "There is not enough memory for this input. Save only the rows and columns that you need, as "
+    "Parquet, or use a machine with more memory."
 )
-_COMMANDS: tuple[Callable[..., object], ...] = (
-    demo,
-    audit,
-    compare,
-    fit,
-    decide,
-    apply,
-    export,
-    monitor,
-    lab,
-)
-for place, command in enumerate(_COMMANDS):
-    app.command(command, sort_key=place)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run one command and return its exit code."""
+    """Run one command and return its exit code. With no `arguments`, it is the whole process."""
+    if arguments is not None:
+        return _run(arguments)
+    process.mute_native_code()
+    with process.unwinding_on_signals():
+        return _run(None)
+
+
+def _run(arguments: Sequence[str] | None) -> int:
     try:
-        return int(app(arguments, exit_on_error=False, print_error=False) or 0)
-    except (InputError, CycloptsError) as error:
-        notify(f"Error: {error}")
-        return BAD_INPUT
-    except KeyboardInterrupt:
-        return INTERRUPTED
+        # Imported here, so that Ctrl-C is quiet from the first moment.
+        from calibrant.cli.app import run
+
+        return run(arguments)
     except BrokenPipeError:
         # Python would fail once more while flushing at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
+    except BaseException as error:
+        if process.received or isinstance(error, KeyboardInterrupt):
+            return SIGNALLED + next(iter(process.received), signal.SIGINT)
+        if (cause := _cause_in_input(error)) is None:
+            raise
+        notify(f"Error: {cause}")
+        return BAD_INPUT
+
+
+def _cause_in_input(error: BaseException) -> str | None:
+    if isinstance(error, MemoryError):
+        return _OUT_OF_MEMORY
+    if is_panic(error):
+        return f"A value in the input cannot be read: {error}. Check the file, or save it again."
+    return str(error) if isinstance(error, InputError) else None

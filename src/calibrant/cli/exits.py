@@ -4,6 +4,6 @@ OK = 0
 FAILED = 1
 BAD_INPUT = 2
 INCONCLUSIVE = 3
-# As shells report SIGINT and SIGPIPE.
-INTERRUPTED = 130
+# As shells report a signal: this, plus its number.
+SIGNALLED = 128
 PIPE_CLOSED = 141

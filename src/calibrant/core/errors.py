@@ -9,6 +9,11 @@ class InputError(ValueError):
     """Input that cannot be used. The message names the cause and the cure."""
 
 
+def is_panic(error: BaseException) -> bool:
+    """Recognise a failure in Rust. Each library has its own class for it, which is no Exception."""
+    return type(error).__name__ == "PanicException"
+
+
 def listing(items: Sequence[object], *, total: int | None = None, shown: int = SHOWN) -> str:
     """Join the first few items and count the rest.
 

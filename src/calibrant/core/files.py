@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all."""
+"""Reading a file up to a limit, and writing one whole or not at all."""
 
 import os
 import shutil
@@ -12,6 +12,19 @@ from typing import IO
 from calibrant.core.errors import InputError
 
 FilePath = str | os.PathLike[str]
+
+_CHUNK = 1 << 20
+
+
+def read_within(path: FilePath, limit: int) -> bytearray | None:
+    """Read a file or a pipe, unless it holds more than `limit` bytes."""
+    if Path(path).stat().st_size > limit:
+        return None
+    data = bytearray()
+    with Path(path).open("rb") as file:
+        while len(data) <= limit and (chunk := file.read(_CHUNK)):
+            data += chunk
+    return data if len(data) <= limit else None
 
 
 def write_whole(path: FilePath, content: bytes) -> Path:

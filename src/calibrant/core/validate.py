@@ -204,7 +204,9 @@ def amounts(values: Column, name: str, rows: int) -> Floats:
 def sampling_weights(values: Column, rows: int) -> Floats:
     weights = amounts(values, "sample_weight", rows)
     # Their scale does not matter, and a power of two rescales exactly while keeping cubes finite.
-    return np.ldexp(weights, -math.frexp(weights.max())[1])
+    scaled = np.ldexp(weights, -math.frexp(weights.max())[1])
+    # The cube of a still smaller one would be 0.
+    return np.maximum(scaled, 2.0**-300, out=scaled, where=weights > 0)
 
 
 def case_counts(values: Column, rows: int) -> Floats:

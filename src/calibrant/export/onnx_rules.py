@@ -90,7 +90,8 @@ def _within(g: Graph, rule: rules.Capacity, score: Tensor) -> Tensor:
     if not bounds.splits_ties(rule):
         return g("GreaterOrEqual" if rule.share else "Greater", score, rule.threshold)
     # ONNX has no MD5, and a row's place would depend on the batch that it came in.
-    share = int(rule.hash_below, 16) / 16**rules.HASH_DIGITS
+    takes_all = rule.hash_below == rules.hash_below(1)
+    share = 1.0 if takes_all else int(rule.hash_below, 16) / 16**rules.HASH_DIGITS
     is_taken = g("Less", g.input(TIE_BREAK, DOUBLE), share)
     is_tied = g("Equal", score, rule.threshold)
     return g("Or", g("Greater", score, rule.threshold), g("And", is_tied, is_taken))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from calibrant.core.errors import InputError
-from calibrant.core.files import FilePath, write_whole
+from calibrant.core.files import FilePath, read_within, write_whole
 from calibrant.monitoring.history import WHOLE, History, Period, Watch
 from calibrant.monitoring.summary import CASES, COLUMNS, EDGES, SQUARES, VARIANCE, WEIGHT
 from calibrant.policy.document import UPGRADE
@@ -29,7 +29,13 @@ def write_state(path: FilePath, history: History, tolerance: float | None) -> Pa
         "watches": [asdict(watch) for watch in history.watches],
         "periods": [_plain(period) for period in history.periods.values()],
     }
-    return write_whole(path, json.dumps(content, allow_nan=False, separators=(",", ":")).encode())
+    data = json.dumps(content, allow_nan=False, separators=(",", ":")).encode()
+    if len(data) > MAX_BYTES:
+        raise InputError(
+            f"This state takes more than {MAX_BYTES >> 20} MiB, which is the limit. "
+            "Start a new one, with fewer slices or longer periods."
+        )
+    return write_whole(path, data)
 
 
 def _plain(period: Period) -> dict[str, Any]:
@@ -42,8 +48,12 @@ def _plain(period: Period) -> dict[str, Any]:
 def read_state(path: FilePath) -> tuple[History, float | None]:
     """Return the history and the tolerance. The file is only ever read as data."""
     try:
-        with Path(path).open("rb") as file:
-            content = json.loads(file.read(MAX_BYTES))
+        if (data := read_within(path, MAX_BYTES)) is None:
+            raise InputError(
+                f"{path} is not a monitor's state: none is larger than {MAX_BYTES >> 20} MiB. "
+                "Name another file."
+            )
+        content = json.loads(data)
         if not isinstance(content, dict) or content.get("format") != FORMAT:
             raise InputError(f"{path} is not a monitor's state. Name another file.")
         if content["format_version"] > FORMAT_VERSION:
@@ -73,9 +83,7 @@ def _history(content: dict[str, Any]) -> History:
     keys = [(str(name), None if value is None else str(value)) for name, value in content["slices"]]
     history = History(
         slices={key: number for number, key in enumerate(keys)},
-        watches=[
-            Watch(**watch | {"alarms": tuple(watch["alarms"])}) for watch in content["watches"]
-        ],
+        watches=[_watch(**plain) for plain in content["watches"]],
         settings={name: str(value) for name, value in content["settings"].items()},
     )
     tolerance = content["tolerance"] or 0
@@ -97,6 +105,11 @@ def _history(content: dict[str, Any]) -> History:
         span = tuple(map(str, plain["span"]))
         history.periods[label] = Period(label, watch, cases, slices, summaries, counts, means, span)
     return history
+
+
+def _watch(last_period: object, reason: object, alarms: list[object]) -> Watch:
+    last = None if last_period is None else str(last_period)
+    return Watch(last, str(reason), tuple(map(str, alarms)))
 
 
 def _require(holds: Any) -> None:

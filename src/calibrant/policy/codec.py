@@ -3,6 +3,7 @@
 A file can name only what is in `STEPS` and `RULES`, so reading one never imports or runs anything.
 """
 
+import re
 import reprlib
 import sys
 from dataclasses import MISSING, fields, is_dataclass
@@ -46,6 +47,8 @@ RULE_NAMES = {rule: name for name, rule in RULES.items()}
 MAX_DEPTH = 16
 
 _WORDS = {str: "text", int: "a whole number", float: "a finite number", bool: "true or false"}
+# JSON can spell a lone surrogate. Those left out stand for the stray bytes of a file's name.
+_HALF_A_CHARACTER = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 _annotations = cache(get_type_hints)
 
 
@@ -110,6 +113,8 @@ def _is_a(kind: type, plain: Any) -> bool:
     if kind is float:
         # Some JSON tools rewrite 1.0 as 1.
         return type(plain) in (int, float) and abs(plain) <= sys.float_info.max
+    if isinstance(plain, str) and _HALF_A_CHARACTER.search(plain):
+        return False
     return type(plain) is kind
 
 

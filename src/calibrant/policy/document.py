@@ -8,8 +8,8 @@ from typing import Any
 
 from calibrant import __version__
 from calibrant.core.errors import InputError
-from calibrant.core.files import FilePath, write_whole
-from calibrant.policy.codec import UnsoundError
+from calibrant.core.files import FilePath, read_within, write_whole
+from calibrant.policy.codec import MAX_DEPTH, UnsoundError
 
 FORMAT = "calibrant-policy"
 FORMAT_VERSION = 1
@@ -53,31 +53,32 @@ def checksum_of(content: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
 
 
-def _read(path: FilePath) -> bytes:
+def _read(path: FilePath) -> bytearray:
     try:
-        with Path(path).open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+        data = read_within(path, MAX_BYTES)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. {_MAKE_ONE}") from error
-    if len(data) > MAX_BYTES:
+    if data is None:
         raise InputError(
             f"{path} is not a policy: none is larger than {MAX_BYTES >> 20} MiB. {_MAKE_ONE}"
         )
     return data
 
 
-def _parse(data: bytes, path: FilePath) -> Any:
+def _parse(data: bytearray, path: FilePath) -> Any:
     try:
         return json.loads(data, object_pairs_hook=_without_repeats)
     except UnsoundError:
         raise
-    except (ValueError, RecursionError) as error:
+    except RecursionError:
+        raise UnsoundError(f"it is nested more than {MAX_DEPTH} deep") from None
+    except ValueError as error:
         if data.startswith(_PICKLE):
             raise InputError(
                 f"{path} is a pickle, which could run code and so is never opened. "
                 'Save the calibrator with Policy(calibrator).save("policy.json").'
             ) from None
-        if data.lstrip()[:1] not in (b"", b"{"):
+        if bytes(data.lstrip()[:1]) not in (b"", b"{"):
             raise InputError(f"{path} is not a policy: it is not JSON. {_MAKE_ONE}") from None
         line = f" at line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
         raise UnsoundError(f"its JSON is cut short or broken{line}") from None

@@ -5,9 +5,15 @@ files into a table, `select` finds the column that an option means, and `numbers
 `groups`, `forecasts` and `outcomes` convert one.
 """
 
+import signal
+
 from calibrant.tables.expressions import select
 from calibrant.tables.request import Request, Scale
 from calibrant.tables.rows import Rows, read_rows
 from calibrant.tables.table import Column, Table, open_table
 
 __all__ = ["Column", "Request", "Rows", "Scale", "Table", "open_table", "read_rows", "select"]
+
+# Importing polars makes a read from a pipe carry on through Ctrl-C. This undoes that.
+if hasattr(signal, "siginterrupt"):
+    signal.siginterrupt(signal.SIGINT, True)

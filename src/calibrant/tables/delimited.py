@@ -12,7 +12,7 @@ from itertools import islice
 import polars as pl
 
 from calibrant.core.errors import InputError, counted
-from calibrant.tables.limits import MAX_BYTES, check_width
+from calibrant.tables.limits import MAX_BYTES, check_lines, check_width
 from calibrant.tables.part import HEADER_SEARCH_ROWS, Part, find_header, span, title_notices
 
 # In order of preference: the later ones are more often part of a value.
@@ -46,6 +46,7 @@ class Layout:
 
     def regular_part(self, body: bytes, first_line: int) -> Part | None:
         """Read rows by the fast way, if they allow it."""
+        check_lines(self.source, body, first_line)
         count = _count_regular_rows(body, self.separator, len(self.header))
         return self.part(self.scan(body), range(first_line, first_line + count)) if count else None
 
@@ -72,6 +73,7 @@ def read_delimited(text: bytes, source: str) -> Part:
 
 def find_layout(text: bytes, source: str) -> Layout:
     """Find the separator and the header from the start of a file."""
+    check_lines(source, text)
     csv.field_size_limit(MAX_BYTES - 1)  # The default is shorter than some prompts.
     if declared := _DECLARED_SEPARATOR.match(text):
         separator = declared[1].decode()

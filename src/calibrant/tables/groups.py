@@ -16,7 +16,8 @@ _DECIMAL = r"^-?(0|[1-9]\d{0,14})([.,]\d+)*([eE][-+]\d+)?$"
 def to_groups(column: Column) -> pl.Series:
     """Give numbers where every value is a plain one, else stripped text. Missing is null."""
     values = column.values
-    if values.dtype.is_integer():
+    # NumPy has no wider integers, so those go by way of text.
+    if values.dtype.is_integer() and values.dtype not in (pl.Int128, pl.UInt128):
         return values
     if values.dtype.is_float():
         return values.fill_nan(None)

@@ -13,7 +13,7 @@ from itertools import islice
 import polars as pl
 
 from calibrant.core.errors import InputError
-from calibrant.tables.limits import check_width
+from calibrant.tables.limits import MAX_CELLS, MAX_NESTED_KEY_LENGTH, check_lines, check_width
 from calibrant.tables.part import Part
 from calibrant.tables.wording import shown
 
@@ -33,6 +33,7 @@ _Record = dict[str, str | None]
 
 def read_json_lines(text: bytes, source: str, first_line: int = 1) -> Part:
     """Read one object a line. A nested key becomes a dotted name."""
+    check_lines(source, text, first_line)
     lines = array("q")
     names: dict[str, None] = {}
 
@@ -43,10 +44,17 @@ def read_json_lines(text: bytes, source: str, first_line: int = 1) -> Part:
                 yield _parse(line.decode(), f"Line {number} of {source}")
 
     frames = []
+    filled = 0
     pending = records()
     while batch := list(islice(pending, _BATCH)):
         names |= {name: None for record in batch for name in record}
         check_width(source, len(names))
+        filled += sum(map(len, batch))
+        if len(lines) * len(names) - filled > MAX_CELLS:
+            raise InputError(
+                f"The objects of {source} have {len(names):,} different keys, so its table passes "
+                f"the limit of {MAX_CELLS:,} empty cells. Save only the keys that you need."
+            )
         columns = {name: [record.get(name) for record in batch] for name in names}
         frames.append(pl.DataFrame(columns, schema=dict.fromkeys(names, pl.String)))
     if not names:
@@ -62,7 +70,9 @@ def _parse(line: str, place: str) -> _Record:
         if isinstance(pairs, tuple):
             _flatten(pairs, "", record, place)
             return record
-    except (json.JSONDecodeError, RecursionError):
+    except RecursionError:
+        raise _too_deep(place) from None
+    except json.JSONDecodeError:
         pass
     raise InputError(
         f"{place} is not a JSON object. JSON Lines has one whole object a line, "
@@ -78,9 +88,20 @@ def _flatten(pairs: tuple[tuple[str, object], ...], prefix: str, into: _Record, 
         if isinstance(value, str) or value is None:
             into[name] = value
         elif isinstance(value, tuple):
+            # Every inner name repeats this one.
+            if len(name) > MAX_NESTED_KEY_LENGTH:
+                raise _too_deep(place)
+            check_width(place, len(into) + len(value))
             _flatten(value, name + ".", into, place)
         else:
             into[name] = _as_json(value)
+
+
+def _too_deep(place: str) -> InputError:
+    return InputError(
+        f"{place} is nested too deeply: the limit is a few hundred levels, under a dotted name of "
+        f"{MAX_NESTED_KEY_LENGTH:,} characters. Save only the keys that you need."
+    )
 
 
 def _as_json(value: object) -> str:

@@ -1,0 +1,48 @@
+"""The commands, gathered under one name."""
+
+from collections.abc import Callable, Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from calibrant import __version__
+from calibrant.cli.apply import apply
+from calibrant.cli.audit import audit
+from calibrant.cli.compare import compare
+from calibrant.cli.decide import decide
+from calibrant.cli.demo import demo
+from calibrant.cli.export import export
+from calibrant.cli.fit import fit
+from calibrant.cli.lab import lab
+from calibrant.cli.monitor import monitor
+from calibrant.core.errors import InputError
+
+app = App(
+    name="calibrant",
+    help="Find out whether predicted probabilities mean what they say.",
+    help_epilogue="New here? Run `calibrant demo`.",
+    version=__version__,
+    default_parameter=Parameter(negative=(), show_default=False, json_dict=False, json_list=False),
+    result_action="return_value",
+    suppress_keyboard_interrupt=False,
+)
+_COMMANDS: tuple[Callable[..., object], ...] = (
+    demo,
+    audit,
+    compare,
+    fit,
+    decide,
+    apply,
+    export,
+    monitor,
+    lab,
+)
+for place, command in enumerate(_COMMANDS):
+    app.command(command, sort_key=place)
+
+
+def run(arguments: Sequence[str] | None) -> int:
+    """Parse the arguments, call their command and return its exit code."""
+    try:
+        return int(app(arguments, exit_on_error=False, print_error=False) or 0)
+    except CycloptsError as error:
+        raise InputError(str(error)) from error

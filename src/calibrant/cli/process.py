@@ -1,0 +1,50 @@
+"""What the command line changes about its own process: signals, and where native code prints."""
+
+import faulthandler
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+_STOPPING = [signal.Signals[n] for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
+
+# A library may turn the interrupt into an error of its own, so the signal is noted apart.
+received: list[int] = []
+
+
+@contextmanager
+def unwinding_on_signals() -> Iterator[None]:
+    """Treat a request to end like Ctrl-C, so that drafts and temporary files are removed."""
+    _handle_with(_interrupt)
+    try:
+        yield
+    finally:
+        # From here nothing is left to remove, and nothing would catch an interrupt.
+        _handle_with(signal.SIG_DFL)
+
+
+def _handle_with(handler: "signal._HANDLER") -> None:
+    for number in _STOPPING:
+        # nohup, and a shell's background jobs, ask for a signal to be ignored.
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, handler)
+
+
+def _interrupt(number: int, _: FrameType | None) -> None:
+    received.append(number)
+    # A second Ctrl-C must not cut short the cleaning up after the first.
+    if not isinstance(sys.exception(), KeyboardInterrupt):
+        raise KeyboardInterrupt
+
+
+def mute_native_code() -> None:
+    """Keep standard error for Python. Rust prints a panic there, even one that is then caught."""
+    if sys.stderr is None or any(word.endswith("/dev/stderr") for word in sys.argv):
+        return
+    native = sys.stderr.fileno()
+    sys.stderr = os.fdopen(os.dup(native), "w", 1, sys.stderr.encoding, "backslashreplace")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), native)
+    # A real crash must still say so.
+    faulthandler.enable(sys.stderr, all_threads=False)
