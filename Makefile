@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PEERS := .venv-peers/bin
 
-.PHONY: demo test lint promises benchmarks oracles
+.PHONY: demo test lint check-wheel check-git promises benchmarks oracles
 
 demo: .venv/.installed
 	$(BIN)/calibrant demo
@@ -16,6 +16,9 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+check-wheel check-git: check-%: .venv/.installed-dev
+	$(BIN)/python .ci/check_install.py $*
 
 promises: .venv/.installed
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m promises
