@@ -3,7 +3,7 @@
 import sys
 
 from benchmarks import audit, calibrators
-from benchmarks.race import best_time
+from benchmarks.race import best_time, short
 
 
 def main(words=""):
@@ -22,13 +22,9 @@ def main(words=""):
                 ratio, needed = times[peer] / ours, race.needed(rows)
                 missed |= ratio < needed
                 target = f"{needed}x{', missed' if ratio < needed else ''}"
-                against = f"{peer} | {_short(times[peer])} | {ratio:.1f}x | {target}"
-            print(f"| {race.job} | {rows:,} | {_short(ours)} | {against} |", flush=True)
+                against = f"{peer} | {short(times[peer])} | {ratio:.1f}x | {target}"
+            print(f"| {race.job} | {rows:,} | {short(ours)} | {against} |", flush=True)
     return int(missed)
-
-
-def _short(milliseconds):
-    return f"{milliseconds:,.0f}" if milliseconds >= 10 else f"{milliseconds:.2g}"
 
 
 if __name__ == "__main__":

@@ -22,11 +22,15 @@ class Race:
         return self.target if rows == self.target_rows else LEAST_RATIO
 
 
-def best_time(call, budget=1.0):
-    """Time a call until the budget is spent, and at least twice: the first may load code."""
+def best_time(call, budget=1.0, least=2):
+    """Time a call until the budget is spent, and by default twice: the first may load code."""
     times = []
-    while len(times) < 2 or (sum(times[1:]) < budget and len(times) < 2_000):
+    while len(times) < least or (sum(times[least - 1 :]) < budget and len(times) < 2_000):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def short(milliseconds):
+    return f"{milliseconds:,.0f}" if milliseconds >= 10 else f"{milliseconds:.2g}"
