@@ -4,10 +4,13 @@ Screening only picks what is worth judging. The pick is then judged afresh and p
 rivals, so an error here costs power and never validity.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from calibrant.core.arrays import Floats, Ints
-from calibrant.core.sample import Sample
+from calibrant.core.blocks import blocks_of
+from calibrant.core.sample import BLOCK, Sample
 from calibrant.inference.residuals import runs
 from calibrant.inference.tails import standardise
 from calibrant.inference.tests import bounded_logit
@@ -20,27 +23,32 @@ _MOST_RUN_EDGES = 200
 _RUN_LEAD = 4
 
 
-def row_terms(sample: Sample) -> Floats:
-    """Return each row's part in the sums."""
-    p = sample.forecast.astype(np.float64, copy=False)
+def sum_rows(sample: Sample, codes: Ints, size: int) -> Floats:
+    """Sum the rows that share each of `size` codes."""
+    unit = 1.0
+    if sample.sampling_weight is not None:
+        # Weights may depend on the outcome, so the residuals say what a typical one is.
+        miss = np.abs(sample.forecast.astype(np.float64) - sample.outcome) * sample.weight
+        unit = float(np.average(sample.sampling_weight, weights=miss if miss.any() else None))
+    sums = np.zeros((ROWS + 1, size))
+    for rows in blocks_of(len(codes), max(BLOCK, 4 * size)):
+        sums += sum_by(_row_terms(sample.take(rows), unit), codes[rows], size)
+    return sums
+
+
+def _row_terms(sample: Sample, unit: float) -> list[Floats]:
+    p, weight = sample.forecast.astype(np.float64, copy=False), sample.weight
     logits = bounded_logit(p)
     residual, variance = p - sample.outcome, (p * (1 - p)).clip(1e-30)
     jump = np.abs(1 - 2 * p)
-    if sample.weight is not None:
-        residual, variance = residual * sample.weight, variance * sample.weight
-    if sample.sampling_weight is not None:
-        # Weights may depend on the outcome, so the residuals say what a typical one is.
-        size = np.abs(residual)
-        unit = np.average(sample.sampling_weight, weights=size if size.any() else None)
-        variance, jump = variance * unit, jump * unit
+    if weight is not None:
+        residual, variance, jump = residual * weight, variance * weight * unit, jump * unit
     moment = variance * logits
     ones = np.ones(len(p)) if sample.cases is None else sample.cases
-    return np.array(
-        [residual, residual * logits, variance, moment, moment * logits, variance * jump, ones]
-    )
+    return [residual, residual * logits, variance, moment, moment * logits, variance * jump, ones]
 
 
-def sum_by(terms: Floats, codes: Ints, size: int) -> Floats:
+def sum_by(terms: Iterable[Floats], codes: Ints, size: int) -> Floats:
     return np.array([np.bincount(codes, term, size) for term in terms])
 
 

@@ -3,14 +3,17 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 
 from calibrant.audits.groupings import Grouping
-from calibrant.audits.screening import ROWS, beyond_the_whole, evidence, sum_by
+from calibrant.audits.screening import ROWS, beyond_the_whole, evidence, sum_by, sum_rows
 from calibrant.core.arrays import Flags, Floats, Ints
+from calibrant.core.blocks import blocks_of
+from calibrant.core.sample import Sample
+from calibrant.core.sorting import distinct
 from calibrant.inference.tails import ALPHA, critical
 
 DEPTH = 3
@@ -20,6 +23,7 @@ _LEAST_CASES = 10
 _MOST_VALUES = 40
 _RUN_EDGES = 6
 _MOST_PICKS = 10
+_TABLES_AT_ONCE = 32
 # A pick is worth judging when its screening score reaches this share of the bar.
 _PROMISING = 0.7
 
@@ -38,22 +42,29 @@ class Pick:
 class Atoms:
     """Rows merged where they agree in every grouping, so that the search need not revisit them."""
 
-    def __init__(self, groupings: list[Grouping], terms: Floats) -> None:
-        key, size = np.zeros(terms.shape[1], np.intp), 1
-        for grouping in groupings:
-            key, size = key * len(grouping.values) + grouping.codes, size * len(grouping.values)
-            if size > 4 * len(key):
-                distinct, key = np.unique(key, return_inverse=True)
-                size = len(distinct)
-        self.of_row: Ints = (np.cumsum(np.bincount(key) > 0) - 1)[key]
-        example = np.empty(self.of_row.max() + 1, np.intp)
-        example[self.of_row] = np.arange(len(key))
-        self.codes = [grouping.codes[example] for grouping in groupings]
-        self.sums = sum_by(terms, self.of_row, len(example))
+    def __init__(self, groupings: list[Grouping], sample: Sample) -> None:
+        codes = [grouping.codes for grouping in groupings]
+        self.of_row, example = _alike(codes, [len(grouping.values) for grouping in groupings])
+        self.codes = [column[example] for column in codes]
+        self.sums = sum_rows(sample, self.of_row, len(example))
 
     def within(self, spans: dict[int, Span]) -> Flags:
         inside = [(a <= self.codes[i]) & (self.codes[i] <= b) for i, (a, b) in spans.items()]
         return np.asarray(np.logical_and.reduce(inside))
+
+
+def _alike(columns: list[Ints], sizes: list[int]) -> tuple[Ints, Ints]:
+    """Number the sets of rows that agree in every column, and find one row of each."""
+    key, size = columns[0], sizes[0]
+    for codes, more in zip(columns[1:], sizes[1:], strict=True):
+        if size * more > 4 * len(key):
+            found, key = distinct(key)
+            size = len(found)
+        key, size = key * more + codes, size * more
+    found, of_row = distinct(key)
+    example = np.empty(len(found), np.intp)
+    example[of_row] = np.arange(len(key))
+    return of_row, example
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +75,11 @@ class _Options:
     piece: Ints
     members: Floats | None
 
+    @property
+    def pieces(self) -> int:
+        # A spare last piece takes the values that a column does not offer.
+        return len(self.spans) + 1 if self.members is None else self.members.shape[1]
+
 
 def search(groupings: list[Grouping], atoms: Atoms, families: int) -> Iterator[Pick]:
     """Pick the clearest set, put its rows aside, and look again.
@@ -73,33 +89,31 @@ def search(groupings: list[Grouping], atoms: Atoms, families: int) -> Iterator[P
     """
     crossed = [i for i, g in enumerate(groupings) if g.kind == "group" and g.listed]
     options = {i: _options(groupings[i], atoms.codes[i], atoms.sums[ROWS]) for i in crossed}
-    tables = {
-        columns: [options[i] for i in columns]
-        for depth in range(1, DEPTH + 1)
-        for columns in combinations(crossed, depth)
-    }
+    tables = [c for depth in range(1, DEPTH + 1) for c in combinations(crossed, depth)]
     for i, grouping in enumerate(groupings):
         if not grouping.listed:
             singles = [(code, code) for code in range(len(grouping.values))]
-            tables[i,] = [_Options(singles, atoms.codes[i], None)]
+            options[i] = _Options(singles, atoms.codes[i], None)
+            tables.append((i,))
     # Each depth is one family of claims, and so is each column that is searched but not listed.
     family = {c: len(c) if groupings[c[0]].listed else -1 - c[0] for c in tables}
     if set(family.values()) <= {1}:
         return
 
+    # The search sees only pieces, so atoms that lie in the same ones merge again.
+    pieces = [part.piece for part in options.values()]
+    merged, example = _alike(pieces, [part.pieces for part in options.values()])
+    sums = sum_by(atoms.sums, merged, len(example))
+
     tested: Counter[int] = Counter()
-    left = np.ones(atoms.sums.shape[1], bool)
     for attempt in range(_MOST_PICKS):
-        remaining = atoms.sums[:, left]
-        whole = remaining.sum(axis=1)
+        left = {i: replace(part, piece=part.piece[example]) for i, part in options.items()}
         best = {}
-        for columns, offered in tables.items():
-            sums = _table(remaining, left, offered)
-            (usable,) = np.nonzero((sums[ROWS] >= _LEAST_CASES) & (sums[ROWS] < whole[ROWS]))
+        for columns, usable, scores in _scored(sums, left, tables):
             tested[family[columns]] += 0 if attempt else len(usable)
             if len(usable):
-                scores = evidence(beyond_the_whole(sums[:, usable], whole))
-                best[columns] = scores.max(), usable[scores.argmax()]
+                top = scores.argmax()
+                best[columns] = scores[top], usable[top]
         if not best:
             return
         # A deeper set has more rivals, and must be that much clearer to be preferred.
@@ -108,12 +122,30 @@ def search(groupings: list[Grouping], atoms: Atoms, families: int) -> Iterator[P
         score, flat = best[columns]
         if score < _PROMISING * critical(ALPHA / 6 / families / rivals[columns]) ** 2:
             return
-        offered = tables[columns]
+        offered = [options[i] for i in columns]
         places = np.unravel_index(flat, [len(part.spans) for part in offered])
         spans = {i: part.spans[at] for i, part, at in zip(columns, offered, places, strict=True)}
         if family[columns] != 1:
             yield Pick(spans, rivals[columns])
-        left &= ~atoms.within(spans)
+        outside = ~atoms.within(spans)[example]
+        sums, example = sums[:, outside], example[outside]
+
+
+def _scored(
+    sums: Floats, options: dict[int, _Options], tables: list[tuple[int, ...]]
+) -> Iterator[tuple[tuple[int, ...], Ints, Floats]]:
+    """Yield each table's usable sets and their scores. Small tables are scored together."""
+    whole = sums.sum(axis=1)
+    for batch in blocks_of(len(tables), _TABLES_AT_ONCE):
+        places, parts = [], []
+        for columns in tables[batch]:
+            table = _table(sums, [options[i] for i in columns])
+            (usable,) = ((table[ROWS] >= _LEAST_CASES) & (table[ROWS] < whole[ROWS])).nonzero()
+            places.append(usable)
+            parts.append(table.take(usable, axis=1))
+        scores = evidence(beyond_the_whole(np.hstack(parts), whole))
+        ends = np.cumsum([len(usable) for usable in places])
+        yield from zip(tables[batch], places, np.split(scores, ends[:-1]), strict=True)
 
 
 def _options(grouping: Grouping, codes: Ints, cases: Floats) -> _Options:
@@ -130,13 +162,13 @@ def _options(grouping: Grouping, codes: Ints, cases: Floats) -> _Options:
     return _Options(spans, np.searchsorted(edges, codes, side="right") - 1, members)
 
 
-def _table(sums: Floats, left: Flags, offered: list[_Options]) -> Floats:
-    """Sum the atoms that are left over every combination of the spans offered."""
-    # A spare last piece takes the values that a column does not offer.
-    shape = [len(o.spans) + 1 if o.members is None else o.members.shape[1] for o in offered]
-    cell = np.ravel_multi_index([part.piece[left] for part in offered], shape)
-    table = sum_by(sums, np.asarray(cell), math.prod(shape)).reshape(-1, *shape)
+def _table(sums: Floats, offered: list[_Options]) -> Floats:
+    """Sum atoms over every combination of the spans offered."""
+    shape, cell = [part.pieces for part in offered], offered[0].piece
+    for part in offered[1:]:
+        cell = cell * part.pieces + part.piece
+    table = sum_by(sums, cell, math.prod(shape)).reshape(-1, *shape)
     for part in offered:
-        table = np.moveaxis(table, 1, -1)
+        table = table.transpose(0, *range(2, table.ndim), 1)
         table = table[..., :-1] if part.members is None else table @ part.members.T
     return table.reshape(len(sums), -1)

@@ -13,7 +13,6 @@ from calibrant.audits.screening import (
     beyond_the_whole,
     clearest_run,
     evidence,
-    row_terms,
     sum_by,
 )
 from calibrant.audits.search import DEPTH, Atoms, Pick, search
@@ -95,9 +94,9 @@ def judge_slices(
         return ()
     for grouping in groupings:
         _require_blind(grouping, sample)
-    atoms = Atoms(groupings, row_terms(sample))
+    atoms = Atoms(groupings, sample)
 
-    def judged(pick: Pick, rows: Ints | Flags, searched: bool) -> Slice:
+    def judged(pick: Pick, rows: Ints, searched: bool) -> Slice:
         residuals = Residuals(tally_of(sample.take(rows)))
         slope = fit_slope(residuals.tally)
         found = judge(residuals, verdict_bins(residuals), slope, tolerance, families * pick.tested)
@@ -113,7 +112,7 @@ def judge_slices(
 
     slices = [(judged(pick, rows, False), pick) for pick, rows in _listed(groupings)]
     for pick in (*_runs(groupings, atoms), *search(groupings, atoms, families)):
-        found = judged(pick, atoms.within(pick.spans)[atoms.of_row], True)
+        found = judged(pick, np.flatnonzero(atoms.within(pick.spans).take(atoms.of_row)), True)
         if found.gap_detected:
             slices.append((found, pick))
     return tuple(sorted(_explained(slices, atoms), key=_rank, reverse=True))

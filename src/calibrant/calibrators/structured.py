@@ -14,6 +14,7 @@ from calibrant.calibrators.base import Calibrator
 from calibrant.calibrators.rows import Rows
 from calibrant.calibrators.temperature import class_temperature, event_temperature
 from calibrant.core.arrays import Array, Floats, Ints, inner
+from calibrant.core.blocks import layout_for
 from calibrant.core.classes import row_blocks
 from calibrant.core.errors import InputError
 from calibrant.maps import Affine, Chain, Line, LogOdds, Logs, Sigmoid, Softmax
@@ -38,7 +39,7 @@ class _Structured(Calibrator):
         """Fit two columns, then write the result as a function of the second."""
         mixed = event_temperature(rows).then(_mixing(rows.total, 2))
         p = mixed(rows.forecast.astype(np.float64))
-        logs = np.log(np.column_stack([1 - p, p]))
+        logs = np.log([1 - p, p]).T
         affine = _fit_affine(logs, rows.outcome.astype(np.intp), rows.weight, self.full)
         weights = affine.weights if self.full else np.diag(affine.weights)
         other, own = (weights[1] - weights[0]).tolist()
@@ -73,7 +74,8 @@ def structured_steps(
     """Fit the steps that follow a chain which already gives probabilities."""
     mixing, logs = _mixing(rows.total, len(rows.classes)), Logs(1e-300)
     # Float32 halves the work, and is worth its rounding only where there is much of it.
-    z = np.empty(rows.forecast.shape, np.float32 if rows.forecast.size >= 100_000 else np.float64)
+    dtype = np.float32 if rows.forecast.size >= 100_000 else np.float64
+    z = np.empty_like(rows.forecast, dtype, layout_for(rows.forecast))
     tempered.then(mixing, logs).fill(z, rows.forecast)
     # NumPy and SciPy each bring BLAS threads, which fight for the cores when calls alternate.
     with _thread_pools().limit(limits=1, user_api="blas"):

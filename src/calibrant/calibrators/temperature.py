@@ -10,7 +10,8 @@ from calibrant.calibrators.base import Calibrator
 from calibrant.calibrators.logits import log_odds, smoothed_events
 from calibrant.calibrators.rows import Rows
 from calibrant.core.arrays import Array, Floats
-from calibrant.core.classes import row_blocks
+from calibrant.core.blocks import layout_for
+from calibrant.core.classes import row_blocks, row_maxima
 from calibrant.core.logistic import fit_logistic
 from calibrant.maps import Chain, Line, Logs, Sigmoid, Softmax
 
@@ -89,7 +90,7 @@ def class_logits(rows: Rows) -> Chain:
 def _sharpness(rows: Rows, reader: Chain, start: float | None) -> float:
     """Find the inverse temperature at which the expected logit equals the true class's."""
     weight = np.ones(len(rows.outcome)) if rows.weight is None else rows.weight
-    top = reader(rows.forecast.max(axis=1).astype(np.float64))
+    top = reader(row_maxima(rows.forecast).astype(np.float64))
     true = reader(rows.forecast[np.arange(len(top)), rows.outcome].astype(np.float64)) - top
     # A true class that was ruled out costs the same at every temperature.
     weight = weight * np.isfinite(true)
@@ -135,7 +136,7 @@ def _logit_moments(
     sums = np.empty((4, len(top)))
     for rows in row_blocks(forecast):
         # Float32 stays float32 here: it halves the work, and each row is summed on its own.
-        logits = reader(forecast[rows])
+        logits = reader(np.asarray(forecast[rows], order=layout_for(forecast)))
         logits = logits - top[rows, None].astype(logits.dtype)
         if logits.min() < _MASKED:
             np.maximum(logits, _MASKED, out=logits)

@@ -10,6 +10,7 @@ from calibrant.calibrators.base import Calibrator
 from calibrant.calibrators.logits import from_logits
 from calibrant.calibrators.rows import Rows
 from calibrant.core.arrays import Column, Floats, Ints
+from calibrant.core.blocks import blockwise
 from calibrant.maps import Chain, EachClass, Stairs
 from calibrant.maps.fitted import stated_forecasts
 from calibrant.metrics.isotonic import isotonic_starts
@@ -75,19 +76,27 @@ def _with_one_more_event(tally: Tally) -> Floats:
     """
     weight, events = (np.append(0, np.cumsum(part)) for part in (tally.weight, tally.events))
     corners = np.append(isotonic_starts(tally), len(tally.weight))
-    starts = np.arange(len(tally.weight))
 
-    def rate_to(corner: Ints) -> Floats:
-        end = corners[corner]
-        return np.asarray((events[end] - events[:-1] + 1) / (weight[end] - weight[:-1] + 1))
+    def least_rate(start: Ints) -> Floats:
+        weight_before, events_before = weight[start], events[start]
 
-    first = np.searchsorted(corners, starts, side="right")
-    last = np.full(len(starts), len(corners) - 1)
-    while (first < last).any():
-        middle = (first + last) // 2
-        falling = rate_to(np.minimum(middle + 1, last)) < rate_to(middle)
-        first, last = np.where(falling, middle + 1, first), np.where(falling, last, middle)
-    return np.append(np.maximum.accumulate(rate_to(first)).clip(max=1), 1)
+        def rate_to(corner: Ints, rows: Ints | slice) -> Floats:
+            end = corners[corner]
+            gained = events[end] - events_before[rows] + 1
+            return np.asarray(gained / (weight[end] - weight_before[rows] + 1))
+
+        first = np.searchsorted(corners, start, side="right")
+        last, stride = np.full(len(start), len(corners) - 1), 0
+        # One event moves the fit little, so the search starts with the nearest corners.
+        while len(rows := np.flatnonzero(first < last)):
+            probe = np.minimum(first[rows] + stride, (first[rows] + last[rows]) // 2)
+            falling = rate_to(probe + 1, rows) < rate_to(probe, rows)
+            first[rows[falling]], last[rows[~falling]] = probe[falling] + 1, probe[~falling]
+            stride = min(2 * stride + 1, len(corners))
+        return rate_to(first, slice(None))
+
+    rates = blockwise(least_rate, np.arange(len(tally.weight)))
+    return np.append(np.maximum.accumulate(rates).clip(max=1), 1)
 
 
 def _compact(edges: Floats, values: Floats) -> Stairs:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.core.errors import InputError, counted, listing
+from calibrant.core.text_columns import coded_text
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.intp]
@@ -27,6 +28,8 @@ def as_array(values: Column, name: str) -> Array:
         return np.where(np.ma.getmaskarray(values), np.array(None), values.data)
     if isinstance(values, str):
         raise InputError(f"{name} is the text {values!r}. To name a column, pass data= as well.")
+    if text := coded_text(values):
+        return np.array(text[1], object).take(text[0])
     try:
         array = np.asarray(values)
     except ValueError as error:

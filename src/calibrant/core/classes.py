@@ -16,6 +16,7 @@ from calibrant.core.arrays import (
     as_vector,
     at_rows,
 )
+from calibrant.core.blocks import blocks_of, layout_for
 from calibrant.core.errors import InputError, counted, listing
 from calibrant.core.groups import encode
 from calibrant.core.outcomes import meaning
@@ -51,7 +52,7 @@ def class_forecasts(values: Column, scale: Scale, name: str = "y_prob") -> Array
                 f"Each row of {name} must sum to 1, but the sum is {matrix[off][0].sum():.4g} in "
                 f"{at_rows(off)}. Give a column for every class, or divide each row by its sum."
             )
-    elif not (finite := np.isfinite(matrix.max(axis=1))).all():
+    elif not (finite := np.isfinite(row_maxima(matrix))).all():
         require_present(matrix, name)
         raise InputError(
             f"The largest value in each row of {name} must be finite, but is not in "
@@ -72,8 +73,13 @@ def sum_slack(classes: int) -> float:
 
 def row_blocks(matrix: Array) -> Iterator[slice]:
     """Cut a matrix into blocks of rows that fit the processor's cache."""
-    rows = max(_BLOCK_CELLS // matrix.shape[1], 1)
-    return (slice(first, first + rows) for first in range(0, len(matrix), rows))
+    return blocks_of(len(matrix), max(_BLOCK_CELLS // matrix.shape[1], 1))
+
+
+def row_maxima(matrix: Array) -> Array:
+    layout = layout_for(matrix)
+    blocks = (np.asarray(matrix[rows], order=layout) for rows in row_blocks(matrix))
+    return np.concatenate([block.max(axis=1) for block in blocks])
 
 
 def class_outcomes(

@@ -5,8 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from calibrant.core.arrays import Array, Column, Ints, as_vector, is_missing
+from calibrant.core.arrays import Array, Column, Flags, Ints, as_vector, is_missing
 from calibrant.core.errors import InputError
+from calibrant.core.sorting import distinct
+from calibrant.core.text_columns import coded_text
 
 
 class Coded(NamedTuple):
@@ -19,24 +21,36 @@ class Coded(NamedTuple):
     def has_missing(self) -> bool:
         return bool(self.values) and self.values[-1] is None
 
+    def take(self, rows: Ints | Flags | slice) -> "Coded":
+        """Keep some rows, and only the labels that they have."""
+        used, codes = distinct(self.codes[rows])
+        return Coded(codes, [self.values[code] for code in used.tolist()])
+
 
 def encode(column: Column, name: str, length: int | None = None) -> Coded:
     """Code the labels in sorted order, so that the order of rows cannot matter."""
+    if text := coded_text(column):
+        labels = _encode_objects(text[1], name)
+        return Coded(labels.codes.take(as_vector(text[0], name, length)), labels.values).take(
+            slice(None)
+        )
     array = as_vector(column, name, length)
     if array.dtype.kind == "O":
         return _encode_objects(array.tolist(), name)
-    if array.dtype.kind in "iu" and len(array) and 0 <= array.min() <= array.max() <= len(array):
-        present = np.bincount(array.astype(np.intp)) > 0
-        return Coded((np.cumsum(present) - 1)[array], np.flatnonzero(present).tolist())
-    distinct, codes = np.unique(array, return_inverse=True)
-    return Coded(codes, _plain_values(distinct))
+    if array.dtype.kind in "iub" or (array.dtype.kind == "f" and not np.isnan(array).any()):
+        values, codes = distinct(array)
+    else:
+        values, codes = np.unique(array, return_inverse=True)
+    return Coded(codes, _plain_values(values))
 
 
-def _plain_values(distinct: Array) -> list[Any]:
-    if distinct.dtype.kind == "M":
-        return [None if t == "NaT" else t for t in np.datetime_as_string(distinct, "auto").tolist()]
-    values = [None if value != value else value for value in distinct.tolist()]
-    if distinct.dtype.kind == "f":
+def _plain_values(found: Array) -> list[Any]:
+    if found.dtype.kind in "iub":
+        return list(found.tolist())
+    if found.dtype.kind == "M":
+        return [None if t == "NaT" else t for t in np.datetime_as_string(found, "auto").tolist()]
+    values = [None if value != value else value for value in found.tolist()]
+    if found.dtype.kind == "f":
         # One missing value turns a column of integers into floats; show them as they were.
         return [int(v) if v is not None and v.is_integer() else v for v in values]
     return values
@@ -47,7 +61,7 @@ def _encode_objects(labels: list[Any], name: str) -> Coded:
         code_of = dict.fromkeys(labels, 0)
     except TypeError as error:
         raise InputError(f"{name} must hold plain labels ({error}).") from error
-    present = [label for label in code_of if not is_missing(label)]
+    present = [label for label in code_of if type(label) is str or not is_missing(label)]
     try:
         present.sort()
     except TypeError:
@@ -66,9 +80,9 @@ def encode_clusters(columns: Mapping[str, Column], length: int) -> Ints:
     alone = np.zeros(length, bool)
     for position, (name, column) in enumerate(columns.items()):
         coded = encode(column, name, length)
-        combined = combined * len(coded.values) + coded.codes
-        if position:
-            combined = np.unique(combined, return_inverse=True)[1]
+        combined = (
+            distinct(combined * len(coded.values) + coded.codes)[1] if position else coded.codes
+        )
         if coded.has_missing:
             alone |= coded.codes == len(coded.values) - 1
     combined[alone] = combined.max() + 1 + np.arange(alone.sum())

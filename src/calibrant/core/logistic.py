@@ -9,21 +9,25 @@ import numpy as np
 from scipy.linalg.lapack import dgesv
 
 from calibrant.core.arrays import Flags, Floats
+from calibrant.core.blocks import blocks_of
+from calibrant.core.sorting import run_starts
 
 _MAX_STEPS = 100
 # Small enough for the cache, and for BLAS to stay on one thread.
 _BLOCK = 1 << 13
 _COARSE_CELLS = 1 << 12
+# The outermost cells lie far apart, so they are pooled least.
+_COARSE_PLACES = (1 - np.cos(np.arange(_COARSE_CELLS) * (np.pi / _COARSE_CELLS))) / 2
 
 
+@np.errstate(divide="ignore")
 def logit(p: Floats) -> Floats:
-    with np.errstate(divide="ignore"):
-        return np.log(p / (1 - p))
+    return np.log(p / (1 - p))
 
 
+@np.errstate(over="ignore")
 def sigmoid(z: Floats) -> Floats:
-    with np.errstate(over="ignore"):
-        return np.asarray(1 / (1 + np.exp(-z)))
+    return np.asarray(1 / (1 + np.exp(-z)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,9 +91,8 @@ def fit_logistic(
 def _pool(
     features: Floats, events: Floats, weight: Floats, offset: Floats | None
 ) -> tuple[Floats, Floats, Floats, Floats | None]:
-    # The outermost cells lie far apart, so they are pooled least.
-    places = (1 - np.cos(np.arange(_COARSE_CELLS) * (np.pi / _COARSE_CELLS))) / 2
-    starts = np.unique((places * len(weight)).astype(np.intp))
+    starts = (_COARSE_PLACES * len(weight)).astype(np.intp)
+    starts = starts[run_starts(starts)]
     total = np.add.reduceat(weight, starts)
 
     def mean(values: Floats) -> Floats:
@@ -126,7 +129,6 @@ def _expand(
 ) -> tuple[float, Floats, Floats]:
     """Sum the loss and its first two derivatives."""
     if len(events) > _BLOCK:
-        blocks = (slice(first, first + _BLOCK) for first in range(0, len(events), _BLOCK))
         parts = (
             _expand(
                 coefficients,
@@ -135,7 +137,7 @@ def _expand(
                 weight[b],
                 None if offset is None else offset[b],
             )
-            for b in blocks
+            for b in blocks_of(len(events), _BLOCK)
         )
         loss, gradient, hessian = map(sum, zip(*parts, strict=True))
         return float(loss), np.asarray(gradient), np.asarray(hessian)

@@ -7,7 +7,7 @@ import numpy as np
 from calibrant.curves.curve import Band, Curve, fine_starts
 from calibrant.inference.residuals import Gaps, Residuals
 from calibrant.inference.tails import ALPHA, critical
-from calibrant.inference.tests import path_variance, running_excess
+from calibrant.inference.tests import path_variance
 
 _CELLS = 256
 
@@ -15,7 +15,7 @@ _CELLS = 256
 def cumulative_curve(residuals: Residuals, gaps: Gaps) -> Curve:
     """Draw the running sum of outcome less forecast, inside the range that chance gives it."""
     tally = residuals.tally
-    path = running_excess(residuals) / tally.total
+    path = residuals.running_excess()
     ends = np.array([len(tally.forecast), path.argmin(), path.argmax()])
     kept = np.union1d(fine_starts(tally, _CELLS), ends)
     last_cell = (kept - 1).clip(0)
@@ -28,7 +28,7 @@ def cumulative_curve(residuals: Residuals, gaps: Gaps) -> Curve:
     return Curve(
         "cumulative",
         x=np.where(kept > 0, tally.cumulative_weight[last_cell] / tally.total, 0),
-        y=path[kept],
+        y=path[kept] / tally.total,
         low=np.full(len(kept), -reach),
         high=np.full(len(kept), reach),
         band=Band("consistency", "simultaneous"),

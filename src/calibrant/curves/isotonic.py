@@ -1,7 +1,5 @@
 """The isotonic reliability curve (Dimitriadis, Gneiting, Jordan 2021)."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.optimize import isotonic_regression
 
@@ -23,8 +21,7 @@ def isotonic_curve(residuals: Residuals, coarse: Gaps) -> Curve:
     starts = fine_starts(tally, _CELLS)
     cells = tally.pooled(starts)
     parent = np.searchsorted(coarse.starts, starts, side="right") - 1
-    alone = Residuals(replace(tally, clusters=None)) if tally.clusters else residuals
-    unit = alone.binned(starts).unit * coarse.dependence.effect[parent]
+    unit = residuals.binned(starts).unit * coarse.dependence.effect[parent]
     worth = cells.weight / unit
     forecast = cells.forecast.clip(0, 1)
 

@@ -19,6 +19,7 @@ from calibrant.decisions.checks import Check
 from calibrant.decisions.ranked import Top, TopCurve, curve_of, cuts_of, tops_at
 from calibrant.inference.tails import ALPHA
 from calibrant.maps.rules import Abstention
+from calibrant.tally import tally_of
 
 # Most of the chance of error goes to a few starts, spaced by ratio: nobody knows beforehand how
 # many cases the first certificate will take. The rest lets any cut-off begin anew.
@@ -46,8 +47,9 @@ class AbstentionCheck(Check):
 def check_abstention(
     sample: Sample, target: float, scale: Scale, top_label: bool
 ) -> AbstentionCheck:
-    cuts = cuts_of(sample)
-    tops = tops_at(sample, cuts)
+    tally = tally_of(sample)
+    cuts = cuts_of(tally)
+    tops = tops_at(tally, cuts)
     curve = curve_of(cuts, tops)
     fewest = math.ceil(math.log(ALPHA) / math.log(target))
     best = max(_certified(tops, target, fewest), default=None)

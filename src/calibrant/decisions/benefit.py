@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibrant.core.arrays import Array, Column, Floats, as_array, as_floats, as_vector
-from calibrant.core.bins import first_at_least
+from calibrant.core.bins import as_starts, first_at_least
 from calibrant.core.errors import InputError
 from calibrant.core.result import Result
 from calibrant.core.sample import Sample
 from calibrant.core.validate import sample_of
+from calibrant.tally.exact import in_order
 
 _STEPS = 100
 
@@ -53,7 +54,7 @@ def net_benefit(
         grid = as_floats(listed, "thresholds").astype(np.float64)
     if not (len(grid) and ((grid >= 0) & (grid < 1)).all()):
         raise InputError("thresholds must hold one or more numbers from 0 to below 1.")
-    return benefit_of(sample.take(np.argsort(sample.forecast)), grid)
+    return benefit_of(in_order(sample)[0], grid)
 
 
 def benefit_of(rising: Sample, thresholds: Floats) -> NetBenefit:
@@ -70,15 +71,20 @@ def benefit_of(rising: Sample, thresholds: Floats) -> NetBenefit:
 def mean_from(rising: Sample, values: Array, thresholds: Floats) -> Floats:
     """Average `values` over all rows, counting as 0 those below each threshold."""
     weight = rising.weight
-    totals = sums_from_each(values if weight is None else values * weight)
     forecast = rising.forecast.astype(np.float64, copy=False)
-    reached = totals[first_at_least(forecast, thresholds, rising.rounding)]
+    firsts = first_at_least(forecast, thresholds, rising.rounding)
+    starts = as_starts(firsts, len(values))
+    weighted = values if weight is None else values * weight
+    between = np.add.reduceat(weighted, starts, dtype=np.float64)
+    reached = sums_from_each(between)[np.searchsorted(starts, firsts)]
     return np.asarray(reached / (len(values) if weight is None else weight.sum()))
 
 
 def sums_from_each(values: Array) -> Floats:
     """Sum from each place to the end, the place past the end included."""
-    return np.append(np.cumsum(values[::-1], dtype=np.float64)[::-1], 0)
+    sums = np.zeros(len(values) + 1)
+    np.cumsum(values[::-1], dtype=np.float64, out=sums[-2::-1])
+    return sums
 
 
 def grid_to(reach: float) -> Floats:

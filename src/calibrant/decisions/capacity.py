@@ -47,8 +47,8 @@ def check_capacity(
     part = np.where(tied, share, sample.forecast > threshold)
     weight = part if sample.sampling_weight is None else part * sample.sampling_weight
     taken = sample._replace(sampling_weight=weight).take(part > 0)
-    precision = tops_at(taken, np.array([threshold]))[0].rate()
-    rate, cuts = tally.base_rate, cuts_of(sample)
+    precision = tops_at(tally_of(taken), np.array([threshold]))[0].rate()
+    rate, cuts = tally.base_rate, cuts_of(tally)
     caught = mean_of(part * sample.outcome, sample) / rate if rate else Undefined("No events.")
     return CapacityCheck(
         rule=Capacity(threshold, share, cut, scale),
@@ -60,7 +60,7 @@ def check_capacity(
         precision=precision,
         base_rate=rate,
         caught=caught,
-        curve=curve_of(cuts, tops_at(sample, cuts)),
+        curve=curve_of(cuts, tops_at(tally, cuts)),
     )
 
 

@@ -1,16 +1,19 @@
 """Cross-fitting: whatever is learnt from outcomes is scored on rows that played no part in it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from calibrant.calibrators.folds import FOLDS
+from calibrant.calibrators.folds import FOLDS, shuffled_folds
 from calibrant.calibrators.rows import Rows, discounted
-from calibrant.core.arrays import Array, Flags, Floats, Ints
+from calibrant.core.arrays import Array, Floats, Ints
 from calibrant.core.result import Estimate, Result
 from calibrant.core.sample import Sample
+from calibrant.core.sorting import distinct, lexical_order
 from calibrant.maps import Chain
+from calibrant.tally.exact import in_order
 
 # Past this many rows, half of them fit as well as four fifths.
 _TWO_FOLD_ROWS = 100_000
@@ -33,18 +36,17 @@ class Dealt:
 
     sample: Sample
     source: Ints
-    fold: Ints
+    fold: Array
 
-    def folds(self) -> Iterator[Flags]:
-        """Mark the rows to score, for each fold that leaves some to learn from."""
-        for each in range(FOLDS):
-            scored = self.fold == each
-            if scored.any() and not scored.all():
-                yield scored
+    @cached_property
+    def folds(self) -> list[tuple[Ints, Ints]]:
+        """The rows to learn from and those to score, for each fold that has both."""
+        marks = (self.fold == each for each in range(FOLDS))
+        return [(np.flatnonzero(~m), np.flatnonzero(m)) for m in marks if m.any() and not m.all()]
 
     @property
     def can_cross(self) -> bool:
-        return bool(self.fold.min() < self.fold.max())
+        return bool(self.folds)
 
     def recalibrated(self, rows: Rows, fit: Callable[[Rows], Chain]) -> Floats:
         """Give each of `rows`, which are in this order, the probabilities of the other folds."""
@@ -52,9 +54,9 @@ class Dealt:
         if sample.sampling_weight is not None or sample.cluster is not None:
             rows = discounted(rows, sample.sampling_weight, sample.cases)
         fixed = np.empty(rows.forecast.shape)
-        for scored in self.folds():
+        for others, scored in self.folds:
             new = rows.forecast[scored]
-            fixed[scored] = fit(rows.take(~scored)).fill(np.empty(new.shape), new)
+            fixed[scored] = fit(rows.take(others)).fill(np.empty(new.shape), new)
         return fixed
 
     def recalibrated_event(self) -> Floats:
@@ -67,18 +69,19 @@ class Dealt:
 
 def deal(sample: Sample, further: Iterable[Array] = ()) -> Dealt:
     """Deal out clusters, or else cases. Sorting first, by `further` too, makes order irrelevant."""
-    source = np.argsort(sample.forecast)
-    if not np.diff(sample.forecast[source]).all():
-        source = np.lexsort(
+    ordered, source = in_order(sample)
+    if (ordered.forecast[1:] == ordered.forecast[:-1]).any():
+        source = lexical_order(
             [*further, *(key for key in sample[2:] if key is not None), *sample[:2]]
         )
-    sample, rng = sample.take(source), np.random.default_rng(0)
+        ordered = sample.take(source)
+    sample, rng = ordered, np.random.default_rng(0)
     folds = 2 if len(source) > _TWO_FOLD_ROWS else FOLDS
     if sample.cluster is not None:
-        codes = np.unique(sample.cluster, return_inverse=True)[1]
-        return Dealt(sample, source, rng.permutation(codes.max() + 1)[codes] % folds)
+        codes = distinct(sample.cluster)[1]
+        return Dealt(sample, source, shuffled_folds(codes.max() + 1, folds, rng)[codes])
     if sample.cases is None:
-        return Dealt(sample, source, rng.permutation(len(source)) % folds)
+        return Dealt(sample, source, shuffled_folds(len(source), folds, rng))
     shares = rng.multinomial(sample.cases.astype(np.int64), [1 / folds] * folds)
     row, fold = shares.nonzero()
     cases = shares[row, fold].astype(np.float64)

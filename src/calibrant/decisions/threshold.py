@@ -8,6 +8,7 @@ import numpy as np
 from calibrant.core.arrays import Array, Flags, Floats
 from calibrant.core.result import Estimate, Result, Undefined
 from calibrant.core.sample import Sample
+from calibrant.core.sorting import run_starts
 from calibrant.decisions.benefit import NetBenefit, benefit_of, grid_to, mean_from, sums_from_each
 from calibrant.decisions.checks import CostCheck, Rival, all_above
 from calibrant.decisions.costs import OUTCOMES, VARIES, Costs
@@ -71,7 +72,9 @@ class _Ledger:
         fp, fn, tp, tn = (amounts.get(name, getattr(costs, name)) for name in OUTCOMES)
         self.harm, self.benefit = np.atleast_1d(fp - tn, fn - tp)
         review = costs.review or 0.0
-        self._if_event, self._if_not = (fn, tp + review, tp), (tn, tn + review, fp)
+        # Each action's price without the event, and then with it.
+        self._prices = tn, tn + review, fp, fn, tp + review, tp
+        self._outcomes = np.array([sample.outcome, ~sample.outcome], np.uint8) * len(ACTIONS)
 
     def choose(self, forecast: Array) -> Array:
         if isinstance(self.rule, RowCosts):
@@ -82,9 +85,10 @@ class _Ledger:
 
     def paid(self, action: Array | int) -> Floats:
         """Return two rows of costs: as they were, and under the other outcome."""
-        if_event, if_not = np.choose(action, self._if_event), np.choose(action, self._if_not)
-        outcome = self.sample.outcome
-        return np.array([np.where(outcome, if_event, if_not), np.where(outcome, if_not, if_event)])
+        choice = self._outcomes + np.asarray(action, np.uint8)
+        if any(map(np.ndim, self._prices)):
+            return np.asarray(np.choose(choice, self._prices), np.float64)
+        return np.array(self._prices, np.float64)[choice]
 
     def mean(self, paid: Floats) -> Estimate:
         return estimate_mean(paid[0], self.sample, flipped=paid[1])
@@ -153,7 +157,7 @@ def check_threshold(
 
 
 def _act_on(chosen: Flags) -> Array:
-    return chosen * _ACT
+    return chosen * np.uint8(_ACT)
 
 
 def _recalibration(dealt: Dealt, ledger: _Ledger, action: Array, paid: Floats) -> Recalibration:
@@ -167,8 +171,8 @@ def _tuned(dealt: Dealt, ledger: _Ledger, extra: Floats, paid: Floats) -> Tuned:
     sample = dealt.sample
     extra = extra if sample.weight is None else extra * sample.weight
     act = np.zeros(len(extra), bool)
-    for scored in dealt.folds():
-        best = _cheapest(sample.forecast[~scored], extra[~scored])
+    for others, scored in dealt.folds:
+        best = _cheapest(sample.forecast[others], extra[others])
         act[scored] = reaches(sample.forecast[scored], best)
     tuned = ledger.paid(_act_on(act))
     best = _cheapest(sample.forecast, extra)
@@ -180,7 +184,7 @@ def _tuned(dealt: Dealt, ledger: _Ledger, extra: Floats, paid: Floats) -> Tuned:
 
 def _cheapest(rising: Array, extra: Floats) -> float:
     """Find the forecast from which to act, given what acting on each row adds to the cost."""
-    starts = np.flatnonzero(np.diff(rising, prepend=-1, append=2))
+    starts = np.append(run_starts(rising), len(rising))
     best = starts[sums_from_each(extra)[starts].argmin()]
     if best == len(rising):
         return Undefined("No threshold costs less than acting on none.", math.inf)

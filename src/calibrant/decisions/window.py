@@ -41,7 +41,7 @@ def window_at(sample: Sample, threshold: float | Floats, tolerance: float | None
     if not inside.any():
         return None
     centre, low, high = (each[inside] if len(each) > 1 else each for each in (centre, low, high))
-    near = sample.take(inside)
+    near = sample.take(np.flatnonzero(inside))
     gaps = Residuals(tally_of(near)).binned(WHOLE)
     rates = gaps.predicted / gaps.weight, gaps.observed / gaps.weight, *gaps.rate_bounds(ALPHA / 2)
     predicted, observed, least, most = (float(rate[0]) for rate in rates)

@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from calibrant.core.arrays import Floats
+from calibrant.core.blocks import blockwise
 from calibrant.core.class_sample import ClassSample, event_of
 from calibrant.core.result import Estimate
 from calibrant.core.sample import Sample
@@ -74,11 +75,16 @@ class Baseline:
         rows themselves show no doubt.
         """
         loss = _LOSSES[rule]
-        old, new = (each.chance.clip(_EDGE, 1 - _EDGE) for each in (self.losses, after))
-        event = np.ones(len(old), bool)
-        # A gain with two possible values and a mean of 0 has minus their product as its variance.
-        if_event, if_not = (loss(old, case) - loss(new, case) for case in (event, ~event))
-        variance = np.average(np.abs(if_event * if_not), weights=self.design.weight)
+
+        def variances(*chances: Floats) -> Floats:
+            old, new = (chance.clip(_EDGE, 1 - _EDGE) for chance in chances)
+            event = np.ones(len(old), bool)
+            # A gain with two possible values and a mean of 0 has minus their product as variance.
+            if_event, if_not = (loss(old, case) - loss(new, case) for case in (event, ~event))
+            return np.abs(if_event * if_not)
+
+        each = blockwise(variances, self.losses.chance, after.chance)
+        variance = np.average(each, weights=self.design.weight)
         return _Z * math.sqrt(variance / self.worth)
 
     def _fitting_luck(self, after: Losses, rule: Rule) -> float:
@@ -86,5 +92,7 @@ class Baseline:
 
         Rows that understate a fault give a small fix, and with it too narrow an interval.
         """
+        if rule == "log_loss":
+            return _Z**2 * 0.5 / self.worth
         spread = np.average(after.chance * (1 - after.chance), weights=self.design.weight)
-        return _Z**2 * (float(spread) if rule == "brier" else 0.5) / self.worth
+        return _Z**2 * float(spread) / self.worth

@@ -33,7 +33,7 @@ class PooledGaps:
 
     def add(self, gaps: Gaps, sample: Sample, edges: Floats) -> None:
         """Take one class's bins, of which all but the first begin at the forecasts in `edges`."""
-        self._classes.append(gaps)
+        self._classes.append(gaps.detached())
         if sample.cluster is not None:
             signs = np.sign(gaps.gap)[np.searchsorted(edges, sample.forecast, side="right")]
             self._pull += signs * (sample.forecast - sample.outcome)
@@ -78,8 +78,9 @@ def _side_by_side(classes: Sequence[Gaps]) -> Gaps:
     sums = {
         field.name: np.concatenate([getattr(gaps, field.name) for gaps in classes])
         for field in fields(Gaps)
-        if field.name != "dependence"
+        if field.name != "measure_dependence"
     }
     effect = np.concatenate([gaps.dependence.effect for gaps in classes])
     bin_df = np.concatenate([gaps.dependence.bin_df for gaps in classes])
-    return Gaps(**sums, dependence=Dependence(effect, None, classes[0].dependence.df, bin_df))
+    shared = Dependence(effect, classes[0].dependence.df, bin_df)
+    return Gaps(**sums, measure_dependence=lambda: shared)

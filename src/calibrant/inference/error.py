@@ -154,7 +154,7 @@ def _lower_bound(gaps: Gaps, tail: float) -> float:
 
 def upper_margin(gaps: Gaps, tail: float) -> float:
     """Bound how far the summed absolute gaps can fall below their mean."""
-    signs: Floats = np.stack([np.sign(gaps.gap), np.ones(len(gaps.gap))])
+    signs: Floats = np.array([np.sign(gaps.gap), np.ones(len(gaps.gap))])
     variance = max(gaps.variance_of(signs, gaps.safe).max(), gaps.safe @ gaps.dependence.effect)
     z = critical(tail, gaps.dependence.df)
     # As in Wilson's interval: events too rare to have been seen still leave room above.
@@ -184,14 +184,18 @@ def growth_needed(gaps: Gaps, tolerance: float, alpha: float) -> float:
     scatter = math.sqrt(gaps.safe @ gaps.dependence.effect) / gaps.total
     cases = float(gaps.effective_cases.sum())
     z = float(critical(alpha / 2))
+    below, bins = max(tolerance - distance, 0), mass_bin_count(cases)
+
+    def stays_within(growth: float, margin: float) -> bool:
+        floor = spread * math.sqrt(mass_bin_count(cases * growth) / bins / growth)
+        return unfold(math.hypot(below, MEAN_OF_ABSOLUTE * floor) + margin, floor) < tolerance
+
     growth = 1.25
     while growth < 1e12:
-        floor = spread * math.sqrt(mass_bin_count(cases * growth) / mass_bin_count(cases) / growth)
         # The further 0.84 standard errors give four chances in five of settling it.
         margin = (z + 0.84) * scatter / math.sqrt(growth) + z**2 / (cases * growth)
-        below = max(tolerance - distance, 0)
-        reading = math.hypot(below, MEAN_OF_ABSOLUTE * floor)
-        if likely < tolerance and unfold(reading + margin, floor) < tolerance:
+        # Unfolding never takes away the margin itself, so the cheap check comes first.
+        if likely < tolerance and margin < tolerance and stays_within(growth, margin):
             break
         if likely >= tolerance and 1.25 * margin < distance:
             break

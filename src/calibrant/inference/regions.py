@@ -34,13 +34,16 @@ def failing_regions(residuals: Residuals, tolerance: float, alpha: float) -> tup
     first, stop = runs(len(gaps.gap))
     weight, predicted, observed = map(run_sums, (gaps.weight, gaps.predicted, gaps.observed))
     size = np.abs(predicted - observed)
-    spread = np.sqrt(run_variances(gaps, gaps.safe).clip(0))
     limit = (
         TOLERANCES
         * weight
         * local_tolerance(tolerance, tally.base_rate, predicted / weight, tally.n)
     )
     tail = alpha / len(first) / 2
+    # Clusters only widen the margins, and are costly to measure.
+    if not (size - critical(tail) * np.sqrt(run_sums(gaps.safe)) > limit).any():
+        return ()
+    spread = np.sqrt(run_variances(gaps, gaps.safe))
     (suspects,) = np.nonzero(size - critical(tail) * spread > limit)
     evidence = (size - limit)[suspects] / spread[suspects].clip(1e-9)
 

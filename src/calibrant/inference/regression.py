@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.linalg.lapack import dsyev
 
-from calibrant.core.arrays import Column, Floats
+from calibrant.core.arrays import Column, Flags, Floats
+from calibrant.core.blocks import blockwise
 from calibrant.core.class_sample import Labels, any_sample, event_of
 from calibrant.core.logistic import fit_logistic, logit, sigmoid
 from calibrant.core.result import Estimate, Result
@@ -77,36 +79,53 @@ def _ratio(residuals: Residuals) -> Estimate:
 
 def _regress(tally: Tally, free_slope: bool, wanted: slice = slice(None)) -> list[Estimate]:
     size = 1 + free_slope
-    usable = (tally.forecast > 0) & (tally.forecast < 1)
-    weight, events = tally.weight * usable, tally.events * usable
-    obstacle = _obstacle(events, weight - events, free_slope)
+    # Forecasts are in order, so the certain ones lie at the two ends.
+    usable = slice(tally.forecast.searchsorted(0.0, "right"), tally.forecast.searchsorted(1.0))
+    weight, events = tally.weight[usable], tally.events[usable]
+    obstacle = _obstacle(events > 0, events < weight, free_slope)
     if obstacle:
         return [Estimate.undefined(obstacle)] * size
-    # Floats reach no nearer to 1 than this, and the two ends should pull alike.
-    logits = logit(tally.forecast.clip(2.0**-53, 1 - 2.0**-53)) * usable
-    features = np.stack([np.ones(len(logits)), logits][:size])
-    offset = logits * (not free_slope)
+    features = np.ones((2, len(weight)))
+    logits = features[1] = blockwise(_finite_logit, tally.forecast[usable])
     start = np.array([0.0, 1.0][:size])
-    fit = fit_logistic(features, events, weight, offset, start)
+    fit = fit_logistic(features[:size], events, weight, None if free_slope else logits, start)
+
+    def line(intercept: float, slope: float = 0.0, *, if_certain: float = 0.0) -> Floats:
+        values = np.full(len(tally.forecast), if_certain)
+        np.multiply(logits, slope, out=values[usable])
+        values[usable] += intercept
+        return values
 
     # The sandwich: each coefficient's error is a weighted sum of the fitted model's residuals.
-    fitted = Residuals(
-        replace(tally, forecast=sigmoid(np.einsum("k,kn", fit.coefficients, features) + offset))
-    )
+    coefficients = fit.coefficients.tolist()
+    intercept, slope = coefficients[0], coefficients[1] if free_slope else 1.0
+    chances = blockwise(sigmoid, line(intercept, slope, if_certain=intercept))
+    fitted = Residuals(replace(tally, forecast=chances))
     estimates = []
-    inverse = np.linalg.pinv(fit.hessian, hermitian=True)
-    for value, row in zip(fit.coefficients[wanted].tolist(), inverse[wanted], strict=True):
-        error = fitted.contrast(np.einsum("k,kn", row, features) * usable)
+    for value, row in zip(coefficients[wanted], _inverse(fit.hessian)[wanted], strict=True):
+        error = fitted.contrast(line(*row.tolist()))
         margin = float(critical(ALPHA / 2, error.df)) * math.sqrt(error.safe)
         estimates.append(Estimate(value, value - margin, value + margin))
     return estimates
 
 
-def _obstacle(events: Floats, misses: Floats, free_slope: bool) -> str | None:
+def _finite_logit(forecast: Floats) -> Floats:
+    # Floats reach no nearer to 1 than this, and the two ends should pull alike.
+    return logit(forecast.clip(2.0**-53, 1 - 2.0**-53))
+
+
+def _inverse(hessian: Floats) -> Floats:
+    """Invert as `np.linalg.pinv` does, without checks that take ten times as long."""
+    values, vectors, _ = dsyev(hessian)
+    kept = np.abs(values) > 1e-15 * values[-1]
+    return np.asarray((vectors * np.divide(1, values, out=0 * values, where=kept)).dot(vectors.T))
+
+
+def _obstacle(has_event: Flags, has_miss: Flags, free_slope: bool) -> str | None:
     """Say why the regression has no finite solution, if it has none."""
-    with_event, with_miss = np.flatnonzero(events > 0), np.flatnonzero(misses > 0)
-    if not len(with_event) or not len(with_miss):
+    if not (has_event.any() and has_miss.any()):
         return "It needs both outcomes among forecasts other than 0 and 1."
-    if free_slope and (with_event[0] >= with_miss[-1] or with_miss[0] >= with_event[-1]):
+    overlap = has_miss[has_event.argmax() + 1 :].any() and has_event[has_miss.argmax() + 1 :].any()
+    if free_slope and not overlap:
         return "The forecasts do not vary, or they separate the outcomes completely."
     return None

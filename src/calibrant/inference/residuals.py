@@ -3,21 +3,24 @@
 Every interval and test rests on these, so weights, counts and clusters are handled here alone.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
 from calibrant.core.arrays import Floats, Ints
-from calibrant.inference.clusters import Dependence, dependence
+from calibrant.inference.cluster_sums import ClusterSums
+from calibrant.inference.clusters import Dependence, dependence, independence
 from calibrant.inference.tails import (
     binomial_mean_deviation,
+    critical,
     rate_interval,
     standardise,
     two_sided,
-    widening,
 )
-from calibrant.inference.weighting import null_moments
+from calibrant.inference.terms import Terms
 from calibrant.tally import Tally
 
 WHOLE = np.zeros(1, np.intp)
@@ -37,7 +40,17 @@ class Gaps:
     # The weight of one case, and the size of one surprise.
     unit: Floats
     jump: Floats
-    dependence: Dependence
+    measure_dependence: Callable[[], Dependence]
+
+    @cached_property
+    def dependence(self) -> Dependence:
+        """With clusters it takes a pass over the rows, so it waits until it is needed."""
+        return self.measure_dependence()
+
+    def detached(self) -> "Gaps":
+        """Measure each bin's dependence now, and let go of the rows. Bins no longer correlate."""
+        measured = replace(self.dependence, correlate=None)
+        return replace(self, measure_dependence=lambda: measured)
 
     @cached_property
     def gap(self) -> Floats:
@@ -87,7 +100,9 @@ class Gaps:
 
     def rate_bounds(self, tail: float) -> tuple[Floats, Floats]:
         """Bound each bin's event rate, with chance `tail` of erring on either side."""
-        shrink = np.array([widening(tail, df) for df in self.dependence.bin_df]) ** 2
+        shrink = np.ones(len(self.weight))
+        if self.dependence.df < math.inf:
+            shrink = (critical(tail, self.dependence.bin_df) / critical(tail)) ** 2
         rate = (self.observed / self.weight).clip(0, 1)
         # A heavy case or two can make a bin noisier than its typical weight suggests.
         usual = self.unit * self.weight * rate * (1 - rate)
@@ -105,7 +120,7 @@ class Contrast:
     jump: float
     df: float
 
-    @property
+    @cached_property
     def pvalue(self) -> float:
         """Two-sided, against right forecasts."""
         return two_sided(float(standardise(self.total, self.null, self.jump)), self.df)
@@ -116,59 +131,64 @@ class Residuals:
 
     def __init__(self, tally: Tally) -> None:
         self.tally = tally
-        # Naive Bayes gives forecasts like 1e-200, whose powers would underflow.
-        p = np.maximum(tally.forecast, 1e-30 * (tally.forecast > 0))
-        self.null, self._third = null_moments(tally, p)
-        self._predicted = tally.weight * p
-        self._binomial = self.null if tally.moments is None else self._predicted * (1 - p)
-        misses, events = (tally.misses, tally.events) if tally.moments is None else tally.moments[2]
-        # Squared weights times the residual to the powers 0, 1 and 2.
-        self._squares = misses + events
-        self._first = self._squares * p - events
-        self._second = misses * p**2 + events * (1 - p) ** 2
+        self._terms = Terms(tally)
+        self._clusters = ClusterSums(tally.clusters, tally.forecast) if tally.clusters else None
 
     @cached_property
     def whole(self) -> Gaps:
         return self.binned(WHOLE)
 
-    def binned(self, starts: Ints, factor: Floats | None = None) -> Gaps:
-        """Sum over bins that begin at `starts`, each cell's residual times its `factor`."""
+    def running_excess(self) -> Floats:
+        """Sum outcomes less forecasts in order of the forecast, from 0, with ties pooled."""
+        path = np.zeros(len(self.tally.forecast) + 1)
+        np.multiply(self.tally.weight, self.tally.forecast, out=path[1:])
+        np.subtract(self.tally.events, path[1:], out=path[1:])
+        return path.cumsum(out=path)
 
-        def sums(cells: Floats, power: int = 0) -> Floats:
-            if power and factor is not None:
-                cells = cells * (factor if power == 1 else factor * factor)
-            return np.add.reduceat(cells, starts)
+    @cached_property
+    def reach(self) -> float:
+        """The range of the running excess."""
+        path = self.running_excess()
+        return float(path.max() - path.min())
 
-        weight, squares = sums(self.tally.weight), sums(self._squares)
-        predicted, observed = sums(self._predicted, 1), sums(self.tally.events, 1)
+    def binned(self, starts: Ints) -> Gaps:
+        """Sum over bins that begin at `starts`."""
+        return self._gaps(starts, self._terms.binned(starts), None)
+
+    def _gaps(self, starts: Ints, sums: Floats, factor: Floats | None) -> Gaps:
+        weight, _, _, squares, predicted, observed, first, null, binomial, second, third = sums
         mean = (predicted - observed) / weight
-        seen = (sums(self._second, 2) - 2 * mean * sums(self._first, 1) + mean**2 * squares).clip(0)
-        null, binomial = sums(self.null, 2), sums(self._binomial, 2)
-        third = sums(self._third if factor is None else self._third * np.abs(factor), 2)
+        seen = np.maximum(second - 2 * mean * first + mean**2 * squares, 0)
         unit = np.divide(null, binomial, out=squares / weight, where=binomial > 0)
-        jump = np.divide(third, null, out=np.zeros_like(null), where=null > 0)
-        shared = dependence(self.tally, starts, factor, mean, null, seen, squares)
+        jump = np.divide(third, null, out=np.zeros(len(null)), where=null > 0)
+        shared = partial(independence, len(starts))
+        if self._clusters is not None:
+            shared = partial(dependence, self._clusters, starts, factor, sums, mean, seen)
         return Gaps(starts, weight, predicted, observed, null, seen, unit, jump, shared)
 
     def contrast(self, factor: Floats | None = None) -> Contrast:
         """Sum all residuals, each times its cell's `factor`."""
-        gaps = self.whole if factor is None else self.binned(WHOLE, factor)
-        effect = gaps.dependence.effect[0]
-        null, safe, jump = (float(part[0] * effect) for part in (gaps.null, gaps.safe, gaps.jump))
-        return Contrast(float(gaps.gap[0]), null, safe, jump, gaps.dependence.df)
+        gaps = (
+            self.whole if factor is None else self._gaps(WHOLE, self._terms.scaled(factor), factor)
+        )
+        effect = gaps.dependence.effect.item()
+        null, safe, jump = (part.item() * effect for part in (gaps.null, gaps.safe, gaps.jump))
+        return Contrast(gaps.gap.item(), null, safe, jump, gaps.dependence.df)
 
 
 def run_sums(values: Floats) -> Floats:
     """Sum over every run of adjacent bins, in the order of `runs`. A matrix is summed both ways."""
     first, stop = runs(len(values))
     if values.ndim == 1:
-        running = np.concatenate([[0], values.cumsum()])
-        return np.asarray(running[stop] - running[first])
+        running = np.zeros(len(values) + 1)
+        values.cumsum(out=running[1:])
+        return running.take(stop) - running.take(first)
     table = np.zeros((len(values) + 1,) * 2)
     table[1:, 1:] = values.cumsum(axis=0).cumsum(axis=1)
     return np.asarray(table[stop, stop] - 2 * table[first, stop] + table[first, first])
 
 
+@lru_cache(128)
 def runs(size: int) -> tuple[Ints, Ints]:
     """List every run of adjacent bins as its first bin and the one past its last."""
     first, stop = np.nonzero(np.arange(size + 1)[:, None] < np.arange(size + 1))

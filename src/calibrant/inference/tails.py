@@ -13,6 +13,10 @@ ALPHA = 0.05
 
 MEAN_OF_ABSOLUTE = math.sqrt(2 / math.pi)
 
+# Those of the series for the range of Brownian motion.
+_TERMS = np.arange(1.0, 201)
+_FACTORS = 8 * (-1) ** (_TERMS - 1) * _TERMS
+
 
 def critical(tail: float, df: Any = math.inf) -> Any:
     """Return the value that Student's t exceeds with probability `tail`."""
@@ -24,15 +28,15 @@ def widening(tail: float, df: float) -> float:
     return 1.0 if df == math.inf else float(critical(tail, df) / critical(tail))
 
 
+@np.errstate(all="ignore")
 def standardise(total: Any, variance: Any, jump: Any) -> Any:
     """Turn a sum into a z-score that stays honest when a few surprises make up the sum.
 
     `jump` is the size of one surprise. Bernstein's inequality adds |total| jump / 3 to the
     variance. The plain z-score is kept wherever that would change its square by under 1/4.
     """
-    with np.errstate(all="ignore"):
-        plain = np.square(total) / variance
-        guarded = np.square(total) / (variance + np.abs(total) * jump / 3)
+    squared = np.square(total)
+    plain, guarded = squared / variance, squared / (variance + abs(total) * jump / 3)
     return np.where(total == 0, 0.0, np.sqrt(np.minimum(plain, guarded + 0.25)))
 
 
@@ -47,10 +51,10 @@ def brownian_range_tail(z: float, df: float) -> float:
     """
     if z < 0.2:
         return 1.0
-    k = np.arange(1, 201)
-    terms = 8 * (-1.0) ** (k - 1) * k * special.stdtr(df, -k * z)
+    tails = special.ndtr(-z * _TERMS) if df == math.inf else special.stdtr(df, -z * _TERMS)
+    terms = _FACTORS * tails
     # With heavy tails the series converges slowly; halving its last term speeds that up.
-    return float(np.clip(terms.sum() - terms[-1] / 2, min(two_sided(z, df), 1), 1))
+    return min(max(float(terms.sum() - terms[-1] / 2), two_sided(z, df)), 1.0)
 
 
 def path_critical(neighbours: Floats, alpha: float) -> float:
@@ -61,7 +65,7 @@ def path_critical(neighbours: Floats, alpha: float) -> float:
     length = float(np.arccos(neighbours.clip(-1, 1)).sum())
     bound = float(critical(alpha / 2))
     for _ in range(6):
-        chance = 2 * special.ndtr(-bound) + length / math.pi * math.exp(-(bound**2) / 2)
+        chance = math.erfc(bound / math.sqrt(2)) + length / math.pi * math.exp(-(bound**2) / 2)
         bound = math.sqrt(bound**2 + 2 * math.log(chance / alpha))
     return min(bound, float(critical(alpha / 2 / (len(neighbours) + 1))))
 
@@ -112,7 +116,7 @@ def rate_interval(rate: Floats, cases: Floats, tail: float) -> tuple[Floats, Flo
 
 def binomial_mean_deviation(cases: Floats, rate: Floats) -> Floats:
     """Return E|X / n - p| for a binomial X, by de Moivre's formula."""
-    rate = np.minimum(rate, 1 - rate).clip(0)
+    rate = np.maximum(np.minimum(rate, 1 - rate), 0)
     above = np.floor(cases * rate) + 1
     rest = cases - above + 1
     logged = special.xlogy(above, rate) + special.xlog1py(rest, -rate) - special.betaln(above, rest)

@@ -7,8 +7,9 @@ from typing import Any, Literal, TypeAlias, get_args
 import numpy as np
 from scipy import special
 
-from calibrant.core.arrays import Column, Floats
+from calibrant.core.arrays import Column, Floats, inner
 from calibrant.core.bins import require_bins
+from calibrant.core.blocks import blockwise
 from calibrant.core.class_sample import Labels, any_sample, event_of
 from calibrant.core.logistic import logit
 from calibrant.core.result import Result, Undefined
@@ -73,19 +74,15 @@ def calibration_test(
     return hosmer_lemeshow(residuals, n_bins)
 
 
-def running_excess(residuals: Residuals) -> Floats:
-    """Sum outcomes less forecasts in order of the forecast, from 0, with ties pooled."""
-    tally = residuals.tally
-    return np.concatenate([[0], np.cumsum(tally.events - tally.weight * tally.forecast)])
-
-
 def path_variance(gaps: Gaps) -> float:
     """Return the variance of the running sum over the stretch where clusters make it largest."""
+    if gaps.dependence.correlation is None:
+        return float(gaps.null.sum())
     return float(run_variances(gaps, gaps.null).max())
 
 
 def kuiper(residuals: Residuals, gaps: Gaps) -> CalibrationTest:
-    reach = float(np.ptp(running_excess(residuals)))
+    reach = residuals.reach
     variance = path_variance(gaps)
     jump = (gaps.jump * gaps.dependence.effect) @ gaps.null / max(gaps.null.sum(), 1e-300)
     pvalue = brownian_range_tail(float(standardise(reach, variance, jump)), gaps.dependence.df)
@@ -124,10 +121,14 @@ def hosmer_lemeshow(residuals: Residuals, n_bins: int = 10) -> CalibrationTest:
 def slope_contrast(residuals: Residuals) -> Contrast:
     """Return the score for a change of slope. It is positive for forecasts that are too bold."""
     tally = residuals.tally
-    logits = bounded_logit(tally.forecast)
-    information = tally.weight * tally.forecast * (1 - tally.forecast)
-    centre = np.average(logits, weights=information if information.any() else tally.weight)
-    return residuals.contrast(logits - centre if logits[0] < logits[-1] else np.zeros_like(logits))
+    logits = blockwise(bounded_logit, tally.forecast)
+    if logits[0] >= logits[-1]:
+        return residuals.contrast(np.zeros_like(logits))
+    information = blockwise(lambda weight, p: weight * p * (1 - p), tally.weight, tally.forecast)
+    if not information.any():
+        information = tally.weight
+    logits -= inner(logits, information) / information.sum()
+    return residuals.contrast(logits)
 
 
 def bounded_logit(forecast: Floats) -> Floats:

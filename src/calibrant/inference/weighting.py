@@ -6,17 +6,15 @@ from calibrant.core.arrays import Floats
 from calibrant.tally import Tally
 
 
-def null_moments(tally: Tally, p: Floats) -> tuple[Floats, Floats]:
-    """Return each cell's variance and absolute third cumulant, if cases are independent."""
-    q = 1 - p
-    if tally.moments is None:
-        variance = tally.weight * p * q
-        return variance, variance * np.abs(q - p)
+def null_moments(p: Floats, second: Floats, third: Floats, ratio: Floats) -> tuple[Floats, Floats]:
+    """Return each cell's variance and absolute third cumulant, if cases are independent.
+
+    `second` and `third` are those moments of the weights, and `ratio` is `event_weight_ratio`.
+    """
     # Where non-events were thinned out and weighted up, a sampled row is far likelier to be an
     # event than its forecast says, and the usual sum of w^2 p (1 - p) is wrong many times over.
-    ratio = event_weight_ratio(tally, tally.moments)
-    squares = tally.moments[2, 0] + tally.moments[2, 1] / ratio
-    cubes = tally.moments[3, 0] + tally.moments[3, 1] / ratio**2
+    q = 1 - p
+    squares, cubes = second[0] + second[1] / ratio, third[0] + third[1] / ratio**2
     return squares * p * q * (q * ratio + p), cubes * p * q * np.abs((q * ratio) ** 2 - p**2)
 
 

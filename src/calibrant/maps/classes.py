@@ -42,7 +42,7 @@ class Normalise(Step):
 
     def __call__(self, values: Floats) -> Floats:
         total = values.sum(axis=1, keepdims=True)
-        even = np.full(values.shape, 1 / values.shape[1])
+        even = np.full_like(values, 1 / values.shape[1])
         return np.asarray(np.divide(values, total, out=even, where=total > 0))
 
 
@@ -54,8 +54,13 @@ class Affine(Step):
     bias: Floats
 
     def __call__(self, values: Floats) -> Floats:
-        mixed = values * self.weights if self.weights.ndim == 1 else values @ self.weights.T
-        return mixed + self.bias
+        mixed = np.empty_like(values, np.result_type(values, self.weights))
+        if self.weights.ndim == 1:
+            np.multiply(values, self.weights, out=mixed)
+        else:
+            np.matmul(values, self.weights.T, out=mixed)
+        mixed += self.bias
+        return mixed
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +82,7 @@ class Blend(Step):
     chains: tuple[Chain, ...]
 
     def __call__(self, values: Floats) -> Floats:
-        total = np.zeros(values.shape)
+        total = np.zeros_like(values)
         for share, chain in zip(self.shares, self.chains, strict=True):
             total += share * chain(values)
         return total

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from calibrant.core.arrays import Array, Floats, Ints
+from calibrant.core.blocks import blocks_of, layout_for
 from calibrant.core.logistic import sigmoid
 from calibrant.core.sample import BLOCK
 
@@ -38,9 +39,8 @@ class Chain(Step):
     def fill(self, out: Array, values: Array) -> Array:
         """Apply the steps to blocks of rows that fit the cache, in float64."""
         rows = max(BLOCK * len(values) // max(values.size, 1), 1)
-        for first in range(0, len(values), rows):
-            block = slice(first, first + rows)
-            out[block] = self(values[block].astype(np.float64, copy=False))
+        for block in blocks_of(len(values), rows):
+            out[block] = self(values[block].astype(np.float64, layout_for(values), copy=False))
         return out
 
     def then(self, *steps: Step) -> "Chain":
@@ -137,15 +137,22 @@ class _Finder:
     edges: Floats
 
     def count_up_to(self, values: Floats) -> Ints:
-        if values.size < _TABLE_CELLS or len(self.edges) < 8 or np.ptp(self.edges) < 1e-200:
+        if values.size < _TABLE_CELLS or len(self.edges) < 8 or np.ptp(self._span) < 1e-200:
             return np.searchsorted(self.edges, values, side="right")
         found = self._table.take(self._cell(values))
         unsure = found < 0
         found[unsure] = np.searchsorted(self.edges, values[unsure], side="right")
         return found
 
+    @cached_property
+    def _span(self) -> tuple[float, float]:
+        """What the table covers. A few far edges are left out, so that its cells stay narrow."""
+        low, high = self.edges[[len(self.edges) // 4, -len(self.edges) // 4]].tolist()
+        reach = 3 * (high - low)
+        return max(low - reach, self.edges[0]), min(high + reach, self.edges[-1])
+
     def _cell(self, values: Floats) -> Ints:
-        low, high = self.edges[[0, -1]]
+        low, high = self._span
         margin = (high - low) / _TABLE_CELLS
         cell = values.clip(low - margin, high + margin)
         cell -= low - margin

@@ -1,18 +1,29 @@
 """The exact tally of rows in memory: sorted once, with ties merged."""
 
+from typing import Any
+
 import numpy as np
 
 from calibrant.core.arrays import Array, Floats, Ints
 from calibrant.core.sample import Sample
+from calibrant.core.sorting import distinct, run_lengths, run_numbers, run_starts, sort_with_order
 from calibrant.core.validate import are_probabilities
 from calibrant.tally.tally import Clusters, Tally
 
 
 def tally_of(sample: Sample) -> Tally:
     if sample.weight is not None or sample.cluster is not None:
-        return _sum_rows(sample.take(np.argsort(sample.forecast)))
+        return _sum_rows(in_order(sample)[0])
     sort = _sort_non_negative if are_probabilities(sample.forecast) else _sort_signed
     return _count_rows(*sort(sample.forecast, sample.outcome), sample.rounding)
+
+
+def in_order(sample: Sample) -> tuple[Sample, Ints]:
+    """Put rows in order of their forecasts, and say which row each was."""
+    forecast, order = sort_with_order(sample.forecast)
+    outcome, _, *design = sample
+    columns: Any = (None if column is None else column.take(order) for column in design)
+    return Sample(outcome.take(order), forecast, *columns), order
 
 
 def _sort_non_negative(forecast: Array, outcome: Array) -> tuple[Array, Array]:
@@ -36,28 +47,28 @@ def _sort_signed(forecast: Array, outcome: Array) -> tuple[Array, Array]:
 
 def _count_rows(forecast: Array, outcome: Array, rounding: float) -> Tally:
     rows = len(forecast)
-    changes = forecast[1:] != forecast[:-1]
-    if changes.all():
+    if (forecast[1:] != forecast[:-1]).all():
         weight, events = np.broadcast_to(1.0, rows), outcome.astype(np.float64)
     else:
-        starts = _starts(changes)
+        starts = run_starts(forecast)
         forecast = forecast[starts]
-        weight = np.diff(starts, append=rows).astype(np.float64)
+        weight = run_lengths(starts, rows).astype(np.float64)
         events = np.add.reduceat(outcome, starts, dtype=np.float64)
     return Tally(forecast.astype(np.float64, copy=False), weight, events, rows, rounding)
 
 
 def _sum_rows(ordered: Sample) -> Tally:
-    changes = ordered.forecast[1:] != ordered.forecast[:-1]
-    starts = _starts(changes)
-    weight = np.ones(len(ordered.outcome)) if ordered.weight is None else ordered.weight
+    rows, starts, weight = len(ordered.outcome), run_starts(ordered.forecast), ordered.weight
+    weight = np.ones(rows) if weight is None else weight
     events = weight * ordered.outcome
     clusters = None
     if ordered.cluster is not None:
-        cell = np.concatenate([[0], np.cumsum(changes)])
+        cell = starts if len(starts) == rows else run_numbers(starts, rows)
         clusters = Clusters(cell, _compact(ordered.cluster), weight, events)
     return Tally(
-        ordered.forecast[starts].astype(np.float64, copy=False),
+        (ordered.forecast if len(starts) == rows else ordered.forecast[starts]).astype(
+            np.float64, copy=False
+        ),
         _by_cell(weight, starts),
         _by_cell(events, starts),
         ordered.n,
@@ -65,10 +76,6 @@ def _sum_rows(ordered: Sample) -> Tally:
         _moments(ordered, starts),
         clusters,
     )
-
-
-def _starts(changes: Array) -> Ints:
-    return np.flatnonzero(np.concatenate([[True], changes]))
 
 
 def _by_cell(values: Floats, starts: Ints) -> Floats:
@@ -79,7 +86,7 @@ def _moments(ordered: Sample, starts: Ints) -> Floats | None:
     if ordered.sampling_weight is None:
         return None
     moments = np.empty((4, 2, len(ordered.outcome)))
-    moments[0] = ~ordered.outcome, ordered.outcome
+    moments[0, 0], moments[0, 1] = ~ordered.outcome, ordered.outcome
     if ordered.cases is not None:
         moments[0] *= ordered.cases
     for power in (1, 2, 3):
@@ -89,6 +96,4 @@ def _moments(ordered: Sample, starts: Ints) -> Floats | None:
 
 def _compact(cluster: Ints) -> Ints:
     """Renumber the clusters of a small slice, so that its cost does not grow with the whole."""
-    return (
-        cluster if cluster.max() < 4 * len(cluster) else np.unique(cluster, return_inverse=True)[1]
-    )
+    return cluster if cluster.max() < 4 * len(cluster) else distinct(cluster)[1]

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from calibrant.core.arrays import Ints
+from calibrant.core.sorting import run_numbers
 from calibrant.tally.tally import Tally
 
 
@@ -19,6 +20,6 @@ def merged(tally: Tally, starts: Ints) -> Tally:
     if moments is not None:
         moments = np.add.reduceat(moments, starts, axis=-1)
     if clusters is not None:
-        cell_of = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(tally.forecast)))
+        cell_of = run_numbers(starts, len(tally.forecast))
         clusters = replace(clusters, cell=cell_of[clusters.cell])
     return replace(tally.pooled(starts), moments=moments, clusters=clusters)

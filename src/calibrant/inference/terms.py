@@ -1,0 +1,97 @@
+"""Each cell's part in the sums of residuals, and those sums over any bins."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from calibrant.core.arrays import Floats, Ints
+from calibrant.core.blocks import blocks_of
+from calibrant.inference.weighting import event_weight_ratio, null_moments
+from calibrant.tally import Tally
+
+# The terms, in order of the power of the residual that they hold. SQUARES, FIRST and SECOND are
+# squared weights times the residual to the powers 0, 1 and 2.
+WEIGHT, MISSES, EVENTS, SQUARES = range(4)
+PREDICTED, OBSERVED, FIRST = range(4, 7)
+NULL, BINOMIAL, SECOND = range(7, 10)
+THIRD = 10
+
+# Up to this many cells, all terms are kept. More are worked out a stretch at a time, in the cache.
+_KEPT = 1 << 15
+# Short enough, too, for BLAS to stay on one thread.
+_STRETCH = 1 << 13
+_BLOCK = 1 << 7
+_ONES = np.ones(_STRETCH)
+
+
+class Terms:
+    """A large tally keeps only the sums of short blocks, so that new bins cost no pass over it."""
+
+    def __init__(self, tally: Tally) -> None:
+        self._tally = tally
+        self._size = len(tally.forecast)
+        self._ratio = None if tally.moments is None else event_weight_ratio(tally, tally.moments)
+        self._kept = self._of(slice(None)) if self._size <= _KEPT else None
+
+    def binned(self, starts: Ints) -> Floats:
+        """Sum each term over the bins that begin at `starts`."""
+        if self._kept is not None:
+            return np.add.reduceat(self._kept, starts, axis=1)
+        # A block in which a bin begins is taken cell by cell, and any other in one piece.
+        is_cut = np.zeros(self._blocks.shape[1], bool)
+        is_cut[starts // _BLOCK] = True
+        cells = (np.flatnonzero(is_cut)[:, None] * _BLOCK + np.arange(_BLOCK)).ravel()
+        cells = cells[cells < self._size]
+        sums: Floats = np.add.reduceat(self._of(cells), np.searchsorted(cells, starts), axis=1)
+        return sums + np.add.reduceat(self._blocks * ~is_cut, starts // _BLOCK, axis=1)
+
+    def scaled(self, factor: Floats) -> Floats:
+        """Sum each term over one bin of all cells, with each residual times its cell's `factor`."""
+        sums = np.zeros(THIRD + 1)
+        for cells, terms in self._stretches():
+            once = factor[cells]
+            twice = once * once
+            sums[:PREDICTED] += np.vecdot(terms[:PREDICTED], _ONES[: len(once)])
+            sums[PREDICTED:NULL] += np.vecdot(terms[PREDICTED:NULL], once)
+            sums[NULL:THIRD] += np.vecdot(terms[NULL:THIRD], twice)
+            sums[THIRD] += terms[THIRD].dot(np.abs(once) * twice)
+        return sums[:, None]
+
+    @cached_property
+    def _blocks(self) -> Floats:
+        return np.hstack(
+            [
+                np.add.reduceat(terms, np.arange(0, terms.shape[1], _BLOCK), axis=1)
+                for _, terms in self._stretches()
+            ]
+        )
+
+    def _stretches(self) -> Iterator[tuple[slice, Floats]]:
+        for cells in blocks_of(self._size, _STRETCH):
+            yield cells, self._of(cells) if self._kept is None else self._kept[:, cells]
+
+    def _of(self, cells: slice | Ints) -> Floats:
+        tally = self._tally
+        forecast = tally.forecast[cells]
+        # Naive Bayes gives forecasts like 1e-200, whose powers would underflow.
+        p = forecast if forecast.min() >= 1e-30 else np.maximum(forecast, 1e-30 * (forecast > 0))
+        q = 1 - p
+        terms = np.empty((THIRD + 1, len(p)))
+        terms[WEIGHT], terms[OBSERVED] = tally.weight[cells], tally.events[cells]
+        weight, events = terms[WEIGHT], terms[OBSERVED]
+        terms[EVENTS] = events
+        misses = np.subtract(weight, events, out=terms[MISSES])
+        predicted = np.multiply(weight, p, out=terms[PREDICTED])
+        binomial = np.multiply(predicted, q, out=terms[BINOMIAL])
+        if tally.moments is None or self._ratio is None:
+            terms[NULL] = binomial
+            np.multiply(binomial, np.abs(q - p), out=terms[THIRD])
+        else:
+            second, third = tally.moments[2:, :, cells]
+            terms[NULL], terms[THIRD] = null_moments(p, second, third, self._ratio[cells])
+            misses, events = second
+        squares = np.add(misses, events, out=terms[SQUARES])
+        np.subtract(squares * p, events, out=terms[FIRST])
+        np.add(misses * p * p, events * q * q, out=terms[SECOND])
+        return terms
