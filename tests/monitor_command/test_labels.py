@@ -7,6 +7,7 @@ from scipy.special import logit
 
 import calibrant as cal
 from calibrant.cli import main
+from calibrant.tables import spool
 
 ID, TIME, OUTCOME = pl.col("id"), pl.col("t"), pl.col("y")
 
@@ -36,7 +37,8 @@ def test_text_ids_stay_apart_even_if_their_hashes_agree(watch, log, monkeypatch)
     rows = log().with_columns(id="case-" + ID.cast(pl.String))
     expected, labels = watch(rows).tracks, rows.select("id", "y").reverse()
     assert watch(rows, labels=labels).tracks == expected
-    monkeypatch.setattr(pl.Series, "hash", lambda ids: ids.str.len_bytes().cast(pl.UInt64))
+    monkeypatch.setattr(spool, "PIECE_ROWS", 1_000)
+    monkeypatch.setattr(pl.DataFrame, "hash_rows", lambda ids: ids["id"].str.len_bytes())
     assert watch(rows, labels=labels).tracks == expected
 
 

@@ -1,12 +1,12 @@
 """One run of `calibrant monitor`: square the options with the state, read, and feed."""
 
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from calibrant.audits.periods import default_length
 from calibrant.audits.stated import subject_of
 from calibrant.cli.aims import Aims
 from calibrant.cli.audit import columns_for, period_length
@@ -15,13 +15,13 @@ from calibrant.cli.text import notify
 from calibrant.core.arrays import Array
 from calibrant.core.class_sample import Chances
 from calibrant.core.errors import InputError, listing
+from calibrant.core.groups import Coded
 from calibrant.core.left_out import LeftOut
 from calibrant.core.validate import Scale, forecasts
 from calibrant.core.wording import percent
 from calibrant.decisions.costs import Costs
 from calibrant.monitoring.delays import Delay
 from calibrant.monitoring.feeding import Feeding
-from calibrant.monitoring.log import Log
 from calibrant.monitoring.memory import Memory
 from calibrant.monitoring.monitor import Monitor
 from calibrant.monitoring.replacing import span_of
@@ -37,7 +37,9 @@ from calibrant.policy import Policy, load
 from calibrant.policy.codec import encode
 from calibrant.policy.document import checksum_of
 from calibrant.tables.expressions import split_list
-from calibrant.tables.logs import LabelRequest, LogReader
+from calibrant.tables.labels import LabelRequest
+from calibrant.tables.log_periods import SpooledLog
+from calibrant.tables.logs import LogReader
 from calibrant.tables.part import fold
 
 if TYPE_CHECKING:
@@ -72,30 +74,35 @@ class Run:
         by = self._settled_groups(watching.by)
         unwatched = tuple(_lacking(policy.by if policy else (), by))
         as_of = None if labelling.as_of is None else read_moment(labelling.as_of, "--as-of")
-        reader = LogReader(
-            columns.request("monitor", files, by=by + unwatched, time=watching.time),
-            LabelRequest(labelling.labels, labelling.id, labelling.label_time, as_of),
-        )
-        log = reader.read()
-        for notice in reader.notices:
-            notify(notice)
-        unwatched = tuple(name for name in log.by if not _lacking((name,), unwatched))
-        feeding = Feeding(
-            self.monitor,
-            self.memory,
-            self._schedule(log, watching.every, labelling.mature_after, as_of),
-            partial(_probabilities, policy, columns.scale),
-            unwatched,
-            labelling.missing_means_no,
-            self.replace,
-        )
-        feeding.run(log)
+        every = self._settled_length(watching.every)
+        with ExitStack() as cleanup:
+            reader = LogReader(
+                columns.request("monitor", files, by=by + unwatched, time=watching.time),
+                LabelRequest(labelling.labels, labelling.id, labelling.label_time, as_of),
+                cleanup,
+            )
+            log = reader.read()
+            for notice in reader.notices:
+                notify(notice)
+            unwatched = tuple(name for name in log.groups if not _lacking((name,), unwatched))
+            feeding = Feeding(
+                self.monitor,
+                self.memory,
+                self._schedule(log, every, labelling.mature_after, as_of),
+                partial(_probabilities, policy, columns.scale),
+                has_outcomes=reader.labels.name is not None,
+                has_label_times=labelling.label_time is not None,
+                unwatched=unwatched,
+                missing_means_no=labelling.missing_means_no,
+                replace=self.replace,
+            )
+            feeding.run(cleanup.enter_context(closing(log.periods(feeding.schedule))))
         for notice in feeding.notices:
             notify(notice)
         self.left_out, self.delays = reader.left_out + feeding.left_out, feeding.delays
-        self.memory.by = [name for name in log.by if name not in unwatched]
-        if reader.outcome_name or not self.memory.subject:
-            names = reader.outcome_name or "outcomes to come", reader.forecast_name
+        self.memory.by = [name for name in log.groups if name not in unwatched]
+        if reader.labels.name or not self.memory.subject:
+            names = reader.labels.name or "outcomes to come", reader.forecast_name
             self.memory.subject = subject_of(*names, calibrated=bool(policy and policy.calibrator))
         self.memory.keep_in(self.monitor.history)
 
@@ -149,7 +156,7 @@ class Run:
             return (*stored, *_lacking(tuple(split_list(typed)), stored))
         return typed
 
-    def _schedule(self, log: Log, typed: str | None, wait: str | None, as_of: Any) -> Schedule:
+    def _settled_length(self, typed: str | None) -> Any:
         stored = period_length(self.memory.every or None)
         every = stored if typed is None else period_length(typed)
         if stored is not None and every != stored:
@@ -157,16 +164,19 @@ class Run:
                 f"This state has periods of --every {self.memory.every}, which cannot change. "
                 "Leave the option out, or name a new --state."
             )
-        chosen = default_length(log.time) if every is None else every
+        return every
+
+    def _schedule(self, log: SpooledLog, every: Any, wait: str | None, as_of: Any) -> Schedule:
+        chosen = log.default_length() if every is None else every
         self.memory.every = chosen if isinstance(chosen, str) else f"{chosen:.15g}"
         if every is None:
             notify(f"Using --every {self.memory.every}. A state keeps that for good.")
-        ends = [end for p in self.monitor.history.periods.values() for end in span_of(p)[1:]]
-        require_same_kind("the state", ends[0] if ends else None, log.time)
-        require_same_kind("--as-of", as_of, log.time)
+        ends = [end for p in self.monitor.history.periods.values() for end in span_of(p)]
+        for end in ends:
+            require_same_kind("the state", end, log.latest)
+        require_same_kind("--as-of", as_of, log.latest)
         if as_of is None:
-            dated = [times for times in (log.time, log.label_time) if times is not None]
-            as_of = np.fmax.reduce([*ends, *map(np.fmax.reduce, dated)])
+            as_of = np.fmax.reduce([*ends, *log.latest])
         return Schedule(chosen, as_of, None if wait is None else read_wait(wait, are_dates(as_of)))
 
 
@@ -183,12 +193,13 @@ def _lacking(names: Many, typed: Many) -> list[str]:
 
 
 def _probabilities(
-    policy: Policy | None, scale: Scale, values: Array, groups: dict[str, Array]
+    policy: Policy | None, scale: Scale, values: Array, groups: dict[str, Coded]
 ) -> Array:
     """Give the event's probability or, with more than two classes, that of each."""
     if policy is not None:
-        folded = {fold(name): column for name, column in groups.items()}
-        by = {name: folded[fold(name)] for name in policy.by}
+        folded = {fold(name): coded for name, coded in groups.items()}
+        coded = {name: folded[fold(name)] for name in policy.by}
+        by = {name: np.array(labels, object)[codes] for name, (codes, labels) in coded.items()}
         values, scale = policy.transform(values, by=by or None), "probability"
     if values.ndim == 1 or values.shape[1] == 2:
         return forecasts(values, scale)

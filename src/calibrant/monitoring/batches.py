@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,31 +14,50 @@ from calibrant.core.groups import Coded, encode
 from calibrant.core.sample import Sample
 from calibrant.core.validate import all_rows
 from calibrant.monitoring.history import WHOLE, SliceKey
-from calibrant.monitoring.summary import Batch
 
 
 @dataclass(frozen=True, eq=False)
 class Arrivals:
-    """One period's rows, validated. With many classes, slices are of the top label."""
+    """Rows of one period, validated. With many classes, slices are of the top label."""
 
     rows: Sample | ClassSample
     known: Flags
     groups: dict[str, Coded]
 
-    @cached_property
-    def event(self) -> Batch:
-        return Batch.of(event_of(self.rows), self.known)
+    @property
+    def event(self) -> Sample:
+        return event_of(self.rows)
 
-    def cuts(self) -> Iterator[tuple[Batch, Array, list[SliceKey]]]:
-        """Yield each event with its rows' codes, and the slice that each code stands for."""
-        event = self.event
-        together = np.zeros(len(event.forecast), np.intp)
-        yield event, together, [WHOLE]
-        for name, (codes, values) in self.groups.items():
-            yield event, codes, [(name, None if v is None else str(v)) for v in values]
+    @property
+    def event_count(self) -> int:
+        return 1 + len(self._classes)
+
+    def slice_keys(self) -> list[list[list[SliceKey]]]:
+        """Give, for each event and each of its cuts, the slice that each code stands for."""
+        groups = [
+            [(name, None if value is None else str(value)) for value in values]
+            for name, (_, values) in self.groups.items()
+        ]
+        classes: list[SliceKey] = [("forecast of class", str(label)) for label in self._classes]
+        return [[[WHOLE], *groups], *([[key]] for key in classes)]
+
+    def cuts(self) -> Iterator[tuple[Sample, list[Array]]]:
+        """Yield each event, with the rows' codes in each way of cutting it into slices."""
+        together = np.zeros(len(self.known), np.intp)
+        yield self.event, [together, *(coded.codes for coded in self.groups.values())]
         if isinstance(self.rows, ClassSample):
-            for label, one in zip(self.rows.labels, self.rows.each_class(), strict=True):
-                yield Batch.of(one, self.known), together, [("forecast of class", str(label))]
+            for one in self.rows.each_class():
+                yield one, [together]
+
+    def labelled_events(self) -> Iterator[Sample]:
+        """Yield each event's labelled rows, if there are any, without their clusters."""
+        if self.known.any():
+            for event, _ in self.cuts():
+                yield event._replace(cluster=None).take(self.known)
+
+    @property
+    def _classes(self) -> list[Any]:
+        return self.rows.labels if isinstance(self.rows, ClassSample) else []
 
 
 def arrivals(

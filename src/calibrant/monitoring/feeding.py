@@ -1,27 +1,45 @@
 """Feed a monitor a log of many periods."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
-from calibrant.core.arrays import Array, Flags, Floats, Ints
-from calibrant.core.class_sample import top_label
+from calibrant.core.arrays import Array, Flags, Floats
+from calibrant.core.class_sample import ClassSample
 from calibrant.core.errors import InputError, counted, listing
-from calibrant.core.groups import encode, rows_by_code
+from calibrant.core.groups import Coded, encode
 from calibrant.core.left_out import LeftOut
-from calibrant.core.sample import Sample
+from calibrant.monitoring.batches import Arrivals, arrivals
 from calibrant.monitoring.delays import Delay, delay_sums, delays_of
 from calibrant.monitoring.history import Period
 from calibrant.monitoring.log import ABSENT, Log
 from calibrant.monitoring.memory import Memory
 from calibrant.monitoring.monitor import Monitor
+from calibrant.monitoring.pieces import Pieces
 from calibrant.monitoring.replacing import Copy, beyond, compare, span_of, written
 from calibrant.monitoring.schedule import Schedule, are_dates
 from calibrant.monitoring.summary import CASES, UNLABELLED
 
 # From forecasts as they were logged, and their rows' groups, to the probabilities to watch.
-Transform = Callable[[Array, dict[str, Array]], Array]
+Transform = Callable[[Array, dict[str, Coded]], Array]
+
+
+@dataclass(frozen=True)
+class _Extent:
+    """A first look at a period. Its times are those of the rows that lie within it.
+
+    `moved` counts the others, which their clusters brought. `heaviest` is the largest weight.
+    """
+
+    first: Array
+    last: Array
+    rows: int
+    cases: int
+    moved: int
+    heaviest: float
 
 
 @dataclass
@@ -36,23 +54,32 @@ class Feeding:
     memory: Memory
     schedule: Schedule
     transform: Transform
+    has_outcomes: bool
+    has_label_times: bool
     unwatched: tuple[str, ...] = ()
     missing_means_no: bool = False
     replace: bool = False
     notices: list[str] = field(default_factory=list)
     left_out: list[LeftOut] = field(default_factory=list)
     delays: tuple[Delay, ...] = ()
+    _moved: int = 0
     _kept: dict[str, int] = field(default_factory=dict)
     _unseen: dict[str, int] = field(default_factory=dict)
     _thinned: list[str] = field(default_factory=list)
     _delay_sums: list[Floats] = field(default_factory=list)
 
-    def run(self, log: Log) -> None:
-        if self.missing_means_no and log.forecast.ndim > 1 and log.forecast.shape[1] > 2:
-            raise InputError("--missing-means-no needs one event. Leave it out for many classes.")
-        fed = {self._feed(log.take(rows), own, ripe) for rows, own, ripe in self._periods(log)}
+    def run(self, periods: Iterable[tuple[int, Pieces[Log]]]) -> None:
+        """Take each period's number and rows, in the order of time."""
+        fed = {self._feed(number, pieces) for number, pieces in periods}
+        if self._moved:
+            self.notices.append(
+                f"A cluster counts in one period only, so {counted(self._moved, 'row')} went to "
+                "the period in which their cluster first appears. If outcomes are fresh each time, "
+                "add the date to --cluster."
+            )
         if self._delay_sums:
-            self.delays = delays_of(np.sum(self._delay_sums, axis=0), are_dates(log.time))
+            in_days = are_dates(self.schedule.as_of)
+            self.delays = delays_of(np.sum(self._delay_sums, axis=0), in_days)
         self.left_out.append(LeftOut(sum(self._kept.values()), "in truncated copies of periods"))
         self.left_out.append(
             LeftOut(sum(self._unseen.values()), "that came after their period closed")
@@ -71,71 +98,31 @@ class Feeding:
         }
         self.notices += [f"{text}: {listing(found)}." for text, found in remarks.items() if found]
 
-    def _periods(self, log: Log) -> Iterator[tuple[Ints, Flags, Flags]]:
-        """Yield each period's rows, which of them lie within it, and which have matured."""
-        numbers = self.schedule.numbers(log.time)
-        numbers -= numbers.min()
-        codes, distinct = encode(numbers, "--time")
-        del numbers
-        own = home = codes = codes.astype(np.min_scalar_type(len(distinct)))
-        if log.cluster is not None:
-            first = np.full(log.cluster.max() + 1, len(distinct), own.dtype)
-            np.minimum.at(first, log.cluster, own)
-            home = first[log.cluster]
-            if moved := int((home != own).sum()):
-                self.notices.append(
-                    f"A cluster counts in one period only, so {counted(moved, 'row')} went to the "
-                    "period in which their cluster first appears. If outcomes are fresh each time, "
-                    "add the date to --cluster."
-                )
-        samples = np.empty(len(distinct), log.time.dtype)
-        samples[own] = log.time
-        matured = np.array([self.schedule.has_matured(time) for time in samples])
-        for code, rows in enumerate(rows_by_code(home, len(distinct))):
-            if len(rows):
-                yield rows, own[rows] == code, matured[own[rows]]
-
-    def _feed(self, rows: Log, within: Flags, matured: Flags) -> str:
-        first, last = rows.time[within].min(), rows.time[within].max()
-        label, history = self.schedule.label(first), self.monitor.history
-        is_judged = rows.outcome is not None and bool(matured[within].all())
+    def _feed(self, number: int, pieces: Pieces[Log]) -> str:
+        extent, history = _extent(pieces), self.monitor.history
+        label = self.schedule.label(extent.first)
+        self._moved += extent.moved
+        is_judged = self.has_outcomes and self.schedule.is_mature(number)
         stored = history.periods.get(label)
         copy = Copy.WHOLE
-        is_closed = stored is not None and self._is_closed(stored, is_judged)
+        is_closed = stored is not None and history.is_closed(stored, is_judged)
         if stored and is_closed:
-            self._unseen[label] = int(beyond(stored, rows.time[within]).sum())
+            unseen = (beyond(stored, _own_times(rows)).sum() for rows in pieces)
+            self._unseen[label] = int(sum(unseen))
         elif stored:
-            copy = self._compare(stored, first, last, rows.cases)
+            copy = self._compare(stored, extent.first, extent.last, extent.cases)
         if copy is Copy.TRUNCATED:
-            self._kept[label] = len(rows.time)
+            self._kept[label] = extent.rows
             return label
 
-        groups = {
-            name: np.array(values, object)[codes] for name, (codes, values) in rows.by.items()
-        }
-        forecast, outcome, labelled = self.transform(rows.forecast, groups), None, None
-        if is_judged and rows.outcome is not None:
-            labelled = rows.outcome >= 0
-            outcome = rows.outcome.clip(0)
-            self._add_delays(rows, outcome, forecast, labelled)
-            if self.missing_means_no:
-                labelled |= (rows.outcome == ABSENT) & matured
-            if rows.classes:
-                outcome = np.array(rows.classes, object)[outcome]
+        pieces = pieces.map(self._transformed)
+        if is_judged and self.has_label_times:
+            self._delay_sums.append(sum(map(_delay_sums, pieces), np.zeros(1)))
         if is_closed:
             return label
-        self.monitor.add(
-            outcome,
-            forecast,
-            period=label,
-            labelled=labelled,
-            by={name: column for name, column in groups.items() if name not in self.unwatched},
-            cluster=rows.cluster,
-            sample_weight=rows.weight,
-            count=rows.count,
-            classes=rows.classes,
-            span=(written(first), written(last)),
-        )
+        given = pieces.map(partial(self._arrivals, is_judged, extent.heaviest))
+        span = written(extent.first), written(extent.last)
+        self.monitor.add_pieces(given, label, is_judged, span)
         added = history.periods[label]
         if added is not stored and label in self.memory.unpriced:
             self.memory.unpriced.remove(label)
@@ -147,10 +134,25 @@ class Feeding:
             self._thinned.append(label)
         return label
 
-    def _is_closed(self, stored: Period, is_judged: bool) -> bool:
-        """Say whether the monitor will keep a period as it is, whatever it is given."""
-        has_ended = stored.watch < len(self.monitor.history.watches)
-        return not stored.is_pending and (has_ended or not is_judged)
+    def _transformed(self, rows: Log) -> Log:
+        if self.missing_means_no and rows.forecast.ndim > 1 and rows.forecast.shape[1] > 2:
+            raise InputError("--missing-means-no needs one event. Leave it out for many classes.")
+        watched = {name: coded for name, coded in rows.by.items() if name not in self.unwatched}
+        return replace(rows, forecast=self.transform(rows.forecast, rows.by), by=watched)
+
+    def _arrivals(self, is_judged: bool, heaviest: float, rows: Log) -> Arrivals:
+        known = None
+        if is_judged and rows.outcome is not None:
+            known = rows.outcome >= 0
+            if self.missing_means_no:
+                codes, periods = encode(rows.period - rows.home, "--time")
+                home = int(rows.home[0])
+                matured = np.array([self.schedule.is_mature(home + later) for later in periods])
+                known |= (rows.outcome == ABSENT) & matured[codes]
+        if rows.weight is not None:
+            # Every piece needs the same scale, and a power of two rescales exactly.
+            rows = replace(rows, weight=np.ldexp(rows.weight, -math.frexp(heaviest)[1]))
+        return _as_arrivals(rows, known)
 
     def _compare(self, stored: Period, first: Array, last: Array, cases: int) -> Copy:
         if self.replace:
@@ -162,17 +164,42 @@ class Feeding:
             self.memory.fullest[stored.label] = fullest
         return copy
 
-    def _add_delays(self, rows: Log, outcome: Array, forecast: Array, labelled: Flags) -> None:
-        if rows.label_time is None:
-            return
-        waits = (rows.label_time - rows.time) / (
-            np.timedelta64(1, "D") if are_dates(rows.time) else 1
-        )
-        if forecast.ndim > 1:
-            outcome, forecast = top_label(outcome, forecast)
-        dated = labelled & np.isfinite(waits)
-        sample = Sample(outcome, forecast, rows.weight, rows.count).take(dated)
-        self._delay_sums.append(delay_sums(waits[dated], sample))
+
+def _own_times(rows: Log) -> Array:
+    """Give the times of the rows that lie within the period in which they count."""
+    return rows.time if rows.cluster is None else rows.time[rows.period == rows.home]
+
+
+def _extent(pieces: Pieces[Log]) -> _Extent:
+    ends, size, cases, within, heaviest = [], 0, 0, 0, 0.0
+    for rows in pieces:
+        times = _own_times(rows)
+        ends += [times.min(), times.max()] if len(times) else []
+        size, cases, within = size + len(rows.time), cases + rows.cases, within + len(times)
+        heaviest = heaviest if rows.weight is None else max(heaviest, rows.weight.max())
+    return _Extent(min(ends), max(ends), size, cases, size - within, heaviest)
+
+
+def _as_arrivals(rows: Log, known: Flags | None) -> Arrivals:
+    """Reading has checked the weights and coded the groups, alike for all pieces."""
+    outcome = None if known is None or rows.outcome is None else rows.outcome.clip(0)
+    if outcome is not None and rows.classes:
+        outcome = np.array(rows.classes, object)[outcome]
+    given = arrivals(outcome, rows.forecast, known, None, None, None, None, rows.classes, None)
+    event = given.event._replace(
+        sampling_weight=rows.weight, cases=rows.count, cluster=rows.cluster
+    )
+    drawn = replace(given.rows, top=event) if isinstance(given.rows, ClassSample) else event
+    return Arrivals(drawn, given.known, rows.by)
+
+
+def _delay_sums(rows: Log) -> Floats:
+    assert rows.outcome is not None
+    assert rows.label_time is not None
+    waits = (rows.label_time - rows.time) / (np.timedelta64(1, "D") if are_dates(rows.time) else 1)
+    labelled = rows.outcome >= 0
+    dated = labelled & np.isfinite(waits)
+    return delay_sums(waits[dated], _as_arrivals(rows, labelled).event.take(dated))
 
 
 def _labelled(period: Period) -> float:

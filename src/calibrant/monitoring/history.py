@@ -61,6 +61,13 @@ class History:
     watches: list[Watch] = field(default_factory=list)
     settings: dict[str, str] = field(default_factory=dict)
 
+    def is_closed(self, stored: Period, is_judged: bool) -> bool:
+        """Say whether a period stays as it is when its rows come again, judged or not.
+
+        Ended watches are history, and a retry without labels must not erase those that came.
+        """
+        return not stored.is_pending and (stored.watch < len(self.watches) or not is_judged)
+
     def in_order(self) -> list[Period]:
         """Sort labels such as 2026-W9 by their numbers. Labels such as "Jan" stay as they came."""
         periods = list(self.periods.values())

@@ -1,4 +1,4 @@
-"""A log of predictions from many periods, with whatever labels have come."""
+"""Rows of a log of predictions, with whatever labels have come."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -14,16 +14,20 @@ ABSENT, UNKNOWN = -1, -2
 class Log:
     """Columns of equal length, with forecasts on the scale that the user stated.
 
-    `time` and `label_time` hold moments in UTC, or plain numbers. `outcome` holds 0 and 1, or
-    places among `classes`, and is None where the input has no outcomes at all.
+    `time` and `label_time` hold moments in UTC, or plain numbers. `period` numbers the period of
+    each row's time, and `home` that in which the row counts, which its cluster may make an earlier
+    one. `outcome` holds 0 and 1, or places among `classes`, and is None where the input has no
+    outcomes at all.
     """
 
     forecast: Array
     time: Array
+    period: Ints
+    home: Ints
     by: dict[str, Coded]
-    cluster: Ints | None
-    weight: Floats | None
-    count: Floats | None
+    cluster: Ints | None = None
+    weight: Floats | None = None
+    count: Floats | None = None
     outcome: Array | None = None
     label_time: Array | None = None
     classes: list[Any] | None = None

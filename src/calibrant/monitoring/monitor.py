@@ -10,26 +10,20 @@ from typing import Any, Self
 import numpy as np
 from filelock import FileLock, Timeout
 
-from calibrant.core.arrays import Column, Floats
-from calibrant.core.class_sample import ClassSample, Labels
+from calibrant.core.arrays import Column
+from calibrant.core.class_sample import Labels
 from calibrant.core.errors import InputError
 from calibrant.core.files import FilePath
 from calibrant.core.validate import require_fraction
 from calibrant.decisions.costs import Costs
 from calibrant.inference.verdict import default_tolerance
 from calibrant.monitoring.batches import Arrivals, arrivals
-from calibrant.monitoring.history import History, Period, SliceKey, Watch
+from calibrant.monitoring.history import History, Period, Watch
+from calibrant.monitoring.pieces import Pieces, one_piece
 from calibrant.monitoring.state import read_state, write_state
 from calibrant.monitoring.status import MonitorStatus, status_of
-from calibrant.monitoring.summary import (
-    CASES,
-    COLUMNS,
-    OBSERVED,
-    PREDICTED,
-    UNLABELLED,
-    histogram,
-    summarise,
-)
+from calibrant.monitoring.summary import CASES, OBSERVED, PREDICTED, UNLABELLED
+from calibrant.monitoring.totals import totals_of
 
 MAX_SLICES = 2_000
 # Periods times slices: ten years of days with 800 slices.
@@ -117,49 +111,35 @@ class Monitor:
         given = arrivals(
             y_true, y_prob, labelled, by, cluster, sample_weight, count, classes, positive
         )
-        is_many = isinstance(given.rows, ClassSample)
-        if is_many and self.costs is not None:
+        self.add_pieces(one_piece(given), str(period), y_true is not None, span)
+
+    def add_pieces(
+        self, pieces: Pieces[Arrivals], label: str, is_judged: bool, span: tuple[str, ...]
+    ) -> None:
+        """Do the work of `add` on validated rows. The command's may be too many to hold."""
+        totals, history = totals_of(pieces, self.costs, is_judged), self.history
+        if totals.is_many and self.costs is not None:
             raise InputError(
                 "A monitor's costs apply to one event. Leave them out for many classes."
             )
-        history, label = self.history, str(period)
         older = history.periods.get(label)
-        if (
-            older
-            and not older.is_pending
-            and (older.watch < len(history.watches) or y_true is None)
-        ):
-            # Ended watches are history, and a retry without labels must not erase those that came.
-            if y_true is not None and (cases := int(given.event.cases.sum())) > older.cases:
+        if older and history.is_closed(older, is_judged):
+            if is_judged and totals.cases > older.cases:
                 warnings.warn(
-                    f"{label} belongs to a watch that has ended, so its {cases - older.cases:,} "
-                    "further cases are left out. Give them a period of their own.",
-                    stacklevel=2,
+                    f"{label} belongs to a watch that has ended, so its "
+                    f"{totals.cases - older.cases:,} further cases are left out. Give them a "
+                    "period of their own.",
+                    stacklevel=3,
                 )
             return
-        keys, summaries = ([], np.empty((0, len(COLUMNS)))) if y_true is None else self._sum(given)
         slices = dict(history.slices)
-        numbers = np.array([slices.setdefault(key, len(slices)) for key in keys], np.intp)
+        numbers = np.array([slices.setdefault(key, len(slices)) for key in totals.keys], np.intp)
         _require_room(len(slices), len(history.periods) + (older is None))
-
-        event = given.event
-        counts, means = map(_rounded, histogram(event))
-        cases, watch = int(event.cases.sum()), len(history.watches)
         history.slices = slices
-        history.periods[label] = Period(
-            label, watch, cases, numbers, summaries, counts, means, span
-        )
-        if is_many:
+        kept = numbers, totals.summaries, totals.counts, totals.means
+        history.periods[label] = Period(label, len(history.watches), totals.cases, *kept, span)
+        if totals.is_many:
             history.settings["classes"] = "many"
-
-    def _sum(self, given: Arrivals) -> tuple[list[SliceKey], Floats]:
-        keys: list[SliceKey] = []
-        parts = []
-        for batch, codes, named in given.cuts():
-            keys += named
-            _require_room(len(keys), 1)
-            parts.append(summarise(batch, codes, len(named), self.costs))
-        return keys, _rounded(np.concatenate(parts))
 
     def status(self) -> MonitorStatus:
         """Judge the present watch."""
@@ -188,6 +168,7 @@ class Monitor:
         """Read a state that `save` wrote."""
         monitor = cls(costs=costs)
         monitor.history, monitor.tolerance = read_state(path)
+        _require_room(len(monitor.history.slices), len(monitor.history.periods))
         return monitor
 
     @classmethod
@@ -226,12 +207,6 @@ def _first_tolerance(history: History) -> float | None:
     predicted, observed = (float(labelled @ whole[:, c]) / n for c in (PREDICTED, OBSERVED))
     is_telling = n * min(observed, 1 - observed) >= _TELLING_EVENTS
     return default_tolerance(observed if is_telling else predicted, n)
-
-
-def _rounded(values: Floats) -> Floats:
-    """Keep nine digits, so that the order of rows leaves no trace and the file stays small."""
-    scale = 10.0 ** (8 - np.floor(np.log10(np.abs(values).clip(1e-3))).clip(max=8))
-    return np.asarray(np.round(values * scale) / scale + 0.0)
 
 
 def _require_room(slices: int, periods: int) -> None:

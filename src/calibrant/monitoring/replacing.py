@@ -27,7 +27,9 @@ def span_of(period: Period) -> list[Array]:
 
 def beyond(stored: Period, times: Array) -> Flags:
     """Mark the times that lie outside those of the stored rows."""
-    start, end = span_of(stored) or (times.min(), times.max())
+    if not stored.span:
+        return np.zeros(len(times), bool)
+    start, end = span_of(stored)
     return np.asarray((times < start) | (times > end))
 
 

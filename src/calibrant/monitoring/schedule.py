@@ -15,7 +15,6 @@ from calibrant.core.errors import InputError
 _DURATION = re.compile(r"(\d{1,5}(?:\.\d+)?)\s*(h|hours?|d|days?|w|weeks?)?")
 _SECONDS = {"h": 3_600, "d": 86_400, "w": 604_800}
 _YEARS = {"year": 1.0, "decade": 10.0}
-_CUT_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +27,7 @@ class Schedule:
 
     def numbers(self, times: Array) -> Array:
         """Number each time's period."""
-        numbers = np.empty(len(times), np.int64)
-        for start in range(0, len(times), _CUT_AT_ONCE):
-            some = slice(start, start + _CUT_AT_ONCE)
-            numbers[some] = self._cut(times[some])[0]
-        return numbers
+        return self._cut(times)[0]
 
     def label(self, time: Any) -> str:
         (number,), span_of = self._cut(np.array([time]))
@@ -40,10 +35,14 @@ class Schedule:
 
     def has_matured(self, time: Any) -> bool:
         """Say whether the period of this time ended at least `wait` before `as_of`."""
+        return self.is_mature(int(self.numbers(np.array([time]))[0]))
+
+    def is_mature(self, period: int) -> bool:
+        """Say the same of the period that has this number."""
         if self.wait is None:
             return True
-        after = int(self.numbers(np.array([time]))[0]) + 1
-        if are_dates(time):
+        after = period + 1
+        if are_dates(self.as_of):
             return bool(start_of(after, self.every) + self.wait <= self.as_of)
         return bool(after * _YEARS.get(self.every, self.every) + self.wait <= self.as_of)
 

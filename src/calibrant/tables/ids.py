@@ -1,19 +1,17 @@
 """Ids, which tell a repeated prediction from a new one and tie labels to predictions."""
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 import polars as pl
 
-from calibrant.core.arrays import Array, Ints
-from calibrant.tables.table import Column
-from calibrant.tables.text import blank, to_text
+from calibrant.core.arrays import Ints
+from calibrant.core.errors import counted, listing
+from calibrant.tables.table import Column, Table
+from calibrant.tables.text import to_text
 
-NO_ROW = -1
+EXAMPLES = 3
 
 _WHOLE_WITH_POINT = r"^(0|-?[1-9]\d*)\.0+$"
-_AT_ONCE = 1 << 20
+_LINE_BITS = 40
 
 
 def to_ids(column: Column) -> pl.Series:
@@ -39,50 +37,33 @@ def _without_point(text: pl.Series) -> pl.Series:
     )
 
 
-def as_integers(*ids: pl.Series) -> list[pl.Series]:
-    """Number the ids of several files alike."""
-    if all(column.dtype == pl.Int64 for column in ids):
-        return list(ids)
-    text = pl.concat([column.cast(pl.String) for column in ids])
-    # Ranking text is exact but slow, so hashes stand in unless two different ids share one.
-    numbers = blank(text.hash().reinterpret(signed=True), text.is_null())
-    if _collide(text, numbers):
-        numbers = text.rank("dense").cast(pl.Int64)
-    starts = np.cumsum([0, *map(len, ids)]).tolist()
-    return [numbers.slice(start, len(column)) for start, column in zip(starts, ids, strict=False)]
+class Places:
+    """Where rows are in their files, as numbers that outlive the batch."""
+
+    def __init__(self) -> None:
+        self._files: dict[tuple[str, str], int] = {}
+
+    def of(self, table: Table) -> Ints:
+        numbers = []
+        for part in table.parts:
+            file, lines = (
+                self._files.setdefault((part.source, part.unit), len(self._files)),
+                part.lines,
+            )
+            if isinstance(lines, range):
+                own = np.arange(lines.start, lines.stop, lines.step)
+            else:
+                own = np.asarray(lines, np.int64)
+            numbers.append(own + (file << _LINE_BITS))
+        return np.take(np.concatenate(numbers), table.kept.to_numpy())
+
+    def describe(self, place: int) -> str:
+        file, line = divmod(place, 1 << _LINE_BITS)
+        source, unit = list(self._files)[file]
+        return f"{unit} {line}" + f" of {source}" * (len(self._files) > 1)
 
 
-def _collide(text: pl.Series, hashes: pl.Series) -> bool:
-    rows, others = Index.of(hashes).repeats()
-    pieces = (slice(start, start + _AT_ONCE) for start in range(0, len(rows), _AT_ONCE))
-    return any((text.gather(rows[some]) != text.gather(others[some])).any() for some in pieces)
-
-
-@dataclass(frozen=True, eq=False)
-class Index:
-    """Integer ids in order, and the row of each. Sorting needs far less memory than hashing."""
-
-    ids: Array
-    rows: Array
-
-    @classmethod
-    def of(cls, ids: pl.Series) -> Self:
-        present = ids.drop_nulls().to_numpy()
-        order = np.argsort(present).astype(np.int32)
-        rows = ids.is_not_null().arg_true().to_numpy()[order] if ids.has_nulls() else order
-        return cls(present[order], rows)
-
-    def repeats(self) -> tuple[Ints, Ints]:
-        """Give the rows that repeat an id, and for each another row that has it."""
-        places = np.flatnonzero(self.ids[1:] == self.ids[:-1])
-        return self.rows[places + 1], self.rows[places]
-
-    def find(self, ids: pl.Series) -> Array:
-        """Give the row of each id that is no repeat, or `NO_ROW`."""
-        found = np.full(len(ids), NO_ROW, np.int32)
-        for start in range(0, len(ids) if len(self.ids) else 0, _AT_ONCE):
-            some = Index.of(ids.slice(start, _AT_ONCE))
-            places = np.searchsorted(self.ids, some.ids).clip(max=len(self.ids) - 1)
-            matched = self.ids[places] == some.ids
-            found[start + some.rows[matched]] = self.rows[places[matched]]
-        return found
+def rows_error(subject: object, problem: str, rows: int, examples: list[str], cure: str) -> str:
+    """Word an error as `Column.error` does, for rows that are no longer at hand."""
+    shown = listing(examples[:EXAMPLES], total=rows)
+    return f"{subject} is {problem} in {counted(rows, 'row')}: {shown}.\n{cure}"

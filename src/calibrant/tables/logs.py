@@ -1,217 +1,166 @@
 """From files of predictions and of labels to the log that a monitor is fed."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import cache, partial
 
-import numpy as np
 import polars as pl
 
-from calibrant.core.arrays import Flags
+from calibrant.core.arrays import Array
 from calibrant.core.errors import InputError, listing
 from calibrant.core.left_out import LeftOut
-from calibrant.monitoring.log import ABSENT, UNKNOWN, Log
-from calibrant.monitoring.schedule import require_same_kind
-from calibrant.tables.classes import join_classes
-from calibrant.tables.defaults import choose_columns, choose_probability
-from calibrant.tables.expressions import split_list
-from calibrant.tables.forecasts import check_scale, rows_with, to_forecasts
-from calibrant.tables.ids import NO_ROW, Index, as_integers, to_ids
-from calibrant.tables.labels import Labels, read_class_codes, read_events
-from calibrant.tables.lean import read_clusters, read_column, read_groups, read_times, uncached
-from calibrant.tables.request import SCALE_OPTIONS, Request
-from calibrant.tables.rows import apply_where, select_all, to_amounts
-from calibrant.tables.table import Column, Table, open_table
-from calibrant.tables.wording import choices, shown
+from calibrant.monitoring.log import ABSENT
+from calibrant.tables.expressions import select
+from calibrant.tables.ids import Places, to_ids
+from calibrant.tables.joining import Join
+from calibrant.tables.labels import LabelReader, LabelRequest
+from calibrant.tables.log_periods import SpooledLog
+from calibrant.tables.predictions import PredictionReader
+from calibrant.tables.request import Request
+from calibrant.tables.rows import apply_where
+from calibrant.tables.spool import Spool
+from calibrant.tables.stream import is_large, read_tables
+from calibrant.tables.table import Table, open_table
+from calibrant.tables.wording import shown
+
+BATCH_ROWS = 1 << 19
+
+_EXCLUDED = "excluded by --where"
 
 
-@dataclass(frozen=True)
-class LabelRequest:
-    """Where labels come from: `files`, or else the predictions' own. Those after `as_of` wait."""
-
-    files: tuple[str, ...] = ()
-    id: str | None = None
-    time: str | None = None
-    as_of: Any = None
-
-
-@dataclass
 class LogReader:
-    """One reading, and what the user should know about it."""
+    """One reading, and what the user should know about it. `cleanup` closes temporary files."""
 
-    request: Request
-    source: LabelRequest
-    forecast_name: str = ""
-    outcome_name: str | None = None
-    left_out: list[LeftOut] = field(default_factory=list)
-    notices: list[str] = field(default_factory=list)
+    def __init__(self, request: Request, source: LabelRequest, cleanup: ExitStack) -> None:
+        self.request, self.source, self.cleanup = request, source, cleanup
+        self.left_out: list[LeftOut] = []
+        self.notices: list[str] = []
+        self.predictions = PredictionReader(request, self._kept_again)
+        holders = partial(self._tables, source.files) if source.files else self._kept_again
+        self.labels = LabelReader(request, source, self.predictions, holders)
+        self._is_large = cache(is_large)
+        self._places = Places()
+        self._first_ids: list[object] = []
+        self._id_name = ""
 
-    def read(self) -> Log:
+    @property
+    def forecast_name(self) -> str:
+        return listing([column.name for column in self.predictions.forecasts])
+
+    def read(self) -> SpooledLog:
         if self.source.files and self.source.id is None:
             raise InputError("--labels needs --id: the column that both kinds of file share.")
-        table, excluded = apply_where(self._open(self.request.files), self.request.where)
-        self.left_out += excluded
-        table, columns, log = self._predictions(table)
-        holder = self._open(self.source.files) if self.source.files else table
-        try:
-            labels, classes = self._labels(holder, columns, log)
-        except InputError as error:
-            if holder is table or "--where" not in str(error):
-                raise
-            raise _without_where(error) from error
-        repeated = None
+        rows = self._read_predictions()
+        labels = self._read_labels() if self.source.files else None
+        self.predictions.settle()
+        self.labels.settle()
+        self.notices = [*dict.fromkeys(self.notices), *self.predictions.notices]
+        self.notices += self.labels.notices
+        late = self._settle(rows, labels)
         if self.source.id is not None:
-            labels, repeated = self._join(table, holder, self.source.id, log, labels)
-        if labels is not None:
-            self.left_out += labels.left_out
-            log = replace(log, outcome=labels.codes, label_time=labels.times, classes=classes)
-        return log if repeated is None or not repeated.any() else log.take(~repeated)
+            rows, (repeated, *others) = self._join(rows, labels)
+            late = [repeated, *late, *others]
+        self.left_out += late
+        rows = self.predictions.clusters.numbered(rows)
+        groups = {name: coded.values for name, coded in self.predictions.groups.items()}
+        return SpooledLog(rows, groups, self.labels.classes, _latest(rows))
 
-    def _open(self, files: tuple[str, ...]) -> Table:
-        table = open_table(files, sheet=self.request.sheet, date_format=self.request.date_format)
-        self.notices += [notice for part in table.parts for notice in part.notices]
-        return table
-
-    def _predictions(self, table: Table) -> tuple[Table, list[Column], Log]:
-        """Read all but the outcome, and leave out the rows that cannot be used."""
-        request = self.request
-        if request.time is None:
-            raise InputError(
-                "Say when each forecast was made, with --time. " + choices("columns", table.names)
-            )
-        option = SCALE_OPTIONS[request.scale]
-        columns = select_all(uncached(table), option, self._forecast_texts(table))
-        self.forecast_name = listing([column.name for column in columns])
-        values = [to_forecasts(column) for column in columns]
-        time = read_times(table, "--time", request.time)
-        weight, count = (
-            None if text is None else to_amounts(read_column(table, option, text), whole=whole)
-            for option, text, whole in (
-                ("--weight", request.weight, False),
-                ("--count", request.count, True),
-            )
-        )
-        gaps = [("with no forecast", rows_with(np.isnan(v)).to_numpy()) for v in values]
-        gaps.append(("with no time", ~np.isfinite(time)))
-        gaps += [("with a weight or count of 0", a == 0) for a in (weight, count) if a is not None]
-        keep = self._complete(gaps)
-        if not keep.all():
-            table, columns = (
-                table.filter(pl.Series(keep)),
-                [c.filter(pl.Series(keep)) for c in columns],
-            )
-            values, time = [forecast[keep] for forecast in values], time[keep]
-            weight, count = (None if a is None else a[keep] for a in (weight, count))
-        for place, column in enumerate(columns):
-            values[place], repairs = check_scale(column, values[place], request.scale)
-            self.notices += repairs
-        is_vector = len(values) == 1 and values[0].ndim == 1
-        forecast = values[0] if is_vector else join_classes(columns, values, request)
-        cluster = read_clusters(table, request.cluster)
-        log = Log(forecast, time, read_groups(table, "--by", request.by), cluster, weight, count)
-        table = uncached(table)
-        return table, [replace(c, values=c.values.clear(), table=table) for c in columns], log
-
-    def _forecast_texts(self, table: Table) -> list[str]:
-        if texts := split_list(self.request.forecasts, table):
-            return texts
-        texts, notices = choose_probability(table)
-        if not texts:
-            raise InputError(
-                "Say which column holds the forecast, with --prob or --logit. "
-                + choices("columns", table.names)
-            )
-        self.notices += notices
-        return texts
-
-    def _complete(self, gaps: list[tuple[str, Flags]]) -> Flags:
-        keep, lost = np.ones(len(gaps[0][1]), bool), dict[str, int]()
-        for reason, missing in gaps:
-            lost[reason] = lost.get(reason, 0) + int((keep & missing).sum())
-            keep &= ~missing
-        dropped = [LeftOut(rows, reason) for reason, rows in lost.items() if rows]
-        if not keep.any():
-            raise InputError(f"No rows are left: {listing(dropped)}. Check the columns.")
-        self.left_out += dropped
-        return keep
-
-    def _labels(
-        self, table: Table, forecasts: list[Column], log: Log
-    ) -> tuple[Labels | None, list[Any] | None]:
-        request, source = self.request, self.source
-        try:
-            _, self.outcome_name, chosen = choose_columns(table, request, [self.forecast_name])
-        except InputError:
-            cure = f"Name their column with --outcome. {choices('columns', table.names)}"
-            if source.files or source.time:
-                raise InputError(f"It is unclear where the labels are. {cure}") from None
-            self.notices.append("No --outcome or --labels, so these periods are pending.")
-            return None, None
-        classes, text = None, self.outcome_name
-        if log.forecast.ndim == 1:
-            codes, merged = read_events(uncached(table), text, request.positive)
-            chosen += merged
+    def _tables(self, files: tuple[str, ...], task: str = "Reading") -> Iterator[Table]:
+        """Yield batches or, if the files are small, the whole, where SQL may sum up rows."""
+        sheet, form = self.request.sheet, self.request.date_format
+        if self._is_large(files):
+            tables = read_tables(files, sheet=sheet, date_format=form, rows=BATCH_ROWS, task=task)
         else:
-            size = log.forecast.shape[1]
-            codes, classes = read_class_codes(uncached(table), text, forecasts, size, request)
-        self.notices += chosen
-        times = None if source.time is None else read_times(table, "--label-time", source.time)
-        if times is not None:
-            require_same_kind("--label-time", times, log.time)
-            require_same_kind("--as-of", source.as_of, log.time)
-        return Labels(codes, times).known_by(source.as_of), classes
+            tables = iter([open_table(files, sheet=sheet, date_format=form)])
+        for table in tables:
+            self.notices += {notice for part in table.parts for notice in part.notices}
+            yield table
 
-    def _join(
-        self, table: Table, holder: Table, text: str, log: Log, labels: Labels | None
-    ) -> tuple[Labels | None, Flags]:
-        """Move each label to its prediction, and mark the predictions that repeat another."""
-        apart = holder is not table
-        tables = [table, holder] if apart else [table]
-        ids = as_integers(*(to_ids(read_column(one, "--id", text)) for one in tables))
-        unnamed = ids[0].is_null().to_numpy()
-        index = Index.of(ids.pop(0) if apart else ids[0])
-        repeated = _repeated(table, text, log, index)
-        self.left_out.append(LeftOut(int(repeated.sum()), "of predictions given before"))
-        if labels is None or not (apart or repeated.any()):
-            return labels, repeated
-        rows = index.find(ids.pop())
-        if not apart:
-            rows[unnamed] = np.flatnonzero(unnamed)
-        elif (rows == NO_ROW).all():
-            ours, theirs = (shown(read_column(one, "--id", text).values[0]) for one in tables)
+    def _spool(self, files: tuple[str, ...]) -> Spool:
+        return Spool(self.cleanup, is_small=not self._is_large(files))
+
+    def _kept(self, table: Table) -> Table:
+        try:
+            return apply_where(table, self.request.where)[0]
+        except InputError as error:
+            if not (table.is_batch and str(error).startswith("No rows are left")):
+                raise
+            return table.filter(pl.repeat(False, len(table), eager=True))
+
+    def _kept_again(self) -> Iterator[Table]:
+        return filter(len, map(self._kept, self._tables(self.request.files)))
+
+    def _read_predictions(self) -> Spool:
+        rows, excluded = self._spool(self.request.files), 0
+        for whole in self._tables(self.request.files, "Reading predictions"):
+            table = self._kept(whole)
+            excluded += len(whole) - len(table)
+            table, columns = self.predictions.read(table) if len(table) else (table, {})
+            if not len(table):
+                continue
+            if not self.source.files:
+                columns |= self.labels.read(table)
+            if self.source.id is not None:
+                columns["id"] = self._ids(table, is_first=not len(rows))
+                columns["place"] = pl.Series(self._places.of(table))
+            rows.add(pl.DataFrame(columns))
+        lost = {_EXCLUDED: excluded, **self.predictions.lost}
+        self.left_out += [LeftOut(count, reason) for reason, count in lost.items() if count]
+        if not len(rows):
+            check = "the columns" if self.predictions.lost else "its values and their letter case"
+            raise InputError(f"No rows are left: {listing(self.left_out)}. Check {check}.")
+        return rows
+
+    def _read_labels(self) -> Spool:
+        labels = self._spool(self.source.files)
+        for table in self._tables(self.source.files, "Reading labels"):
+            columns = self.labels.read(table)
+            labels.add(pl.DataFrame(columns | {"id": self._ids(table, is_first=not len(labels))}))
+        return labels
+
+    def _ids(self, table: Table, *, is_first: bool) -> pl.Series:
+        assert self.source.id is not None
+        column = select(table, "--id", self.source.id)
+        if is_first:
+            self._first_ids.append(column.values[0])
+            self._id_name = self._id_name or str(column)
+        return to_ids(column)
+
+    def _settle(self, rows: Spool, labels: Spool | None) -> list[LeftOut]:
+        """Have the spools give what their codes mean. Count the labels that have not arrived."""
+        holder = rows if labels is None else labels
+        holder.then(self.labels.settled)
+        late = []
+        if self.source.time is not None and self.source.as_of is not None:
+            is_later = (pl.col("label_time") > self.source.as_of.item()).fill_null(False)
+            is_late = is_later & (pl.col("outcome") != ABSENT)
+            count = sum(piece.select(is_late.sum()).item() for piece in holder)
+            late = [LeftOut(count, "of labels dated after --as-of")]
+            arrived = pl.when(is_late).then(pl.lit(ABSENT, pl.Int16)).otherwise("outcome")
+            holder.then(lambda frame: frame.with_columns(outcome=arrived))
+        rows.then(self.predictions.settled)
+        if labels is not None and rows.schema["id"] != labels.schema["id"]:
+            for spool in (rows, labels):
+                spool.then(lambda frame: frame.cast({"id": pl.String}))
+        return late
+
+    def _join(self, rows: Spool, labels: Spool | None) -> tuple[Spool, list[LeftOut]]:
+        compared = {n: n for n in ("forecast", "time", "weight", "count") if n in rows.schema}
+        groups = enumerate(self.predictions.groups)
+        compared |= {f"by {i}": f"value of {shown(name)}" for i, name in groups}
+        join = Join(self._id_name, compared, self._places)
+        joined = join.run(rows, labels)
+        if labels is not None and not join.has_matched:
+            ours, theirs = map(shown, self._first_ids)
             raise InputError(
-                f"No label has the id of any prediction: --id {shown(text)} starts with {ours} in "
+                f"No label has the id of any prediction: {self._id_name} starts with {ours} in "
                 f"the predictions, and {theirs} in the labels. Check that both spell ids alike. "
                 "If no label has come yet, leave out --labels and --outcome."
             )
-        labels = labels.joined(rows, len(table), count_repeats=apart)
-        # No label could find these rows, so its absence says nothing.
-        labels.codes[unnamed & apart & (labels.codes == ABSENT)] = UNKNOWN
-        return labels, repeated
+        return joined, join.left_out
 
 
-def _without_where(error: InputError) -> InputError:
-    """Replace the advice to use --where, which does not reach the labels' files."""
-    fault, *cures = str(error).split("\n")
-    blank = 'To ignore a label, blank it, as in --outcome "NULLIF(y, 0.5)"'
-    return InputError("\n".join([fault, blank, *(cure for cure in cures if "--where" not in cure)]))
-
-
-def _repeated(table: Table, text: str, log: Log, index: Index) -> Flags:
-    """Mark exact repeats, and refuse an id that stands for different predictions."""
-    rows, others = index.repeats()
-    parts = {"forecast": log.forecast, "time": log.time, "weight": log.weight, "count": log.count}
-    parts |= {f"value of {shown(name)}": coded.codes for name, coded in log.by.items()}
-    marks = np.zeros(len(table), bool)
-    for name, part in parts.items():
-        if part is not None and len(rows):
-            differs = rows_with(part[rows] != part[others]).to_numpy()
-            if differs.any():
-                marks[rows[differs]] = marks[others[differs]] = True
-                raise read_column(table, "--id", text).error(
-                    pl.Series(marks),
-                    f"repeated with another {name}",
-                    "An id must stand for one prediction. Keep one of each with --where, or join "
-                    """columns into an id, as in --id "customer || '/' || day".""",
-                )
-    marks[rows] = True
-    return marks
+def _latest(rows: Spool) -> Array:
+    names = [name for name in ("time", "label_time") if name in rows.schema]
+    ends = pl.concat(piece.select(pl.col(names).max()) for piece in rows).max()
+    return pl.concat(ends.get_columns()).drop_nulls().to_numpy()
