@@ -95,7 +95,7 @@ def test_a_signal_while_waiting_for_input(number):
         # This is more than a pipe holds, so it returns only once the command is reading.
         running.stdin.write(ROWS.encode() * 500)
         running.stdin.flush()
-        assert len(files()) > len(before)
+        assert any(Path().glob(".*.tmp"))
         state = Path(f"/proc/{running.pid}/stat")
         while state.read_text().rpartition(") ")[2][0] not in "SZ":
             os.sched_yield()

@@ -1,11 +1,13 @@
 """The options that say what a decision rule is for."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 
+from calibrant.cli.shares import read_share
 from calibrant.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -101,8 +103,9 @@ def _number(text: str) -> float | None:
 def _share(option: str, text: str | None) -> float | None:
     if text is None:
         return None
-    # Moving the point in the text keeps 7% from becoming 0.07000000000000001.
-    share = _number(re.sub(r"\s*%\s*$", "e-2", text))
+    share = None
+    with suppress(ValueError):
+        share = read_share(text)
     if share is None or not 0 < share <= 1:
         raise InputError(f"{option} must be a share, such as 50% or 0.5; got {text!r}.")
     return share

@@ -1,5 +1,6 @@
 """The commands, gathered under one name."""
 
+import sys
 from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
@@ -13,6 +14,7 @@ from calibrant.cli.demo import demo
 from calibrant.cli.export import export
 from calibrant.cli.fit import fit
 from calibrant.cli.lab import lab
+from calibrant.cli.messages import reworded
 from calibrant.cli.monitor import monitor
 from calibrant.core.errors import InputError
 
@@ -46,3 +48,6 @@ def run(arguments: Sequence[str] | None) -> int:
         return int(app(arguments, exit_on_error=False, print_error=False) or 0)
     except CycloptsError as error:
         raise InputError(str(error)) from error
+    except InputError as error:
+        words = sys.argv[1:] if arguments is None else arguments
+        raise InputError(reworded(str(error), words)) from error

@@ -8,6 +8,7 @@ from cyclopts import Parameter
 from calibrant.cli import exits
 from calibrant.cli.options import QUESTIONS, Columns, design_of
 from calibrant.cli.outputs import Outputs
+from calibrant.cli.shares import SHARE
 
 if TYPE_CHECKING:
     from calibrant.tables import Rows
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 def compare(
     *files: str,
     columns: Columns = Columns(),
-    tolerance: Annotated[float | None, Parameter(group=QUESTIONS)] = None,
+    tolerance: Annotated[float | None, SHARE, Parameter(group=QUESTIONS)] = None,
     outputs: Outputs = Outputs(),
 ) -> int:
     """Compare several models on the same rows.

@@ -10,6 +10,7 @@ from cyclopts import Group, Parameter
 from calibrant.cli import exits
 from calibrant.cli.options import OUTPUT, Columns, Many
 from calibrant.cli.outputs import Outputs
+from calibrant.cli.shares import SHARE
 from calibrant.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ def monitor(
     watching: Watching = Watching(),
     labelling: Labelling = Labelling(),
     state: Annotated[str | None, _Kept] = None,
-    tolerance: Annotated[float | None, _Kept] = None,
+    tolerance: Annotated[float | None, SHARE, _Kept] = None,
     acknowledge: Annotated[bool, _Kept] = False,
     replace: Annotated[bool, _Kept] = False,
     outputs: Outputs = Outputs(),

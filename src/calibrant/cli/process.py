@@ -4,8 +4,9 @@ import faulthandler
 import os
 import signal
 import sys
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from types import FrameType
 
 _STOPPING = [signal.Signals[n] for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
@@ -17,12 +18,15 @@ received: list[int] = []
 @contextmanager
 def unwinding_on_signals() -> Iterator[None]:
     """Treat a request to end like Ctrl-C, so that drafts and temporary files are removed."""
-    _handle_with(_interrupt)
-    try:
+    with ExitStack() as at_end:
+        # A signal can cut short the removal of a temporary folder, so all go in one that is removed
+        # last. Most commands need none, and still run where none can be made.
+        with suppress(OSError):
+            tempfile.tempdir = at_end.enter_context(tempfile.TemporaryDirectory())
+        # Once the command has ended, nothing would catch an interrupt.
+        at_end.callback(_handle_with, signal.SIG_IGN)
+        _handle_with(_interrupt)
         yield
-    finally:
-        # From here nothing is left to remove, and nothing would catch an interrupt.
-        _handle_with(signal.SIG_DFL)
 
 
 def _handle_with(handler: "signal._HANDLER") -> None:
