@@ -185,3 +185,9 @@ def test_a_full_disk_gets_a_cure(streaming, watch, log, monkeypatch):
     with streaming():
         run = watch(log())
     assert (run.code, "TMPDIR" in run.err) == (2, True)
+
+
+def test_the_labels_options_are_tried_before_the_predictions_are_read(streaming, watch, log):
+    with streaming() as files:
+        run = watch(log(), "--outcome y>avg(y)", log().select("id", "y"))
+    assert ("depends on other rows" in run.err, files) == (True, [])

@@ -1,7 +1,7 @@
 """From files of predictions and of labels to the log that a monitor is fed."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing
 from functools import cache, partial
 
 import polars as pl
@@ -10,20 +10,22 @@ from calibrant.core.arrays import Array
 from calibrant.core.errors import InputError, listing
 from calibrant.core.left_out import LeftOut
 from calibrant.monitoring.log import ABSENT
-from calibrant.tables.expressions import select
+from calibrant.tables.expressions import select, split_list
 from calibrant.tables.ids import Places, to_ids
 from calibrant.tables.joining import Join
 from calibrant.tables.labels import LabelReader, LabelRequest
 from calibrant.tables.log_periods import SpooledLog
 from calibrant.tables.predictions import PredictionReader
 from calibrant.tables.request import Request
-from calibrant.tables.rows import apply_where
+from calibrant.tables.rows import NoRowsError, apply_where
 from calibrant.tables.spool import Spool
 from calibrant.tables.stream import is_large, read_tables
 from calibrant.tables.table import Table, open_table
 from calibrant.tables.wording import shown
 
 BATCH_ROWS = 1 << 19
+# A forecast with more columns than this is read in shorter batches.
+_FEW_CLASSES = 8
 
 _EXCLUDED = "excluded by --where"
 
@@ -50,6 +52,8 @@ class LogReader:
     def read(self) -> SpooledLog:
         if self.source.files and self.source.id is None:
             raise InputError("--labels needs --id: the column that both kinds of file share.")
+        if self.source.files and self._is_large(self.source.files):
+            self._try_label_options()
         rows = self._read_predictions()
         labels = self._read_labels() if self.source.files else None
         self.predictions.settle()
@@ -65,15 +69,19 @@ class LogReader:
         groups = {name: coded.values for name, coded in self.predictions.groups.items()}
         return SpooledLog(rows, groups, self.labels.classes, _latest(rows))
 
-    def _tables(self, files: tuple[str, ...], task: str = "Reading") -> Iterator[Table]:
+    def _tables(
+        self, files: tuple[str, ...], task: str = "Reading"
+    ) -> Generator[Table, None, None]:
         """Yield batches or, if the files are small, the whole, where SQL may sum up rows."""
         sheet, form = self.request.sheet, self.request.date_format
         if self._is_large(files):
-            tables = read_tables(files, sheet=sheet, date_format=form, rows=BATCH_ROWS, task=task)
+            width = max(len(split_list(self.request.forecasts)), _FEW_CLASSES)
+            rows = max(BATCH_ROWS * _FEW_CLASSES // width, 1)
+            tables = read_tables(files, sheet=sheet, date_format=form, rows=rows, task=task)
         else:
             tables = iter([open_table(files, sheet=sheet, date_format=form)])
         for table in tables:
-            self.notices += {notice for part in table.parts for notice in part.notices}
+            self.notices += [notice for part in table.parts for notice in part.notices]
             yield table
 
     def _spool(self, files: tuple[str, ...]) -> Spool:
@@ -82,13 +90,22 @@ class LogReader:
     def _kept(self, table: Table) -> Table:
         try:
             return apply_where(table, self.request.where)[0]
-        except InputError as error:
-            if not (table.is_batch and str(error).startswith("No rows are left")):
+        except NoRowsError:
+            if not table.is_batch:
                 raise
             return table.filter(pl.repeat(False, len(table), eager=True))
 
     def _kept_again(self) -> Iterator[Table]:
         return filter(len, map(self._kept, self._tables(self.request.files)))
+
+    def _try_label_options(self) -> None:
+        """Refuse what cannot be read in batches now, and not after all the predictions."""
+        typed = {"--outcome": self.request.outcome, "--label-time": self.source.time}
+        with closing(self._tables(self.source.files)) as tables:
+            first = next(tables)
+            for option, text in (typed | {"--id": self.source.id}).items():
+                for part in split_list([text or ""], first):
+                    select(first, option, part)
 
     def _read_predictions(self) -> Spool:
         rows, excluded = self._spool(self.request.files), 0
