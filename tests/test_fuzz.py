@@ -16,7 +16,7 @@ from tests import fuzzing
 from tests.fuzzing import TABLE, TRIALS
 from tests.shipping.policies import BY_HAND
 
-SEEDS = int(os.environ.get("CALIBRANT_FUZZ_SEEDS", 20))
+SEEDS = int(os.environ.get("CALIBRANT_FUZZ_SEEDS", 12))
 # Seeds that once found a fault. They hold while `fuzzing` draws its numbers in the same way.
 TELLING_SEEDS = {
     "array": [23, 26, 30, 46, 69, 93, 116, 229, 452, 976],

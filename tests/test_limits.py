@@ -20,7 +20,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's l
 
 CAPPED = """
 import contextlib, io, json, resource, sys
-resource.setrlimit(resource.RLIMIT_DATA, (3 << 29,) * 2)
+resource.setrlimit(resource.RLIMIT_DATA, (1 << 30,) * 2)
 resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 import numpy as np
 import calibrant as cal

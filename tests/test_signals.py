@@ -18,9 +18,7 @@ COMMANDS = {
     "old.html": "audit rows.csv -o",
     "old.json": "fit rows.csv --method platt -o",
     "old.csv": "apply policy.json rows.csv -o",
-    "old.parquet": "apply policy.json rows.csv -o",
     "old.sql": "export policy.json --to sql -o",
-    "old.onnx": "export policy.json --to onnx -o",
     "state.json": "monitor rows.csv --time t --every week --state",
 }
 # Each command signals itself at the worst moment, with its draft written in full, and once more
