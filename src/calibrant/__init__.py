@@ -53,6 +53,7 @@ if TYPE_CHECKING:
     from calibrant.reports import report as report
     from calibrant.simulation import simulate as simulate
     from calibrant.simulation import simulate_classes as simulate_classes
+    from calibrant.streams.tally import Tally as Tally
 
 __version__ = "0.1.0"
 
@@ -97,6 +98,7 @@ _NAMES = {
     "monitoring.monitor": ("Monitor",),
     "reports": ("report",),
     "simulation": ("simulate", "simulate_classes"),
+    "streams.tally": ("Tally",),
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
 

@@ -1,53 +1,51 @@
 """The way into an audit: check the arguments, choose the rows, and judge one event or many."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from calibrant.audits.binary import Audit, binary_audit
 from calibrant.audits.binnings import MAX_REPORT_BINS
+from calibrant.audits.cases import Cases, ClassCases, Sliced
 from calibrant.audits.class_evidence import gather_classes
 from calibrant.audits.evidence import gather
-from calibrant.audits.groupings import group_by
-from calibrant.audits.leakage import check_policy
+from calibrant.audits.groupings import group_by, group_by_time
+from calibrant.audits.leakage import check_policy, check_tallied_policy
 from calibrant.audits.multiclass import class_audit
-from calibrant.audits.periods import Unit, as_times, group_by_time
-from calibrant.audits.slices import count_families
 from calibrant.audits.split import split_rows
-from calibrant.audits.stated import (
-    named_classes,
-    names_of,
-    require_same_classes,
-    stated_rows,
-    subject_of,
-)
+from calibrant.audits.tallied import cases_of, class_cases_of, slicings_of
 from calibrant.core.arrays import Column, as_vector, require_same_index
 from calibrant.core.bins import Binning, require_bins
 from calibrant.core.class_sample import (
     ClassSample,
-    ClassScale,
     Labels,
-    class_rows,
     event_of,
-    has_classes,
-    reduced,
 )
 from calibrant.core.errors import InputError
-from calibrant.core.frames import column_names, column_of, columns_of, matrix_of, name_of
+from calibrant.core.frames import column_of, name_of
+from calibrant.core.groups import encode
 from calibrant.core.left_out import LeftOut, weightless
-from calibrant.core.sample import Sample
-from calibrant.core.validate import Scale, all_rows, require_choice, require_fraction
+from calibrant.core.periods import Unit, as_times, require_time
+from calibrant.core.validate import Scale, require_choice, require_fraction
 from calibrant.decisions.choosing import check_goal
 from calibrant.decisions.costs import ClassCosts, Costs
-from calibrant.decisions.goal import read_goal
+from calibrant.decisions.goal import Aims, Goal
 from calibrant.maps import Fitted
+from calibrant.maps.stated import (
+    judged_rows,
+)
 from calibrant.policy import Policy
+from calibrant.streams.limits import UnstreamableError
+from calibrant.streams.plan import Plan
+from calibrant.streams.rules import check_tallied_goal, fixed_goal, for_goal
+from calibrant.streams.sources import opened
+from calibrant.streams.tally import is_tallied, sums_for
 
 
 def audit(
     y_true: Column,
-    y_prob: Column,
+    y_prob: Column = None,
     *,
     data: Any = None,
     by: Any = None,
@@ -78,10 +76,11 @@ def audit(
     ----------
     y_true, y_prob
         What happened, and the forecast of the event (or two columns, the event's second). More
-        columns are classes; the outcomes are then labels, column numbers or one-hot rows.
+        columns are classes; the outcomes are then labels, column numbers or one-hot rows. A `Tally`
+        takes the place of both.
     data
-        A pandas, polars or Arrow frame. With it, any column may be given by name, and
-        the columns of classes by a list of names.
+        A pandas, polars, Arrow or Spark frame. With it, any column may be given by name, and
+        the columns of classes by a list of names. A long lazy frame is streamed.
     by
         Columns whose groups each get a verdict: a frame, a dict, one column, or names in `data`.
     time, every
@@ -118,37 +117,63 @@ def audit(
     'These probabilities cannot be trusted: they are too confident.'
     """
     fitted = None if policy is None else _calibrator_of(policy, scale)
+    stated_scale = fitted.scale if fitted else "probability" if scale is None else scale
     if fitted is None:
-        require_choice("scale", "probability" if scale is None else scale, ("probability", "logit"))
+        require_choice("scale", stated_scale, ("probability", "logit"))
     require_bins(n_bins, binning, MAX_REPORT_BINS)
     tolerance = None if tolerance is None else require_fraction("tolerance", tolerance)
-    goal = read_goal(data, costs, capacity, min_accuracy, odds, kelly, ids)
-    if every is not None and time is None:
-        raise InputError("every sets the length of a period, so it needs a time column too.")
+    require_time(time, every)
     if evaluate is not None and split is None:
         raise InputError("evaluate names a label of the split column, so it needs that column too.")
+    plan = Plan(
+        y_true,
+        y_prob,
+        by,
+        time,
+        every,
+        cluster,
+        sample_weight,
+        count,
+        positive,
+        classes,
+        stated_scale,
+        fitted,
+    )
+    aims = Aims(costs, capacity, min_accuracy, odds, kelly, ids)
+    data = opened(data, *plan.columns, *aims.columns, split)
+    settings = _Settings(tolerance, n_bins, binning)
+    if not is_tallied(plan, data):
+        return _of_rows(plan, data, aims.goal(data), split, evaluate, settings)
+    if split is not None:
+        raise UnstreamableError(
+            "Telling fitting rows from evaluation rows needs all rows at once. "
+            "Drop the split, and keep only the evaluation rows with a filter."
+        )
+    return _of_sums(plan, data, fixed_goal(aims), settings)
 
-    named = {"y_true": y_true, "y_prob": y_prob}
-    given = {name: matrix_of(data, column, name) for name, column in named.items()}
-    subject = subject_of(*names_of(y_true, y_prob, given), calibrated=fitted is not None)
-    time_name, split_name = name_of(time, "time"), name_of(split, "split")
-    given |= {"sample_weight": column_of(data, sample_weight), "count": column_of(data, count)}
-    time, split = column_of(data, time), column_of(data, split)
-    groups, clusters = columns_of(data, by, "by"), columns_of(data, cluster, "cluster")
-    further = {"time": time, "split": split} | (goal.columns if goal else {})
-    require_same_index(groups | clusters | given | further)
 
-    whole: Sample | ClassSample
-    if fitted is None:
-        whole = _as_given(given, clusters, classes, positive, scale == "logit")
-    else:
-        if classes is None and not column_names(given["y_prob"]):
-            classes = named_classes(fitted)
-        stated = stated_rows(given, clusters, classes, positive, fitted.scale)
-        require_same_classes(fitted, stated)
-        unlisted = [name for name in fitted.by if name not in groups and data is not None]
-        known = groups | {name: column_of(data, name) for name in unlisted}
-        whole = stated.given(fitted.transform(stated.forecast, known))
+class _Settings(NamedTuple):
+    tolerance: float | None
+    n_bins: int
+    binning: Binning
+
+
+def _of_rows(
+    plan: Plan, data: Any, goal: Goal | None, split: Column, evaluate: object, settings: _Settings
+) -> Audit:
+    given = plan.given(data)
+    split_name, split = name_of(split, "split"), column_of(data, split)
+    require_same_index(given.everything | {"split": split} | (goal.columns if goal else {}))
+    whole, stated = judged_rows(
+        given.rows,
+        given.clusters,
+        plan.classes,
+        plan.positive,
+        plan.scale,
+        plan.fitted,
+        given.groups,
+        data,
+    )
     sample = event_of(whole)
     size = len(sample.outcome)
     left_out = weightless(sample)
@@ -163,30 +188,56 @@ def audit(
 
     kept = slice(None) if len(rows) == size else rows
     groupings = [
-        cut for name in groups for cut in group_by(name, as_vector(groups[name], name, size)[kept])
+        cut
+        for name, column in given.groups.items()
+        for cut in group_by(name, encode(column, name, size).take(kept))
     ]
-    if time is not None:
-        groupings.append(group_by_time(time_name, as_times(time, time_name, size)[kept], every))
+    if given.time is not None:
+        name = name_of(plan.time, "time")
+        groupings.append(group_by_time(name, as_times(given.time, name, size)[kept], plan.every))
     whole = whole.take(kept)
-    check = None if fitted is None else check_policy(fitted, stated.take(kept))
-    decision = None
-    if goal is not None:
-        decision = check_goal(goal.on_rows(kept, size), whole, "probability", tolerance)
-    if isinstance(whole, ClassSample):
-        of_classes = gather_classes(whole, groupings, roles, tolerance, n_bins, binning, decision)
-        return class_audit(replace(of_classes, policy=check), subject, left_out)
-    families = count_families(groupings)
-    evidence = gather(whole, groupings, roles, tolerance, decision, n_bins, binning, families)
-    return binary_audit(replace(evidence, policy=check), subject, left_out)
+    return _audit(
+        ClassCases.of(whole) if isinstance(whole, ClassSample) else Cases.of(whole),
+        [Sliced.of(event_of(whole), groupings)],
+        settings,
+        given.subject,
+        left_out,
+        split=roles,
+        policy=plan.fitted and stated and check_policy(plan.fitted, stated.take(kept)),
+        decision=goal
+        and check_goal(goal.on_rows(kept, size), whole, "probability", settings.tolerance),
+    )
 
 
-def _as_given(
-    given: dict[str, Column], cluster: Any, classes: Labels, positive: object, logits: bool
-) -> Sample | ClassSample:
-    scale: ClassScale = "logit" if logits else "probability"
-    if has_classes(given["y_true"], given["y_prob"], classes):
-        return reduced(class_rows(**given, cluster=cluster, classes=classes, scale=scale), positive)
-    return all_rows(**given, cluster=cluster, positive=positive, scale=scale)
+def _of_sums(plan: Plan, data: Any, goal: Goal | None, settings: _Settings) -> Audit:
+    plan = for_goal(replace(plan, sketch=plan.fitted is not None), goal)
+    sums = sums_for(plan, data)
+    return _audit(
+        class_cases_of(sums) if sums.form.classes else cases_of(sums),
+        list(slicings_of(sums)),
+        settings,
+        sums.subject,
+        sums.left_out,
+        policy=plan.fitted and check_tallied_policy(plan.fitted, sums),
+        decision=goal and check_tallied_goal(goal, sums, plan, data, settings.tolerance),
+        approximation=sums.approximation,
+    )
+
+
+def _audit(
+    cases: Cases | ClassCases,
+    slicings: list[Sliced],
+    settings: _Settings,
+    subject: str,
+    left_out: tuple[LeftOut, ...],
+    **checks: Any,
+) -> Audit:
+    tolerance, n_bins, binning = settings
+    if isinstance(cases, ClassCases):
+        of_classes = gather_classes(cases, tolerance, slicings, n_bins, binning)
+        return class_audit(replace(of_classes, **checks), subject, left_out)
+    evidence = gather(cases, tolerance, slicings, n_bins, binning)
+    return binary_audit(replace(evidence, **checks), subject, left_out)
 
 
 def _calibrator_of(policy: Any, scale: Scale | None) -> Fitted:
@@ -194,10 +245,6 @@ def _calibrator_of(policy: Any, scale: Scale | None) -> Fitted:
     if fitted is None:
         raise InputError(
             "This policy has only a rule, so there is no calibrator to audit. Drop it."
-        )
-    if fitted is None:
-        raise InputError(
-            "This policy holds only a rule, so it has no probabilities to audit. Leave it out."
         )
     if scale not in (None, fitted.scale):
         raise InputError(

@@ -6,7 +6,7 @@ from calibrant.audits import narrative
 from calibrant.audits.evidence import Evidence
 from calibrant.audits.narrative import Finding
 from calibrant.audits.questions import Question, answer_questions
-from calibrant.core.left_out import LeftOut
+from calibrant.core.left_out import LeftOut, caveats
 from calibrant.core.result import Reportable
 
 
@@ -28,9 +28,10 @@ class Audit(Evidence, Reportable):
 
     def __repr__(self) -> str:
         numbered = [f"{place}. {finding.text}" for place, finding in enumerate(self.findings, 1)]
-        omitted = [f"Left out: {rows}." for rows in self.left_out]
         opening = f"{self.verdict.capitalize()} ({self.n:,} cases). {self.headline}"
-        return "\n".join([opening, self.summary, *numbered, f"Next: {self.next_step}", *omitted])
+        return "\n".join(
+            [opening, self.summary, *numbered, f"Next: {self.next_step}", *caveats(self)]
+        )
 
 
 def binary_audit(evidence: Evidence, subject: str, left_out: tuple[LeftOut, ...]) -> Audit:

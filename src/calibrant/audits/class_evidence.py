@@ -1,19 +1,17 @@
 """What an audit of many classes measures: the top label in full, and then each class."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+from calibrant.audits.cases import ClassCases, Sliced
 from calibrant.audits.classes import ClassJudgement, ClassPanel, Classwise
 from calibrant.audits.evidence import Evidence, gather
-from calibrant.audits.groupings import Grouping
 from calibrant.audits.judgement import TOP_LABEL_FAULTS, Fault, Judgement
 from calibrant.audits.scores import score_classes
 from calibrant.audits.slices import count_families
-from calibrant.audits.split import Split
 from calibrant.core.bins import Binning
-from calibrant.core.class_sample import ClassSample
 from calibrant.curves.curve import Curve
-from calibrant.decisions.checks import Check
 from calibrant.inference.verdict import Verdict
 from calibrant.metrics.decomposition import ClassSplit, cut
 from calibrant.tally import tally_of
@@ -40,20 +38,17 @@ class ClassEvidence(Evidence):
 
 
 def gather_classes(
-    sample: ClassSample,
-    groupings: list[Grouping],
-    split: Split | None,
+    cases: ClassCases,
     tolerance: float | None,
-    n_bins: int,
-    binning: Binning,
-    decision: Check | None = None,
+    slicings: Sequence[Sliced] = (),
+    n_bins: int = 15,
+    binning: Binning = "width",
 ) -> ClassEvidence:
-    families = count_families(groupings) + 1
-    top = gather(sample.top, groupings, split, tolerance, decision, n_bins, binning, families)
-    panel = ClassPanel(sample, tolerance, families)
+    top = gather(cases.top, tolerance, slicings, n_bins, binning, other_families=1)
+    panel = ClassPanel(cases, tolerance, count_families(slicings) + 1)
     brier, log_loss = ClassSplit("brier"), ClassSplit("log_loss")
     murphy = ClassSplit("brier", n_bins, binning)
-    for label, rows in zip(sample.labels, sample.each_class(), strict=True):
+    for label, rows in zip(cases.labels, cases.each, strict=True):
         tally = tally_of(rows)
         panel.add(label, rows, tally)
         blocks = cut(tally)
@@ -62,7 +57,7 @@ def gather_classes(
         murphy.add(cut(tally, n_bins, binning))
 
     classes, classwise = panel.worst_first(), panel.pooled()
-    scores = score_classes(sample, top.scores, [found.auc for found in classes])
+    scores = score_classes(cases, top.scores, [found.auc for found in classes])
     verdict = Verdict.worst(top.verdict, classwise.verdict)
     needed = max(top.rows_needed or 0, classwise.rows_needed or 0)
     whole = replace(

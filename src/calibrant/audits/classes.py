@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from calibrant.audits.cases import ClassCases
 from calibrant.audits.judgement import Judgement, judge, round_up, seriousness
 from calibrant.core.arrays import Ints
-from calibrant.core.class_sample import ClassSample
 from calibrant.core.result import Result
 from calibrant.core.sample import Sample
 from calibrant.curves.curve import fine_starts, natural_axis
@@ -54,13 +54,13 @@ class Classwise(Result):
 class ClassPanel:
     """Judges the classes one at a time, so that only one class's rows are held at once."""
 
-    def __init__(self, sample: ClassSample, tolerance: float | None, families: int) -> None:
+    def __init__(self, cases: ClassCases, tolerance: float | None, families: int) -> None:
         """Share the risk of a false finding with the other `families` of slices."""
-        self._size = len(sample.labels)
-        self._n = sample.top.n
+        self._size = len(cases.labels)
+        self._n = cases.top.tally.n
         self._rivals = families * self._size
         self._strictness = (tolerance or USUAL_TOLERANCE) / USUAL_TOLERANCE
-        self._binned, self._levels = PooledGaps(sample.top), PooledGaps(sample.top)
+        self._binned, self._levels = PooledGaps(cases.top.rows), PooledGaps(cases.top.rows)
         self._judged: list[ClassJudgement] = []
 
     def add(self, label: Any, rows: Sample, exact: Tally) -> None:

@@ -2,32 +2,29 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any, Literal
 
-import numpy as np
-
 from calibrant.audits.judgement import Judgement, judge
-from calibrant.audits.ranking import Lead, paired_samples, rank
+from calibrant.audits.pairing import Key, paired
+from calibrant.audits.ranking import estimates_of
 from calibrant.audits.scores import Scores, score
+from calibrant.core.approximation import Approximation
 from calibrant.core.arrays import Column
-from calibrant.core.errors import InputError, listing
+from calibrant.core.errors import listing
 from calibrant.core.frames import name_of
-from calibrant.core.left_out import LeftOut
+from calibrant.core.left_out import LeftOut, caveats
 from calibrant.core.result import Estimate, Reportable, Result
-from calibrant.core.sample import Sample
 from calibrant.core.validate import require_choice, require_fraction
 from calibrant.core.wording import joined, number, points
 from calibrant.curves.curve import natural_axis
 from calibrant.curves.reliability import curve_of
 from calibrant.inference.error import verdict_bins
-from calibrant.inference.means import estimate_mean
 from calibrant.inference.regression import fit_slope
 from calibrant.inference.residuals import Residuals
-from calibrant.inference.tails import ALPHA
 from calibrant.inference.verdict import Verdict, default_tolerance
 from calibrant.metrics.decomposition import Decomposition, split_score
-from calibrant.metrics.scores import Loss, mean_loss, squared_error, surprise
-from calibrant.tally import tally_of
+from calibrant.streams.plan import Plan
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,10 +65,10 @@ class Comparison(Reportable):
     findings: tuple[str, ...]
     subject: str
     left_out: tuple[LeftOut, ...]
+    approximation: Approximation | None
 
     def __repr__(self) -> str:
-        omitted = [f"Left out: {rows}." for rows in self.left_out]
-        return "\n".join([f"{self.headline} ({self.n:,} cases)", *self.findings, *omitted])
+        return "\n".join([f"{self.headline} ({self.n:,} cases)", *self.findings, *caveats(self)])
 
 
 def compare(
@@ -97,31 +94,28 @@ def compare(
     'true has the best Brier score.'
     """
     require_choice("scale", scale, ("probability", "logit"))
-    samples, left_out = paired_samples(
-        y_true, models, data, cluster, sample_weight, count, positive, scale
+    if tolerance is not None:
+        tolerance = require_fraction("tolerance", tolerance)
+    plan = Plan(
+        y_true, None, None, None, None, cluster, sample_weight, count, positive, None, scale
     )
-    if len(samples) < 2:
-        raise InputError("A comparison needs at least two models. To judge one, audit it.")
-    samples = dict(sorted(samples.items(), key=lambda item: mean_loss(item[1], squared_error)))
-    tallies = {name: tally_of(sample) for name, sample in samples.items()}
-    best = next(iter(tallies.values()))
-    if tolerance is None:
-        tolerance = default_tolerance(best.base_rate, best.n)
-    tolerance = require_fraction("tolerance", tolerance)
+    found = paired(plan, models, data, fewest=2)
+    best = next(iter(found.cases.values())).tally
+    tolerance = tolerance or default_tolerance(best.base_rate, best.n)
 
     judged = {}
-    for name, tally in tallies.items():
-        residuals = Residuals(tally)
+    for name, cases in found.cases.items():
+        residuals = Residuals(cases.tally)
         gaps = verdict_bins(residuals)
         curve = curve_of("binned", residuals, gaps, natural_axis(best))
         judged[name] = Model(
-            **vars(replace(judge(residuals, gaps, fit_slope(tally), tolerance), curve=curve)),
+            **vars(replace(judge(residuals, gaps, fit_slope(cases.tally), tolerance), curve=curve)),
             name=name,
-            scores=score(samples[name], tally),
-            decomposition=split_score(tally, samples[name]),
+            scores=score(cases),
+            decomposition=split_score(cases.tally, cases.totals.brier),
         )
-    leads = rank(samples, tallies, left_out).leads
-    differences = tuple(_difference(lead, samples, judged, ALPHA / len(leads)) for lead in leads)
+    estimates = estimates_of(found)
+    differences = tuple(_difference(*pair, estimates) for pair in combinations(judged.values(), 2))
     ordered = tuple(judged.values())
     against_best = differences[: len(ordered) - 1]
     return Comparison(
@@ -132,30 +126,20 @@ def compare(
         headline=_headline(against_best),
         findings=(*map(_explain, against_best[:3]), _calibration(ordered)),
         subject=f"{joined(list(judged))} against {name_of(y_true, 'outcomes')}",
-        left_out=left_out,
+        left_out=found.left_out,
+        approximation=found.approximation,
     )
 
 
-def _difference(
-    lead: Lead, samples: dict[str, Sample], models: dict[str, Model], alpha: float
-) -> Difference:
-    pair = lead.first, lead.second
-    first, second = (models[name] for name in pair)
-
-    def paired(loss: Loss) -> Estimate:
-        rows = samples[lead.first]
-        ours, theirs = (samples[name].forecast.astype(np.float64, copy=False) for name in pair)
-        with np.errstate(invalid="ignore"):
-            seen, flipped = (loss(ours, y) - loss(theirs, y) for y in (rows.outcome, ~rows.outcome))
-        return estimate_mean(seen, rows, alpha, flipped)
-
+def _difference(first: Model, second: Model, estimates: dict[Key, Estimate]) -> Difference:
+    pair = first.name, second.name
     infinite = [model.name for model in (first, second) if model.scores.log_loss == math.inf]
     undefined = Estimate.undefined(f"The log loss of {joined(infinite)} is infinite.")
     return Difference(
         *pair,
-        brier=paired(squared_error),
-        log_loss=undefined if infinite else paired(surprise),
-        auc=lead.auc,
+        brier=estimates["brier", *pair],
+        log_loss=undefined if infinite else estimates["log_loss", *pair],
+        auc=estimates["auc", *pair],
         reliability=first.decomposition.reliability - second.decomposition.reliability,
         resolution=first.decomposition.resolution - second.decomposition.resolution,
     )

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from calibrant.audits import phrases
-from calibrant.audits.stated import names_of, stated_rows, subject_of
+from calibrant.core.approximation import Approximation
 from calibrant.core.arrays import Column, require_same_index
 from calibrant.core.class_sample import ClassSample, Labels, class_rows
 from calibrant.core.errors import InputError
-from calibrant.core.frames import column_of, columns_of, matrix_of
-from calibrant.core.left_out import LeftOut, weightless
+from calibrant.core.left_out import LeftOut, caveats, weightless
 from calibrant.core.result import Reportable
 from calibrant.core.sample import Sample
 from calibrant.core.validate import Scale, require_choice, require_fraction
@@ -19,8 +18,13 @@ from calibrant.decisions.advice import advise
 from calibrant.decisions.checks import Check
 from calibrant.decisions.choosing import check_goal
 from calibrant.decisions.costs import ClassCosts, Costs
-from calibrant.decisions.goal import read_goal
+from calibrant.decisions.goal import Aims
 from calibrant.maps.rules import Rule
+from calibrant.maps.stated import stated_rows
+from calibrant.streams.plan import Plan
+from calibrant.streams.rules import check_tallied_goal, fixed_goal, for_goal
+from calibrant.streams.sources import opened
+from calibrant.streams.tally import is_tallied, sums_for
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,15 +44,18 @@ class Decision(Reportable):
     next_step: str
     subject: str
     left_out: tuple[LeftOut, ...]
+    approximation: Approximation | None
 
     def __repr__(self) -> str:
         numbered = [f"{place}. {finding}" for place, finding in enumerate(self.findings, 1)]
-        return "\n".join([self.headline, self.summary, *numbered, f"Next: {self.next_step}"])
+        return "\n".join(
+            [self.headline, self.summary, *numbered, f"Next: {self.next_step}", *caveats(self)]
+        )
 
 
 def decide(
     y_true: Column,
-    y_prob: Column,
+    y_prob: Column = None,
     *,
     costs: Costs | ClassCosts | Column = None,
     capacity: float | None = None,
@@ -72,6 +79,7 @@ def decide(
     y_true, y_prob
         What happened, and its forecast, on rows that the model was not trained on. For
         `min_accuracy`: whether each answer was right, and its confidence; or labels and classes.
+        A `Tally` takes the place of both.
     costs
         `Costs` for one event. For classes, a matrix with a row for each true class and a column
         for each action, or `ClassCosts` to name the actions.
@@ -94,7 +102,23 @@ def decide(
     >>> decision.threshold, decision.rule.decide([0.2, 0.3])
     (0.25, array([False,  True]))
     """
-    goal = read_goal(data, costs, capacity, min_accuracy, odds, kelly, ids)
+    plan = Plan(
+        y_true,
+        y_prob,
+        None,
+        None,
+        None,
+        cluster,
+        sample_weight,
+        count,
+        positive,
+        classes,
+        scale,
+        as_stated=True,
+    )
+    aims = Aims(costs, capacity, min_accuracy, odds, kelly, ids)
+    data = opened(data, *plan.columns, *aims.columns)
+    goal = fixed_goal(aims) if is_tallied(plan, data) else aims.goal(data)
     if goal is None:
         raise InputError(
             "Say what the rule is for: --cost fp=1,fn=3, --capacity 2%, --min-accuracy 95% or "
@@ -102,15 +126,14 @@ def decide(
         )
     require_choice("scale", scale, ("probability", "logit", "score"))
     tolerance = None if tolerance is None else require_fraction("tolerance", tolerance)
-    given = {
-        "y_true": matrix_of(data, y_true, "y_true"),
-        "y_prob": matrix_of(data, y_prob, "y_prob"),
-    }
-    subject = subject_of(*names_of(y_true, y_prob, given))
-    given |= {"sample_weight": column_of(data, sample_weight), "count": column_of(data, count)}
-    clusters = columns_of(data, cluster, "cluster")
-    require_same_index(given | clusters | goal.columns)
+    if is_tallied(plan, data):
+        plan = for_goal(plan, goal)
+        sums = sums_for(plan, data)
+        check = check_tallied_goal(goal, sums, plan, data, tolerance)
+        return decision_of(check, sums.subject, sums.left_out, sums.approximation)
 
+    given, _, clusters, _, subject = found = plan.given(data)
+    require_same_index(found.everything | goal.columns)
     stated = stated_rows(given, clusters, classes, positive, scale)
     size, weight = len(stated.outcome), stated.design.weight
     kept = slice(None) if weight is None else np.flatnonzero(weight)
@@ -123,6 +146,15 @@ def decide(
             scale="probability" if scale == "probability" else "logit",
         )
     check = check_goal(goal.on_rows(kept, size), sample.take(kept), scale, tolerance)
+    return decision_of(check, subject, weightless(stated.design))
+
+
+def decision_of(
+    check: Check,
+    subject: str,
+    left_out: tuple[LeftOut, ...],
+    approximation: Approximation | None = None,
+) -> Decision:
     advice = advise(check)
     findings = advice.findings
     if check.near and not check.rule.reads_raw:
@@ -137,5 +169,6 @@ def decide(
         findings=findings,
         next_step=advice.next_step,
         subject=subject,
-        left_out=weightless(stated.design),
+        left_out=left_out,
+        approximation=approximation,
     )

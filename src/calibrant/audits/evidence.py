@@ -1,16 +1,18 @@
 """Everything that an audit measures, before any of it is put into words."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 
 from calibrant.audits.binnings import Binned, sweep_bins
-from calibrant.audits.groupings import Grouping, SliceKind
+from calibrant.audits.cases import Cases, Sliced
+from calibrant.audits.groupings import SliceKind
 from calibrant.audits.judgement import Judgement, judge
 from calibrant.audits.leakage import PolicyCheck
 from calibrant.audits.scores import Scores, score
-from calibrant.audits.slices import Slice, judge_slices
+from calibrant.audits.slices import Slice, count_families, judge_slices
 from calibrant.audits.split import Split
+from calibrant.core.approximation import Approximation
 from calibrant.core.bins import Binning
-from calibrant.core.sample import Sample
 from calibrant.curves.curve import Curve, natural_axis
 from calibrant.curves.reliability import curve_of
 from calibrant.decisions.checks import Check
@@ -20,7 +22,6 @@ from calibrant.inference.residuals import Residuals
 from calibrant.inference.tests import CalibrationTest, hosmer_lemeshow, kuiper, spiegelhalter
 from calibrant.inference.verdict import default_tolerance
 from calibrant.metrics.decomposition import Decomposition, split_score
-from calibrant.tally import tally_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,25 +44,27 @@ class Evidence(Judgement):
     binnings: tuple[Binned, ...]
     curves: dict[str, Curve]
     slices: tuple[Slice, ...]
-    decision: Check | None
-    split: Split | None
-    policy: PolicyCheck | None = field(default=None, kw_only=True)
+    _: KW_ONLY
+    decision: Check | None = None
+    split: Split | None = None
+    policy: PolicyCheck | None = None
+    approximation: Approximation | None = None
 
     def slices_of(self, kind: SliceKind) -> list[Slice]:
         return [found for found in self.slices if found.kind == kind]
 
 
 def gather(
-    sample: Sample,
-    groupings: list[Grouping],
-    split: Split | None,
+    cases: Cases,
     tolerance: float | None,
-    decision: Check | None,
-    n_bins: int,
-    binning: Binning,
-    families: int,
+    slicings: Sequence[Sliced] = (),
+    n_bins: int = 15,
+    binning: Binning = "width",
+    other_families: int = 0,
 ) -> Evidence:
-    tally = tally_of(sample)
+    """Slices share the risk of a false finding with so many `other_families` of claims."""
+    tally, totals = cases.tally, cases.totals
+    families = count_families(slicings) + other_families
     residuals = Residuals(tally)
     gaps = verdict_bins(residuals)
     tolerance = tolerance or default_tolerance(tally.base_rate, tally.n)
@@ -75,12 +78,12 @@ def gather(
         **vars(whole),
         tolerance=tolerance,
         effective_n=float(gaps.effective_cases.sum()),
-        scores=score(sample, tally),
+        scores=score(cases),
         line=line,
         tests={test.method: test for test in tests},
-        decomposition=split_score(tally, sample),
-        log_loss_decomposition=split_score(tally, sample, "log_loss"),
-        binned_decomposition=split_score(tally, sample, "brier", n_bins, binning),
+        decomposition=split_score(tally, totals.brier),
+        log_loss_decomposition=split_score(tally, totals.log_loss, "log_loss"),
+        binned_decomposition=split_score(tally, totals.brier, "brier", n_bins, binning),
         binned=next(b for b in binnings if (b.n_bins, b.binning) == (n_bins, binning)),
         binnings=binnings,
         curves={
@@ -88,7 +91,5 @@ def gather(
             "smooth": curve_of("smooth", residuals, gaps, axis),
             "cumulative": curve_of("cumulative", residuals, gaps, axis),
         },
-        slices=judge_slices(sample, groupings, tolerance, axis, families),
-        decision=decision,
-        split=split,
+        slices=judge_slices(slicings, tolerance, axis, families),
     )

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
-from calibrant.audits.stated import Stated
 from calibrant.core.result import Result
 from calibrant.maps import Fitted
 from calibrant.maps.sketch import Overlap
+from calibrant.maps.stated import Stated
+from calibrant.streams.sums import Sums
 
 
 @dataclass(frozen=True)
@@ -21,3 +22,7 @@ def check_policy(fitted: Fitted, rows: Stated) -> PolicyCheck:
     sketch = fitted.sketch
     overlap = sketch.overlap(rows.forecast, rows.outcome) if sketch else Overlap.UNKNOWN
     return PolicyCheck(fitted.method, fitted.n, overlap)
+
+
+def check_tallied_policy(fitted: Fitted, sums: Sums) -> PolicyCheck:
+    return PolicyCheck(fitted.method, fitted.n, sums.overlap(fitted.sketch))

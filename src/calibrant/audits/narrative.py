@@ -82,6 +82,11 @@ def exception(evidence: Evidence) -> str:
     return ""
 
 
+def _hashed(evidence: Evidence) -> bool:
+    """Tell whether `clusters` counts only the buckets that they were hashed into."""
+    return bool(evidence.approximation and evidence.approximation.cluster_buckets)
+
+
 def summary(evidence: Evidence) -> str:
     error, tolerance = evidence.error, evidence.tolerance
     value, low, high, floor = (
@@ -92,9 +97,8 @@ def summary(evidence: Evidence) -> str:
     if error.high - error.low > 0.9:
         claim = "So little data cannot bound the true gap"
     if evidence.clusters:
-        claim = (
-            f"Allowing for {counted(evidence.clusters, 'cluster')}, {claim[0].lower()}{claim[1:]}"
-        )
+        clusters = "clusters" if _hashed(evidence) else counted(evidence.clusters, "cluster")
+        claim = f"Allowing for {clusters}, {claim[0].lower()}{claim[1:]}"
     is_rare = USUAL_TOLERANCE > tolerance == default_tolerance(evidence.observed, evidence.n)
     return (
         f"{phrases.sentence(phrases.levels(evidence))} The mean gap, bin by bin, is {value} "
@@ -238,7 +242,7 @@ def next_step(evidence: Evidence) -> str:
         return "Recalibrate on held-out rows (calibrant fit) before acting on this threshold."
     if evidence.rows_needed:
         needed = f"{evidence.rows_needed:,} cases"
-        if evidence.clusters:
+        if evidence.clusters and not _hashed(evidence):
             needed = f"{round_up(evidence.clusters * evidence.rows_needed / evidence.n):,} clusters"
         more = f"Settling it would take roughly {needed} in all, or more if it is a close call."
         if evidence.gap_detected:

@@ -1,25 +1,18 @@
 """How well scores order the cases, whatever their scale."""
 
-import math
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
-import numpy as np
-
-from calibrant.core.arrays import Column, Floats, require_same_index
-from calibrant.core.errors import InputError
-from calibrant.core.frames import column_of, columns_of
-from calibrant.core.left_out import LeftOut, weightless
+from calibrant.audits.pairing import Key, Paired, paired
+from calibrant.core.approximation import Approximation
+from calibrant.core.arrays import Column
+from calibrant.core.left_out import LeftOut
 from calibrant.core.result import Estimate, Result
-from calibrant.core.sample import Sample
-from calibrant.core.validate import Scale, all_rows, forecasts
-from calibrant.inference.means import auc_influence, estimate_from_influence
+from calibrant.inference.means import estimate_from_influence, estimate_mean
 from calibrant.inference.tails import ALPHA
 from calibrant.metrics.scores import ONE_OUTCOME, area_under_curve
-from calibrant.tally import Tally, tally_of
-
-MAX_MODELS = 30
+from calibrant.streams.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -38,7 +31,8 @@ class Ranking(Result):
     n: int
     auc: dict[str, Estimate]
     leads: tuple[Lead, ...]
-    left_out: tuple[LeftOut, ...] = ()
+    left_out: tuple[LeftOut, ...]
+    approximation: Approximation | None
 
 
 def ranking(
@@ -56,61 +50,34 @@ def ranking(
     >>> ranking([0, 0, 1, 1], {"svm": [-2.0, 0.5, 0.1, 3.0]}).auc["svm"].value
     0.75
     """
-    samples, left_out = paired_samples(
-        y_true, models, data, cluster, sample_weight, count, positive, "score"
+    plan = Plan(
+        y_true, None, None, None, None, cluster, sample_weight, count, positive, None, "score"
     )
-    return rank(samples, {name: tally_of(sample) for name, sample in samples.items()}, left_out)
-
-
-def paired_samples(
-    y_true: Column,
-    models: Any,
-    data: Any,
-    cluster: Any,
-    sample_weight: Column,
-    count: Column,
-    positive: object,
-    scale: Scale,
-) -> tuple[dict[str, Sample], tuple[LeftOut, ...]]:
-    """Validate several models' forecasts of the same rows."""
-    if isinstance(models, list | tuple) and models and np.ndim(models[0]):
-        raise InputError('Name the models, as in {"old": first, "new": second}.')
-    columns, clusters = columns_of(data, models, "model"), columns_of(data, cluster, "cluster")
-    if not 1 <= len(columns) <= MAX_MODELS:
-        raise InputError(f"Pass from 1 to {MAX_MODELS} models; got {len(columns):,}.")
-    given = {"y_true": y_true, "sample_weight": sample_weight, "count": count}
-    given = {name: column_of(data, column) for name, column in given.items()}
-    require_same_index(columns | clusters | given)
-    checked = {name: forecasts(column, scale, name) for name, column in columns.items()}
-    if len({len(forecast) for forecast in checked.values()}) > 1:
-        raise InputError("The models differ in length. Pass forecasts of the same rows for each.")
-    first = next(iter(checked.values()))
-    shared = all_rows(y_prob=first, **given, cluster=clusters, positive=positive, scale="score")
-    rows = slice(None) if shared.weight is None else shared.weight > 0
-    samples = {name: shared._replace(forecast=p).take(rows) for name, p in checked.items()}
-    return samples, weightless(shared)
-
-
-def rank(
-    samples: dict[str, Sample], tallies: dict[str, Tally], left_out: tuple[LeftOut, ...]
-) -> Ranking:
-    rows = next(iter(samples.values()))
-    pairs = list(combinations(samples, 2))
-    area = {name: area_under_curve(tally) for name, tally in tallies.items()}
-    if any(map(math.isnan, area.values())):
-        none = Estimate.undefined(ONE_OUTCOME)
-        leads = tuple(Lead(*pair, none) for pair in pairs)
-        return Ranking(rows.n, dict.fromkeys(area, none), leads, left_out)
-    pull: dict[str, Floats] = {
-        name: auc_influence(samples[name], tallies[name], area[name]) for name in samples
-    }
-    auc = {}
-    for name in samples:
-        found = estimate_from_influence(area[name], pull[name], rows)
-        auc[name] = Estimate(found.value, max(found.low, 0.0), min(found.high, 1.0))
-    alpha = ALPHA / max(len(pairs), 1)
-    leads = tuple(
-        Lead(a, b, estimate_from_influence(area[a] - area[b], pull[a] - pull[b], rows, alpha))
-        for a, b in pairs
+    found = paired(plan, models, data)
+    estimates, names = estimates_of(found), list(found.cases)
+    return Ranking(
+        n=found.cases[names[0]].tally.n,
+        auc={name: estimates["auc", name] for name in names},
+        leads=tuple(Lead(*pair, estimates["auc", *pair]) for pair in combinations(names, 2)),
+        left_out=found.left_out,
+        approximation=found.approximation,
     )
-    return Ranking(rows.n, auc, leads, left_out)
+
+
+def estimates_of(found: Paired) -> dict[Key, Estimate]:
+    """Bound each AUC, and each difference. For each measure, those of all pairs hold together."""
+    area = {name: area_under_curve(cases.tally) for name, cases in found.cases.items()}
+    pairs = list(combinations(area, 2))
+    alpha, none = ALPHA / max(len(pairs), 1), Estimate.undefined(ONE_OUTCOME)
+    estimates: dict[Key, Estimate] = {("auc", *names): none for names in (*zip(area), *pairs)}
+    for key, rows, swings in found.terms:
+        match key:
+            case ("auc", name):
+                own = estimate_from_influence(area[name], rows.forecast, rows)
+                estimates[key] = Estimate(own.value, max(own.low, 0.0), min(own.high, 1.0))
+            case ("auc", first, second):
+                lead = area[first] - area[second]
+                estimates[key] = estimate_from_influence(lead, rows.forecast, rows, alpha)
+            case _:
+                estimates[key] = estimate_mean(rows.forecast, rows, alpha, swings)
+    return estimates

@@ -5,24 +5,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from calibrant.audits.cases import Cases, ClassCases
 from calibrant.core.arrays import Floats
-from calibrant.core.class_sample import ClassSample
-from calibrant.core.classes import row_blocks
-from calibrant.core.result import Estimate, Result, Undefined
+from calibrant.core.result import Estimate, Result
 from calibrant.core.sample import Sample
 from calibrant.inference.means import estimate_from_influence
-from calibrant.metrics.class_losses import class_squared_error, class_surprise, mean_class_loss
 from calibrant.metrics.scores import (
     ONE_OUTCOME,
     area_under_curve,
     mean_area,
-    mean_loss,
     sharpness,
     squared_error,
-    surprise,
 )
 from calibrant.metrics.smooth import smooth_error
-from calibrant.tally import Tally
 
 # A Brier skill under this, for an even base rate, is too small to be of use.
 _NEGLIGIBLE_SKILL = 0.01
@@ -49,56 +44,43 @@ class Scores(Result):
     log_loss_without_them: float
 
 
-def score(sample: Sample, tally: Tally) -> Scores:
-    brier, log_loss = mean_loss(sample, squared_error), mean_loss(sample, surprise)
-    certain_misses, without_them = 0, log_loss
-    if log_loss == math.inf:
-        missed = sample.forecast == ~sample.outcome
-        certain_misses = sample.take(missed).n
-        without_them = Undefined("Every forecast is certain and wrong.")
-        if not missed.all():
-            without_them = mean_loss(sample.take(~missed), surprise)
+def score(cases: Cases) -> Scores:
+    rows, tally, totals = cases
     rate = tally.base_rate
-    own = squared_error(sample.forecast.astype(np.float64, copy=False), sample.outcome)
-    uncertainty = 0.0 if sample.outcome.all() else rate * (1 - rate)
-    skill = _skill(sample, own, (rate - sample.outcome) ** 2, brier, uncertainty)
+    own = squared_error(rows.forecast.astype(np.float64, copy=False), rows.outcome)
+    uncertainty = 0.0 if rows.outcome.all() else rate * (1 - rate)
+    skill = _skill(rows, own, (rate - rows.outcome) ** 2, totals.brier, uncertainty)
     return Scores(
-        brier=brier,
-        log_loss=log_loss,
+        brier=totals.brier,
+        log_loss=totals.log_loss,
         auc=area_under_curve(tally),
         skill=skill,
         beats_base_rate=_beats_base_rate(skill, uncertainty, len(tally.forecast) == 1),
         sharpness=sharpness(tally),
-        smooth_ece=smooth_error(sample),
-        certain_misses=certain_misses,
-        log_loss_without_them=without_them,
+        smooth_ece=smooth_error(rows if tally.clusters is None else tally),
+        certain_misses=totals.missed,
+        log_loss_without_them=totals.log_loss_without_misses,
     )
 
 
-def score_classes(sample: ClassSample, top: Scores, areas: list[float]) -> Scores:
+def score_classes(cases: ClassCases, top: Scores, areas: list[float]) -> Scores:
     """Score all classes together. Sharpness and smooth ECE stay those of the `top` label."""
-    rows, weight = sample.top, sample.top.weight
-    own, surprises = class_squared_error(sample), class_surprise(sample)
-    brier = mean_class_loss(own, weight)
-    missed = surprises == math.inf
-    without_them: float = Undefined("Every outcome was given a probability of 0.")
-    if not missed.all():
-        without_them = mean_class_loss(surprises[~missed], rows.take(~missed).weight)
-    rates = np.bincount(sample.outcome, weight)
+    rows, true, totals = cases.losses
+    rates = np.bincount(true, rows.weight)
     rates = rates / rates.sum()
     uncertainty = float(rates @ (1 - rates))
-    skill = _skill(rows, own, 2 * (1 - rates[sample.outcome]) - uncertainty, brier, uncertainty)
-    values = sample.chances.values
-    constant = all((values[block] == values[0]).all() for block in row_blocks(values))
+    skill = _skill(
+        rows, rows.forecast, 2 * (1 - rates[true]) - uncertainty, totals.brier, uncertainty
+    )
     return replace(
         top,
-        brier=brier,
-        log_loss=mean_class_loss(surprises, weight),
+        brier=totals.brier,
+        log_loss=totals.log_loss,
         auc=mean_area(areas),
         skill=skill,
-        beats_base_rate=_beats_base_rate(skill, uncertainty / 2, constant),
-        certain_misses=rows.take(missed).n,
-        log_loss_without_them=without_them,
+        beats_base_rate=_beats_base_rate(skill, uncertainty / 2, cases.constant),
+        certain_misses=totals.missed,
+        log_loss_without_them=totals.log_loss_without_misses,
     )
 
 

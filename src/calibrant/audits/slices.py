@@ -1,11 +1,13 @@
 """A verdict for each group and period, corrected for how many were tested."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, get_args
 
 import numpy as np
 
+from calibrant.audits.cases import Sliced
 from calibrant.audits.groupings import Grouping, SliceKind
 from calibrant.audits.judgement import Judgement, judge, seriousness
 from calibrant.audits.screening import (
@@ -25,7 +27,6 @@ from calibrant.inference.error import verdict_bins
 from calibrant.inference.regression import fit_slope
 from calibrant.inference.residuals import Residuals
 from calibrant.inference.verdict import Verdict
-from calibrant.tally import tally_of
 
 MAX_BY_COLUMNS = 20
 
@@ -70,8 +71,9 @@ def _shown(value: Any) -> str:
     return "(missing)" if value is None else str(value)
 
 
-def count_families(groupings: list[Grouping]) -> int:
+def count_families(slicings: Sequence[Sliced]) -> int:
     """Count the families of claims: each column's slices, its runs, and each depth searched."""
+    groupings = [grouping for sliced in slicings for grouping in sliced.groupings]
     crossed = sum(grouping.kind == "group" and grouping.listed for grouping in groupings)
     if crossed > MAX_BY_COLUMNS:
         raise InputError(
@@ -83,21 +85,25 @@ def count_families(groupings: list[Grouping]) -> int:
 
 
 def judge_slices(
-    sample: Sample, groupings: list[Grouping], tolerance: float, axis: Axis, families: int
+    slicings: Sequence[Sliced], tolerance: float, axis: Axis, families: int
 ) -> tuple[Slice, ...]:
     """Judge every group and period, and the runs and intersections that are furthest off.
 
     The worst comes first. The `families` share the risk equally, so a column with two values loses
     little to one with hundreds.
     """
-    if not groupings:
-        return ()
+    judged = (_judged(sliced, tolerance, axis, families) for sliced in slicings if sliced.groupings)
+    return tuple(sorted(chain.from_iterable(judged), key=_rank, reverse=True))
+
+
+def _judged(sliced: Sliced, tolerance: float, axis: Axis, families: int) -> Iterator[Slice]:
+    sample, groupings, tally_of_rows = sliced
     for grouping in groupings:
         _require_blind(grouping, sample)
     atoms = Atoms(groupings, sample)
 
     def judged(pick: Pick, rows: Ints, searched: bool) -> Slice:
-        residuals = Residuals(tally_of(sample.take(rows)))
+        residuals = Residuals(tally_of_rows(rows))
         slope = fit_slope(residuals.tally)
         found = judge(residuals, verdict_bins(residuals), slope, tolerance, families * pick.tested)
         (index, (first, last)), *_ = pick.spans.items()
@@ -115,7 +121,7 @@ def judge_slices(
         found = judged(pick, np.flatnonzero(atoms.within(pick.spans).take(atoms.of_row)), True)
         if found.gap_detected:
             slices.append((found, pick))
-    return tuple(sorted(_explained(slices, atoms), key=_rank, reverse=True))
+    return _explained(slices, atoms)
 
 
 def _rank(found: Slice) -> tuple[Any, ...]:

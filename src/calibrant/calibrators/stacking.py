@@ -8,6 +8,7 @@ from calibrant.calibrators.rows import Rows
 from calibrant.calibrators.structured import structured_steps
 from calibrant.calibrators.temperature import class_temperature
 from calibrant.core.arrays import Floats
+from calibrant.core.classes import row_blocks
 from calibrant.maps import Blend, Chain, Normalise, Softmax
 
 # Whether each is a full matrix, and its penalty beside the usual one. The loose matrix serves
@@ -26,8 +27,8 @@ _CASES_AN_ENTRY = 0.1
 def stack_scalings(rows: Rows) -> Chain:
     """Stack no change, a temperature, vector and matrix scaling, and a curve (Wolpert 1992)."""
     full = rows.total > _CASES_AN_ENTRY * len(rows.classes) ** 2
-    masked = np.isneginf(rows.forecast)
-    if masked.any() and not masked[np.arange(len(masked)), rows.outcome].any():
+    true = rows.forecast[np.arange(len(rows.outcome)), rows.outcome]
+    if rows.forecast.min() == -np.inf < true.min():
         # The scalings would give some probability to a class that was rightly ruled out.
         return class_temperature(rows)
     fold = fold_of(rows)
@@ -70,8 +71,12 @@ def _bent(chain: Chain, rows: Rows) -> Chain:
 
 def _given(chain: Chain, rows: Rows) -> Floats:
     """Return the probability that a chain gives to each row's true class."""
-    calibrated = chain.fill(np.empty(rows.forecast.shape), rows.forecast)
-    return np.asarray(calibrated[np.arange(len(calibrated)), rows.outcome])
+    given = np.empty(len(rows.outcome))
+    for block in row_blocks(rows.forecast):
+        forecast = rows.forecast[block]
+        calibrated = chain.fill(np.empty(forecast.shape), forecast)
+        given[block] = calibrated[np.arange(len(forecast)), rows.outcome[block]]
+    return given
 
 
 def _best_shares(given: Floats, weight: Floats) -> Floats:

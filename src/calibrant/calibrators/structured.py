@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
+from functools import cache, partial, reduce
 from typing import Any, ClassVar
 
 import numpy as np
@@ -118,9 +118,11 @@ def _fit_affine(
         slopes = left.T @ right if full else np.einsum("nk,nk->k", left, right)
         return np.column_stack([slopes, np.einsum("nk->k", left)])
 
-    doubt = np.exp(z)
-    doubt *= (1 - doubt) * share[:, None].astype(z.dtype)
-    stretch = _preconditioner(against(doubt, z), against(doubt, z * z), 2 * penalty)
+    def block_curvature(block: slice) -> Floats:
+        logs = z[block]
+        doubt = np.exp(logs)
+        doubt *= (1 - doubt) * share[block, None].astype(z.dtype)
+        return np.array([against(doubt, logs), against(doubt, logs * logs)], np.float64)
 
     def block_loss(affine: Affine, block: slice) -> tuple[float, Floats]:
         logits = affine(z[block])
@@ -145,6 +147,8 @@ def _fit_affine(
     blocks = list(row_blocks(z))
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
         spread: Any = pool.map if len(blocks) > 1 else map
+        first, second = reduce(np.add, spread(block_curvature, blocks))
+        stretch = _preconditioner(first, second, 2 * penalty)
         start = np.zeros(penalty.size)
         best = minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
     return unpack(stretch(best.x.reshape(penalty.shape), False), np.dtype(np.float64))

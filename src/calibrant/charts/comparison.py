@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import Literal
 
 from calibrant.audits.comparison import Comparison, Difference
-from calibrant.audits.ranking import MAX_MODELS, Lead, Ranking
+from calibrant.audits.pairing import MAX_MODELS
+from calibrant.audits.ranking import Lead, Ranking
 from calibrant.charts import words
 from calibrant.charts.blocks import Spec, frame, haloed, marks, note, padded, rows_of, scale, titled
 from calibrant.charts.labels import spread

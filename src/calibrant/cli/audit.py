@@ -7,15 +7,17 @@ from cyclopts import Parameter
 
 from calibrant.cli import exits
 from calibrant.cli.aims import Aims
-from calibrant.cli.compare import rank_scores
-from calibrant.cli.options import OUTPUT, QUESTIONS, Columns, Many, design_of
+from calibrant.cli.compare import compare_models
+from calibrant.cli.options import OUTPUT, QUESTIONS, Columns, Many
 from calibrant.cli.outputs import Outputs
+from calibrant.cli.reading import Stream, with_rows
 from calibrant.cli.shipping import Forecast
 from calibrant.core.errors import InputError, listing
 
 if TYPE_CHECKING:
     from calibrant.audits.binary import Audit
     from calibrant.policy import Policy
+    from calibrant.tables.reading import Reading
 
 _Asked = Parameter(group=QUESTIONS)
 
@@ -35,6 +37,7 @@ def audit(
     binning: Annotated[Literal["width", "mass"], _Asked] = "width",
     outputs: Outputs = Outputs(),
     check: Annotated[bool, Parameter(group=OUTPUT)] = False,
+    stream: Stream = None,
 ) -> int:
     """Judge whether predicted probabilities mean what they say.
 
@@ -43,7 +46,7 @@ def audit(
     Parameters
     ----------
     files
-        CSV, TSV, Parquet, JSON Lines or xlsx files, gzipped or not; `-` for standard input.
+        CSV, TSV, Parquet, JSON Lines or xlsx files, or folders of them; `-` for standard input.
     by
         Give each group in these columns a verdict, as in `region,device`.
     time
@@ -66,7 +69,6 @@ def audit(
         Exit 1 if the whole, a slice or a class is miscalibrated; 3 if the whole is inconclusive.
     """
     import calibrant
-    from calibrant.audits.stated import subject_of
     from calibrant.tables.expressions import split_list
 
     loaded = None if policy is None else calibrant.load(policy)
@@ -75,10 +77,6 @@ def audit(
     by = by if loaded is None else tuple(dict.fromkeys([*split_list(by), *loaded.by]))
     scale = columns.scale
     order_only = scale == "score" and loaded is None
-    rows = columns.read(
-        "audit", files, by=by, time=time, split=split, as_classes=not order_only, **aims.further
-    )
-    outputs.check([*rows.paths, *([] if policy is None else [policy])])
     if order_only:
         given = {"--by": by, "--time": time, "--split": split, "--check": check}
         given |= {f"--{name.replace('_', '-')}": value for name, value in vars(aims).items()}
@@ -87,35 +85,37 @@ def audit(
                 f"A --score is not a probability, so only its AUC can be judged. Drop "
                 f"{listing(refused)}, or give probabilities with --prob or logits with --logit."
             )
-        return rank_scores(rows, outputs)
-    (name,) = rows.forecasts
-    named = {time: rows.time, split: rows.split}
-    result = calibrant.audit(
-        rows.outcome,
-        rows.forecast,
-        classes=rows.classes,
-        data={name: column for name, column in named.items() if name},
-        by=rows.by,
-        time=time,
-        every=period_length(every),
-        split=split,
-        evaluate=evaluate,
-        tolerance=tolerance,
-        policy=loaded,
-        scale=scale,
-        n_bins=bins,
-        binning=binning,
-        **aims.options(rows),
-        **design_of(rows),
-    )
-    subject = subject_of(rows.outcome_name, name, calibrated=loaded is not None)
-    outputs.deliver(replace(result, subject=subject, left_out=rows.left_out + result.left_out))
+        return compare_models(columns.request("audit", files), None, outputs, stream)
+
+    def audited(reading: "Reading") -> "Audit":
+        outputs.check([*reading.rows.paths, *([] if policy is None else [policy])])
+        result = calibrant.audit(
+            **reading.columns,
+            by=reading.by,
+            time=time,
+            every=period_length(every),
+            split=split,
+            evaluate=evaluate,
+            tolerance=tolerance,
+            policy=loaded,
+            scale=scale,
+            n_bins=bins,
+            binning=binning,
+            **aims.options(reading.rows),
+            **reading.design,
+        )
+        subject = reading.subject(calibrated=loaded is not None)
+        return replace(result, subject=subject, left_out=reading.left_out + result.left_out)
+
+    asked = {"by": by, "time": time, "split": split, **aims.further}
+    result = with_rows(columns.request("audit", files, as_classes=True, **asked), stream, audited)
+    outputs.deliver(result)
     return _gate(result) if check else exits.OK
 
 
 def columns_for(policy: "Policy", columns: Columns) -> Columns:
     """Take from the policy what the options leave unsaid."""
-    from calibrant.audits.stated import named_classes
+    from calibrant.maps.stated import named_classes
     from calibrant.tables.request import SCALE_OPTIONS
 
     scale = policy.scale

@@ -6,12 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from calibrant.cli import exits
-from calibrant.cli.options import QUESTIONS, Columns, design_of
+from calibrant.cli.options import QUESTIONS, Columns
 from calibrant.cli.outputs import Outputs
+from calibrant.cli.reading import Stream, with_rows
 from calibrant.cli.shares import SHARE
 
 if TYPE_CHECKING:
-    from calibrant.tables import Rows
+    from calibrant.audits.comparison import Comparison
+    from calibrant.audits.ranking import Ranking
+    from calibrant.tables import Request
+    from calibrant.tables.reading import Reading
 
 
 def compare(
@@ -19,6 +23,7 @@ def compare(
     columns: Columns = Columns(),
     tolerance: Annotated[float | None, SHARE, Parameter(group=QUESTIONS)] = None,
     outputs: Outputs = Outputs(),
+    stream: Stream = None,
 ) -> int:
     """Compare several models on the same rows.
 
@@ -27,33 +32,33 @@ def compare(
     Parameters
     ----------
     files
-        CSV, TSV, Parquet, JSON Lines or xlsx files, gzipped or not; `-` for standard input.
+        Files in any format that `audit` reads.
     tolerance
         The largest mean gap that does not matter. By default 0.02, and less for rare events.
     """
+    return compare_models(columns.request("compare", files), tolerance, outputs, stream)
+
+
+def compare_models(
+    request: "Request", tolerance: float | None, outputs: Outputs, stream: bool | None
+) -> int:
+    """Compare forecasts or, if they are raw scores, their order, which is all that they promise."""
     import calibrant
+    from calibrant.core.wording import joined
+    from calibrant.tables.reading import OUTCOME
 
-    scale = columns.scale
-    rows = columns.read("compare", files)
-    outputs.check(rows.paths)
-    if scale == "score":
-        return rank_scores(rows, outputs)
-    result = calibrant.compare(
-        rows.outcome_name,
-        rows.forecasts,
-        data={rows.outcome_name: rows.outcome},
-        tolerance=tolerance,
-        scale=scale,
-        **design_of(rows),
-    )
-    outputs.deliver(replace(result, left_out=rows.left_out + result.left_out))
-    return exits.OK
+    def compared(reading: "Reading") -> "Comparison | Ranking":
+        outputs.check(reading.rows.paths)
+        if request.scale == "score":
+            ranks = calibrant.ranking(OUTCOME, reading.forecasts, **reading.design)
+            return replace(ranks, left_out=reading.left_out + ranks.left_out)
+        result = calibrant.compare(
+            OUTCOME, reading.forecasts, tolerance=tolerance, scale=request.scale, **reading.design
+        )
+        subject = (
+            f"{joined([model.name for model in result.models])} against {reading.rows.outcome_name}"
+        )
+        return replace(result, subject=subject, left_out=reading.left_out + result.left_out)
 
-
-def rank_scores(rows: "Rows", outputs: Outputs) -> int:
-    """Judge raw scores by their order, which is all that they promise."""
-    import calibrant
-
-    result = calibrant.ranking(rows.outcome, rows.forecasts, **design_of(rows))
-    outputs.deliver(replace(result, left_out=rows.left_out + result.left_out))
+    outputs.deliver(with_rows(request, stream, compared))
     return exits.OK

@@ -1,14 +1,19 @@
 """`calibrant decide`."""
 
 from dataclasses import replace
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
 from calibrant.cli.aims import Aims
-from calibrant.cli.options import OUTPUT, QUESTIONS, Columns, design_of
+from calibrant.cli.options import OUTPUT, QUESTIONS, Columns, Many
 from calibrant.cli.outputs import Outputs
+from calibrant.cli.reading import Stream, with_rows
 from calibrant.cli.text import notify
+
+if TYPE_CHECKING:
+    from calibrant.audits.deciding import Decision
+    from calibrant.tables.reading import Reading
 
 _Written = Parameter(group=OUTPUT, allow_leading_hyphen=True)
 
@@ -21,6 +26,7 @@ def decide(
     output: Annotated[str | None, Parameter(alias="-o"), _Written] = None,
     report: Annotated[str | None, _Written] = None,
     json: Annotated[str | None, _Written] = None,
+    stream: Stream = None,
 ) -> None:
     """Choose where to act, given costs, a capacity, an accuracy to reach or odds.
 
@@ -40,25 +46,29 @@ def decide(
         Write every figure to this file as JSON. With `-`, print JSON and nothing else.
     """
     import calibrant
-    from calibrant.audits.stated import subject_of
 
-    rows = columns.read("decide", files, as_classes=True, **aims.further)
     outputs = Outputs(output=report, json=json)
-    outputs.check(rows.paths, output)
-    result = calibrant.decide(
-        rows.outcome,
-        rows.forecast,
-        classes=rows.classes,
-        tolerance=tolerance,
-        scale=columns.scale,
-        **aims.options(rows),
-        **design_of(rows),
-    )
+
+    def decided(reading: "Reading") -> tuple["Decision", Many]:
+        outputs.check(reading.rows.paths, output)
+        result = calibrant.decide(
+            **reading.columns,
+            tolerance=tolerance,
+            scale=columns.scale,
+            **aims.options(reading.rows),
+            **reading.design,
+        )
+        left_out = reading.left_out + result.left_out
+        return replace(
+            result, subject=reading.subject(), left_out=left_out
+        ), reading.rows.forecast_texts
+
+    request = columns.request("decide", files, as_classes=True, **aims.further)
+    result, texts = with_rows(request, stream, decided)
     if output is not None:
-        texts, scale = rows.forecast_texts, columns.scale
-        policy = calibrant.Policy(rule=result.rule, columns=texts, id_column=aims.id, scale=scale)
-        policy.save(output)
-    (name,) = rows.forecasts
-    subject = subject_of(rows.outcome_name, name)
-    outputs.deliver(replace(result, subject=subject, left_out=rows.left_out + result.left_out))
+        scale = columns.scale
+        calibrant.Policy(rule=result.rule, columns=texts, id_column=aims.id, scale=scale).save(
+            output
+        )
+    outputs.deliver(result)
     notify("No policy was saved. Add -o policy.json" if output is None else f"Wrote {output}")

@@ -53,7 +53,6 @@ def lab(
 def read_predictions(files: Many, columns: Columns, by: str | None) -> "Predictions":
     import numpy as np
 
-    from calibrant.audits.stated import subject_of
     from calibrant.core.groups import encode
     from calibrant.core.left_out import weightless
     from calibrant.core.logistic import sigmoid
@@ -61,6 +60,7 @@ def read_predictions(files: Many, columns: Columns, by: str | None) -> "Predicti
     from calibrant.core.validate import sample_of
     from calibrant.lab.charts import GROUP_COLOURS
     from calibrant.lab.sources import Predictions
+    from calibrant.maps.stated import subject_of
 
     if columns.score:
         raise InputError("A --score has no raw curve to draw. Give --prob or --logit.")

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from calibrant.audits.stated import subject_of
 from calibrant.cli.aims import Aims
 from calibrant.cli.audit import columns_for, period_length
 from calibrant.cli.options import Columns, Many
@@ -20,6 +19,7 @@ from calibrant.core.left_out import LeftOut
 from calibrant.core.validate import Scale, forecasts
 from calibrant.core.wording import percent
 from calibrant.decisions.costs import Costs
+from calibrant.maps.stated import subject_of
 from calibrant.monitoring.delays import Delay
 from calibrant.monitoring.feeding import Feeding
 from calibrant.monitoring.memory import Memory

@@ -76,8 +76,3 @@ class Columns:
         for notice in rows.notices:
             notify(notice)
         return rows
-
-
-def design_of(rows: "Rows") -> dict[str, Any]:
-    """Pass on how the rows were drawn."""
-    return {"cluster": rows.cluster or None, "sample_weight": rows.weight, "count": rows.count}

@@ -17,6 +17,7 @@ from calibrant.audits.multiclass import ClassAudit
 from calibrant.audits.ranking import Ranking
 from calibrant.cli.text import printable
 from calibrant.core.errors import counted
+from calibrant.core.left_out import caveats
 from calibrant.core.result import Estimate
 from calibrant.core.wording import number, percent, points
 from calibrant.fitting.narrative import RULES, method_name
@@ -55,8 +56,8 @@ def show(result: Audit | Comparison | Ranking | Fit | Decision | MonitorStatus) 
     with console.capture() as captured:
         for part in parts:
             console.print(part)
-        if result.left_out:
-            console.print(_text(f"Left out: {'; '.join(map(str, result.left_out))}."))
+        for caveat in caveats(result):
+            console.print(_text(caveat))
     shown = "\n".join(line.rstrip() for line in captured.get().rstrip().split("\n"))
     # A label that the terminal's encoding lacks must not cost the whole result.
     print(shown.encode(console.encoding, "backslashreplace").decode(console.encoding), flush=True)

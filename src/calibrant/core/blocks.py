@@ -8,7 +8,7 @@ import numpy as np
 from calibrant.core.arrays import Array, Floats
 from calibrant.core.sample import BLOCK
 
-_NARROW = 48
+_NARROW = 128
 
 
 def blocks_of(size: int, block: int = BLOCK) -> Iterator[slice]:

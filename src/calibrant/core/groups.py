@@ -30,10 +30,7 @@ class Coded(NamedTuple):
 def encode(column: Column, name: str, length: int | None = None) -> Coded:
     """Code the labels in sorted order, so that the order of rows cannot matter."""
     if text := coded_text(column):
-        labels = _encode_objects(text[1], name)
-        return Coded(labels.codes.take(as_vector(text[0], name, length)), labels.values).take(
-            slice(None)
-        )
+        return Coded(as_vector(text[0], name, length), text[1]).take(slice(None))
     array = as_vector(column, name, length)
     if array.dtype.kind == "O":
         return _encode_objects(array.tolist(), name)

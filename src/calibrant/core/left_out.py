@@ -1,6 +1,7 @@
 """The count of rows that a result does not rest on."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from calibrant.core.errors import counted
 from calibrant.core.sample import Sample
@@ -18,5 +19,14 @@ class LeftOut:
 
 
 def weightless(sample: Sample) -> tuple[LeftOut, ...]:
-    rows = 0 if sample.weight is None else int((sample.weight == 0).sum())
+    return of_no_weight(0 if sample.weight is None else int((sample.weight == 0).sum()))
+
+
+def of_no_weight(rows: int) -> tuple[LeftOut, ...]:
     return (LeftOut(rows, "with a weight or count of 0"),) if rows else ()
+
+
+def caveats(result: Any) -> list[str]:
+    """Say which rows a result left out, and whether it was approximated."""
+    omitted = [f"Left out: {'; '.join(map(str, result.left_out))}."] * bool(result.left_out)
+    return omitted + [str(found) for found in [getattr(result, "approximation", None)] if found]

@@ -10,6 +10,8 @@ from calibrant.core.arrays import Array, Flags, Floats, Ints
 # Rows worked on at a time: the temporaries of a block stay in the processor's cache.
 BLOCK = 1 << 15
 
+ROUNDINGS: dict[type, float] = {np.float32: 2.0**-24, np.float64: 2.0**-51}
+
 # Forecasts, outcomes and weights. No weights means 1 each.
 Block: TypeAlias = tuple[Array, Flags, Floats | None]
 
@@ -48,7 +50,7 @@ class Sample(NamedTuple):
 
 def rounding_of(forecast: Array) -> float:
     """Return the relative error with which a typed forecast, such as 0.7, was stored."""
-    return 2.0**-24 if forecast.dtype == np.float32 else 2.0**-51
+    return ROUNDINGS[np.float32 if forecast.dtype == np.float32 else np.float64]
 
 
 def in_blocks(forecast: Array, outcome: Flags, weight: Floats | None) -> Iterator[Block]:

@@ -1,11 +1,12 @@
 """Text in a frame, coded by the frame's own library: a Python object for each row is slow."""
 
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-# For each row a place in the labels, which may be unused or out of order. None is missing.
+# For each row a place in the sorted labels. Some may be unused, and the last is None, for missing.
 TextCodes = tuple[NDArray[Any], list[str | None]]
 
 _WORTH_CODING = 1_000
@@ -38,7 +39,10 @@ def _of_pandas(column: Any) -> TextCodes | None:
         codes, labels = column.factorize()
     else:
         return None
-    return np.where(codes < 0, np.intp(len(labels)), codes), [*labels.tolist(), None]
+    order = labels.argsort()
+    # A missing value has the code -1, which picks the last place.
+    places = np.append(np.argsort(order), len(labels))
+    return places.take(codes), [*labels[order].tolist(), None]
 
 
 def _of_arrow(column: Any) -> TextCodes | None:
@@ -47,8 +51,9 @@ def _of_arrow(column: Any) -> TextCodes | None:
         return None
     coded = column.dictionary_encode()
     coded = coded.combine_chunks() if hasattr(coded, "chunks") else coded
-    codes = coded.indices.cast("int64").fill_null(len(coded.dictionary))
-    return codes.to_numpy(), [*coded.dictionary.to_pylist(), None]
+    labels = coded.dictionary.unique().drop_null().sort()
+    places = import_module("pyarrow.compute").index_in(coded.dictionary, labels)
+    return places.take(coded.indices).fill_null(len(labels)).to_numpy(), [*labels.to_pylist(), None]
 
 
 _CODERS = {"polars": _of_polars, "pandas": _of_pandas, "pyarrow": _of_arrow}

@@ -204,9 +204,13 @@ def amounts(values: Column, name: str, rows: int) -> Floats:
 def sampling_weights(values: Column, rows: int) -> Floats:
     weights = amounts(values, "sample_weight", rows)
     # Their scale does not matter, and a power of two rescales exactly while keeping cubes finite.
-    scaled = np.ldexp(weights, -math.frexp(weights.max())[1])
+    exponent = -math.frexp(weights.max())[1]
+    # Multiplying is quicker, while the power itself is finite.
+    scaled = weights * 2.0**exponent if exponent < 1_000 else np.ldexp(weights, exponent)
     # The cube of a still smaller one would be 0.
-    return np.maximum(scaled, 2.0**-300, out=scaled, where=weights > 0)
+    if scaled.min() < 2.0**-300:
+        np.maximum(scaled, 2.0**-300, out=scaled, where=weights > 0)
+    return scaled
 
 
 def case_counts(values: Column, rows: int) -> Floats:

@@ -11,6 +11,9 @@ from calibrant.tally import Tally
 def binned_curve(tally: Tally, gaps: Gaps, *, simultaneous: bool) -> Curve:
     """Give each bin's event rate an exact interval, corrected for all bins if `simultaneous`."""
     low, high = gaps.rate_bounds(ALPHA / 2 / (len(gaps.starts) if simultaneous else 1))
+    cases = gaps.weight.copy()
+    if tally.moments is not None:
+        cases = np.add.reduceat(tally.moments[0], gaps.starts, axis=1).sum(axis=0)
     return Curve(
         "binned",
         x=(gaps.predicted / gaps.weight).clip(0, 1),
@@ -19,7 +22,7 @@ def binned_curve(tally: Tally, gaps: Gaps, *, simultaneous: bool) -> Curve:
         high=high,
         band=Band("confidence", "simultaneous" if simultaneous else "pointwise"),
         n=tally.n,
-        cases=np.add.reduceat(tally.cases, gaps.starts),
+        cases=cases,
         smallest=tally.forecast[gaps.starts],
-        largest=tally.forecast[np.append(gaps.starts[1:], 0) - 1],
+        largest=tally.forecast[np.concatenate([gaps.starts[1:], [0]]) - 1],
     )

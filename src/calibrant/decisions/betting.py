@@ -12,7 +12,7 @@ from calibrant.decisions.checks import Check, all_above
 from calibrant.decisions.costs import VARIES
 from calibrant.decisions.crossing import Recalibration, deal, mean_of
 from calibrant.decisions.window import window_at
-from calibrant.inference.means import estimate_mean
+from calibrant.inference.means import Swings, estimate_mean
 from calibrant.maps.rules import Stake
 
 _USUAL_FRACTIONS = (1.0, 0.5, 0.25)
@@ -64,7 +64,7 @@ def check_stake(
         seen, flipped = growth - other
         if np.isinf(seen).any():
             return Estimate.undefined(_RUIN.reason)
-        return estimate_mean(seen, sample, flipped=flipped)
+        return estimate_mean(seen, sample, swings=Swings.of(seen, flipped, sample))
 
     full = replace(rule, fraction=1.0)
     kelly = full.decide(sample.forecast, **amounts)

@@ -40,7 +40,7 @@ def check_goal(
 
 
 def _by_probability(goal: Goal, sample: Sample, scale: Scale, tolerance: float | None) -> Check:
-    _require_probabilities(scale)
+    require_probabilities(scale)
     sample = sample._replace(forecast=forecasts(sample.forecast, scale))
     if goal.stake is not None:
         return check_stake(sample, goal.stake, goal.columns, tolerance)
@@ -50,7 +50,7 @@ def _by_probability(goal: Goal, sample: Sample, scale: Scale, tolerance: float |
 
 
 def _for_classes(goal: Goal, sample: ClassSample, scale: Scale, tolerance: float | None) -> Check:
-    _require_probabilities(scale)
+    require_probabilities(scale)
     if goal.min_accuracy is not None:
         check = check_abstention(sample.top, goal.min_accuracy, scale, top_label=True)
         return _with_window(check, sample.top, tolerance)
@@ -69,7 +69,7 @@ def _with_window(check: Check, sample: Sample, tolerance: float | None) -> Check
     return replace(check, near=window_at(sample, check.threshold, tolerance))
 
 
-def _require_probabilities(scale: Scale) -> None:
+def require_probabilities(scale: Scale) -> None:
     if scale == "score":
         raise InputError(
             "This rule needs probabilities, and a raw score is not one. Calibrate it first, with "

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 from calibrant.core.arrays import Column, Ints, as_vector
 from calibrant.core.errors import InputError
@@ -22,6 +22,11 @@ class Goal:
     stake: Stake | None = None
     columns: dict[str, Column] = field(default_factory=dict)
 
+    @property
+    def by_order(self) -> bool:
+        """Whether the rule needs only the order of the forecasts."""
+        return self.capacity is not None or self.min_accuracy is not None
+
     def on_rows(self, rows: Ints | slice, size: int) -> "Goal":
         """Check the columns against the number of forecasts, and keep those of `rows`."""
         columns = {
@@ -34,16 +39,35 @@ class Goal:
         return replace(self, columns={name: column[rows] for name, column in columns.items()})
 
 
-def read_goal(
+class Aims(NamedTuple):
+    """The options that `audit`, `decide` and `fit` share, as they were given."""
+
+    costs: Any = None
+    capacity: float | None = None
+    min_accuracy: float | None = None
+    odds: float | Column = None
+    kelly: float | None = None
+    ids: Column = None
+
+    @property
+    def columns(self) -> tuple[Any, ...]:
+        """Those that may name or hold columns."""
+        costs = vars(self.costs).values() if isinstance(self.costs, Costs) else ()
+        return *costs, self.odds, self.ids
+
+    def goal(self, data: Any) -> Goal | None:
+        return _read_goal(data, *self)
+
+
+def _read_goal(
     data: Any,
     costs: Any,
     capacity: float | None,
     min_accuracy: float | None,
     odds: float | Column,
     kelly: float | None,
-    ids: Column = None,
+    ids: Column,
 ) -> Goal | None:
-    """Validate the options that `decide` and `audit` share."""
     aims = {"costs": costs, "capacity": capacity, "min_accuracy": min_accuracy, "odds": odds}
     given = [name for name, aim in aims.items() if aim is not None]
     if len(given) > 1:

@@ -10,7 +10,7 @@ from calibrant.core.class_sample import Chances, ClassSample
 from calibrant.core.result import Estimate, Undefined
 from calibrant.decisions.checks import CostCheck, Rival, all_above
 from calibrant.decisions.crossing import Recalibration, deal, mean_of
-from calibrant.inference.means import estimate_mean
+from calibrant.inference.means import Swings, estimate_mean
 from calibrant.maps import Chain
 from calibrant.maps.rules import CostMatrix
 
@@ -28,7 +28,7 @@ def check_matrix(given: ClassSample, rule: CostMatrix) -> CostCheck:
         return np.array([rule.costs[many.outcome, action], rule.costs[other, action]])
 
     def mean(costs: Floats) -> Estimate:
-        return estimate_mean(costs[0], top, flipped=costs[1])
+        return estimate_mean(costs[0], top, swings=Swings.of(costs[0], costs[1], top))
 
     action = rule.choose(many.chances)
     ours = paid(action)

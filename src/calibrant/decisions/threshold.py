@@ -14,7 +14,7 @@ from calibrant.decisions.checks import CostCheck, Rival, all_above
 from calibrant.decisions.costs import OUTCOMES, VARIES, Costs
 from calibrant.decisions.crossing import Dealt, Recalibration, deal, mean_of
 from calibrant.decisions.window import window_at
-from calibrant.inference.means import estimate_mean
+from calibrant.inference.means import Swings, estimate_mean
 from calibrant.maps.rules import ACTIONS, Review, RowCosts, reaches
 
 _PASS, _REVIEW, _ACT = range(len(ACTIONS))
@@ -91,7 +91,7 @@ class _Ledger:
         return np.array(self._prices, np.float64)[choice]
 
     def mean(self, paid: Floats) -> Estimate:
-        return estimate_mean(paid[0], self.sample, flipped=paid[1])
+        return estimate_mean(paid[0], self.sample, swings=Swings.of(paid[0], paid[1], self.sample))
 
     def break_even(self) -> Floats:
         """Return the one threshold that all rows share, or else each row's own."""

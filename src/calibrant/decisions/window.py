@@ -33,10 +33,14 @@ class Window(Result):
     verdict: Verdict
 
 
+def window_around(threshold: Floats) -> tuple[Floats, Floats]:
+    return sigmoid(logit(threshold) - _REACH), sigmoid(logit(threshold) + _REACH)
+
+
 def window_at(sample: Sample, threshold: float | Floats, tolerance: float | None) -> Window | None:
     """Judge the rows that lie near the threshold, which may be each row's own."""
     centre = np.atleast_1d(threshold)
-    low, high = (sigmoid(logit(centre) + side) for side in (-_REACH, _REACH))
+    low, high = window_around(centre)
     inside: Flags = reaches(sample.forecast, low) & ~reaches(sample.forecast, high)
     if not inside.any():
         return None

@@ -5,32 +5,34 @@ from typing import Any, get_args
 
 import numpy as np
 
-from calibrant.audits.periods import as_times
-from calibrant.audits.stated import require_same_classes
+from calibrant.audits.deciding import Decision, decision_of
 from calibrant.calibrators.cutting import require_groups
-from calibrant.core.arrays import Column, require_same_index
+from calibrant.core.arrays import Column
 from calibrant.core.class_sample import Labels
 from calibrant.core.errors import InputError, counted
-from calibrant.core.frames import column_of, name_of
 from calibrant.core.validate import Scale, require_choice, require_fraction
 from calibrant.decisions.costs import ClassCosts, Costs
-from calibrant.decisions.goal import read_goal
+from calibrant.decisions.goal import Aims
 from calibrant.fitting import narrative
 from calibrant.fitting.folds import make_folds
 from calibrant.fitting.groups import group_changes
-from calibrant.fitting.inputs import Arguments, of_test_rows, overlap_of
+from calibrant.fitting.inputs import forecast_names, of_test_rows, overlap_of, read_inputs
 from calibrant.fitting.methods import candidates_for, fit_method, is_large, method_for, weighed
 from calibrant.fitting.names import Method
 from calibrant.fitting.result import Fit, Measured
 from calibrant.fitting.rule import decide_with_fix
-from calibrant.fitting.trials import Round, changes_by, cross_fit, run_trial
+from calibrant.fitting.trials import Round, changes_by, cross_fit, run_trial, with_totals
 from calibrant.maps.sketch import Overlap
+from calibrant.maps.stated import require_same_classes
 from calibrant.policy import Policy
+from calibrant.streams.plan import Plan
+from calibrant.streams.rules import check_tallied_goal
+from calibrant.streams.sources import opened
 
 
 def fit(
     y_true: Column,
-    y_prob: Column,
+    y_prob: Column = None,
     *,
     data: Any = None,
     method: Method = "auto",
@@ -53,7 +55,7 @@ def fit(
 ) -> Fit:
     """Fit a calibrator, and measure what it gains on rows that it has not seen.
 
-    The arguments not listed here are those of `audit`.
+    The arguments not listed here are those of `audit`, and a `Tally` may stand for the rows.
 
     Parameters
     ----------
@@ -86,27 +88,25 @@ def fit(
     tolerance = None if tolerance is None else require_fraction("tolerance", tolerance)
     if method == "none" and scale == "score":
         raise InputError("A raw score is not a probability, so it cannot be left alone.")
-    arguments = Arguments(y_true, y_prob, sample_weight, count, cluster, data, by)
-    goal = read_goal(data, costs, capacity, min_accuracy, odds, kelly, ids)
-    read = arguments.read(classes, positive, scale, goal)
-    rows, times = read.rows, None
+    plan = Plan(
+        y_true, y_prob, by, time, None, cluster, sample_weight, count, positive, classes, scale
+    )
+    plan = replace(plan, as_stated=True, sketch=True, one_event="a fit", few_buckets=True)
+    aims = Aims(costs, capacity, min_accuracy, odds, kelly, ids)
+    data = opened(data, *plan.columns, *aims.columns)
+    goal, read, other = read_inputs(plan, data, aims, test)
+    rows, times, sums = read.rows, read.times, read.sums
     method, fitting = method_for(method, has_groups=bool(rows.by)), weighed(rows)
     if rows.by:
         require_groups(fitting)
-    if time is not None:
-        column = column_of(data, time)
-        require_same_index({"y_true": column_of(data, y_true), "time": column})
-        times = as_times(column, name_of(time, "time"), len(read.kept))[read.kept]
-    other = None
-    if test is not None:
-        labels = rows.classes or None if classes is None and data is None else classes
-        other = arguments.of_test(test).read(labels, positive, scale)
 
     pieces, folds = make_folds(rows, times)
     if not folds:
         raise InputError(_too_few(time is not None, cluster is not None))
     methods, skipped = candidates_for(rows, method)
     fix, notes = fit_method(method, fitting)
+    if sums is not None:
+        fix = replace(fix, n=sums.sketch.rows if sums.sketch else sums.n, sketch=sums.sketch)
     needed = [name for name in methods if name != method and (other or name == "none")]
     others = {name: fit_method(name, fitting)[0] for name in needed}
     fitted = {name: others.get(name, fix) for name in methods if name in (method, *others)}
@@ -116,18 +116,24 @@ def fit(
         require_same_classes(fix, other.rows)
         overlap = overlap_of(read, other)
         tested, _ = run_trial("test", other.rows, [Round(fitted, other.rows)], method, tolerance)
+        tested = with_totals(tested, other.sums)
         if overlap is Overlap.FOUND:
             tested = replace(tested, after=replace(tested.after, verdict=None))
     scored, rounds = cross_fit(pieces, folds[-1:] if is_large(rows) else folds, methods)
     crossed, calibrated = run_trial(
         "folds" if time is None else "time", scored, rounds, method, tolerance
     )
-    decision = decide_with_fix(goal, rows, scored, calibrated, tolerance) if goal else None
+    if sums is not None and goal is not None and goal.by_order:
+        decision: Decision | None = decision_of(
+            check_tallied_goal(goal, sums, plan, data, tolerance), "", ()
+        )
+    else:
+        decision = decide_with_fix(goal, rows, scored, calibrated, tolerance) if goal else None
     measured = Measured(
         n=rows.design.n,
         method=method,
         classes=rows.classes,
-        cross_fitted=crossed,
+        cross_fitted=with_totals(crossed, sums),
         test=tested,
         test_overlap=overlap,
         changes=changes_by(fix, fitted["none"], rows) if "none" in fitted else None,
@@ -145,7 +151,7 @@ def fit(
         policy=Policy(
             fix,
             decision.rule if decision else None,
-            columns=arguments.forecast_names,
+            columns=forecast_names(plan, data),
             id_column=ids if isinstance(ids, str) else None,
         ),
         conclusion=narrative.conclude(measured.trial),
@@ -155,6 +161,14 @@ def fit(
         next_step=narrative.next_step(measured),
         subject=read.subject,
         left_out=read.left_out + (() if other is None else of_test_rows(other.left_out)),
+        approximation=next(
+            (
+                each.sums.approximation
+                for each in (read, other)
+                if each and each.sums and each.sums.approximation
+            ),
+            None,
+        ),
     )
 
 

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibrant.audits.stated import Stated
-from calibrant.calibrators.folds import FOLDS
+from calibrant.calibrators.folds import FOLDS, shuffled_folds
 from calibrant.core.arrays import Array, Flags, Floats, Ints
 from calibrant.core.hashing import hash_rows
+from calibrant.core.sorting import distinct, lexical_order, sort_with_order
+from calibrant.maps.stated import Stated
 
 # A forecast that holds this many cases, and this share of all, is a tie whatever its outcomes.
 _TIE_CASES, _TIE_SHARE = 50, 0.05
@@ -33,9 +34,9 @@ def make_folds(rows: Stated, time: Array | None) -> tuple[Stated, list[Fold]]:
 
 def _ranks(rows: Stated, cluster: Ints) -> Ints:
     """Number each row's cluster in an order that is as good as random."""
-    codes = np.unique(cluster, return_inverse=True)[1]
+    codes = distinct(cluster)[1]
     contents = np.bincount(codes, hash_rows(rows.forecast)) % 2**32
-    return np.argsort(np.argsort(contents, kind="stable"))[codes]
+    return np.argsort(sort_with_order(contents)[1])[codes]
 
 
 def _deal_cases(rows: Stated) -> tuple[Stated, Ints]:
@@ -45,16 +46,19 @@ def _deal_cases(rows: Stated) -> tuple[Stated, Ints]:
     outcomes, so that a fit would in effect be scored on its own rows.
     """
     design = rows.design
-    _, first, group = np.unique(hash_rows(rows.forecast), return_index=True, return_inverse=True)
-    mixed = np.bincount(group, rows.outcome != rows.outcome[first][group]) > 0
+    hashes, group = distinct(hash_rows(rows.forecast))
+    some_outcome = np.empty(len(hashes), rows.outcome.dtype)
+    some_outcome[group] = rows.outcome
+    mixed = np.zeros(len(hashes), bool)
+    mixed[group[rows.outcome != some_outcome[group]]] = True
     common = np.bincount(group, design.cases) > max(_TIE_CASES, _TIE_SHARE * design.n)
     is_tied = (mixed | common)[group]
     tied = np.flatnonzero(is_tied)
     keys = design.sampling_weight, design.cases, design.forecast, rows.outcome, group
-    tied = tied[np.lexsort([key[tied] for key in keys if key is not None])]
+    tied = tied[lexical_order([key[tied] for key in keys if key is not None])]
     fold, rng = group % FOLDS, np.random.default_rng(0)
     if design.cases is None:
-        fold[tied] = rng.permutation(len(tied)) % FOLDS
+        fold[tied] = shuffled_folds(len(tied), FOLDS, rng)
         return rows, fold
 
     shares = np.zeros((len(fold), FOLDS))

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from calibrant.audits.stated import Stated
 from calibrant.fitting.result import GroupChange
 from calibrant.maps import Fitted
+from calibrant.maps.stated import Stated
 
 _LISTED = 10
 

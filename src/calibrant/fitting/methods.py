@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from calibrant.audits.stated import Stated
 from calibrant.calibrators.auto import AutoCalibrator
 from calibrant.calibrators.base import Calibrator
 from calibrant.calibrators.bbq import BBQCalibrator
@@ -23,6 +22,7 @@ from calibrant.core.errors import InputError
 from calibrant.fitting.names import Method
 from calibrant.maps import Chain, Fitted
 from calibrant.maps.fitted import unchanged
+from calibrant.maps.stated import Stated
 
 # Past this many forecasts of classes, one fold is used and only the quick candidates are tried.
 LARGE = 10_000_000

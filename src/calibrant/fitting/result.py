@@ -6,7 +6,8 @@ from typing import Any, Literal, cast
 
 from calibrant.audits.deciding import Decision
 from calibrant.audits.scores import Scores
-from calibrant.core.left_out import LeftOut
+from calibrant.core.approximation import Approximation
+from calibrant.core.left_out import LeftOut, caveats
 from calibrant.core.result import Estimate, Reportable, Result
 from calibrant.curves.curve import Curve
 from calibrant.fitting.gain import Rule
@@ -145,6 +146,7 @@ class Fit(Measured, Reportable):
     next_step: str
     subject: str
     left_out: tuple[LeftOut, ...]
+    approximation: Approximation | None
 
     def to_dict(self) -> dict[str, Any]:
         """Return every figure as strict JSON. The policy has a file of its own."""
@@ -155,7 +157,6 @@ class Fit(Measured, Reportable):
 
     def __repr__(self) -> str:
         opening = f"{self.headline} ({self.n:,} cases)"
-        omitted = [f"Left out: {rows}." for rows in self.left_out]
         return "\n".join(
-            [opening, self.summary, *self.findings, f"Next: {self.next_step}", *omitted]
+            [opening, self.summary, *self.findings, f"Next: {self.next_step}", *caveats(self)]
         )

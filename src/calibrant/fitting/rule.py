@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from calibrant.audits.deciding import Decision, decide
-from calibrant.audits.stated import Stated
 from calibrant.core.arrays import Floats
 from calibrant.decisions.costs import Costs
 from calibrant.decisions.goal import Goal
+from calibrant.maps.stated import Stated
 
 
 def decide_with_fix(
@@ -20,8 +20,7 @@ def decide_with_fix(
     One that only orders cases reads the `raw` ones. The others read calibrated ones, so they are
     checked on the `scored` rows, each `calibrated` by a fit that did not use it.
     """
-    by_order = goal.capacity is not None or goal.min_accuracy is not None
-    rows = raw if by_order else replace(scored, forecast=calibrated, scale="probability")
+    rows = raw if goal.by_order else replace(scored, forecast=calibrated, scale="probability")
     costs, stake, design = goal.costs, goal.stake, rows.design
     amounts: dict[str, Any] = dict(rows.amounts)
     decision = decide(

@@ -3,25 +3,36 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from calibrant.audits.cases import Cases, ClassCases
 from calibrant.audits.class_evidence import gather_classes
-from calibrant.audits.evidence import Evidence, gather
-from calibrant.audits.stated import Stated
+from calibrant.audits.judgement import Judgement, judge
+from calibrant.audits.scores import score
 from calibrant.core.arrays import Array, Floats
 from calibrant.core.class_sample import ClassSample
+from calibrant.core.classes import row_blocks, row_maxima
 from calibrant.core.result import Estimate, Undefined
 from calibrant.core.sample import Sample
+from calibrant.curves.curve import natural_axis
+from calibrant.curves.reliability import curve_of
 from calibrant.fitting.folds import Fold
 from calibrant.fitting.gain import Baseline, Losses, Rule
 from calibrant.fitting.methods import fit_method, weighed
 from calibrant.fitting.names import Method
 from calibrant.fitting.result import Candidate, Changes, Stage, Trial
+from calibrant.inference.error import verdict_bins
+from calibrant.inference.residuals import Residuals
+from calibrant.inference.verdict import default_tolerance
 from calibrant.maps import Fitted
+from calibrant.maps.stated import Stated
+from calibrant.streams.sums import Sums
+from calibrant.tally import Tally
 
 _NO_BEFORE = Estimate.undefined("A raw score is not a probability, so it has no loss to gain on.")
+_NO_SLOPE = Estimate.undefined("A slope only names a fault, and a stage names none.")
 
 
 class Round(NamedTuple):
@@ -37,10 +48,10 @@ def cross_fit(
     """Return the scored rows, fold after fold, and the rounds that score them."""
 
     def fit_round(fold: Fold) -> Round:
-        fitting = weighed(rows.take(fold.fitting))
-        return Round(
-            {name: fit_method(name, fitting)[0] for name in methods}, rows.take(fold.scored)
-        )
+        # Row numbers pick from several columns much quicker than marks do.
+        others, scored = (rows.take(np.flatnonzero(marks)) for marks in fold)
+        fitting = weighed(others)
+        return Round({name: fit_method(name, fitting)[0] for name in methods}, scored)
 
     scored = np.concatenate([np.flatnonzero(fold.scored) for fold in folds])
     return rows.take(scored), map(fit_round, folds)
@@ -81,7 +92,7 @@ def run_trial(
 def score_candidates(
     scored: Stated, rounds: Iterable[Round], drawn: tuple[Method, ...]
 ) -> tuple[dict[Method, Candidate], dict[Method, list[Floats]]]:
-    """Score each method. Probabilities can be large, so only those of the `drawn` ones are kept."""
+    """Score each method, "none" first. Only the `drawn` ones' probabilities are kept."""
     parts: dict[Method, list[Losses]] = {}
     kept: dict[Method, list[Floats]] = {}
     for fitted, rows in rounds:
@@ -91,9 +102,13 @@ def score_candidates(
             if method in drawn:
                 kept.setdefault(method, []).append(calibrated)
 
-    losses = {method: Losses.joined(found) for method, found in parts.items()}
-    alone = _baseline(losses["none"], scored, len(parts["none"])) if "none" in losses else None
-    candidates = {m: _candidate(m, found, alone, scored.design) for m, found in losses.items()}
+    # Each method's losses are joined in turn and then let go, which halves the memory.
+    candidates, alone = {}, None
+    for method in list(parts):
+        folds, losses = len(parts[method]), Losses.joined(parts.pop(method))
+        if method == "none":
+            alone = _baseline(losses, scored, folds)
+        candidates[method] = _candidate(method, losses, alone, scored.design)
     return candidates, kept
 
 
@@ -116,35 +131,65 @@ def _candidate(method: Method, losses: Losses, alone: Baseline | None, design: S
 def _stage(rows: Stated, probabilities: Floats, tolerance: float | None) -> Stage:
     """Judge the probabilities as an audit would."""
     sample = rows.given(probabilities)
-    evidence: Evidence
+    found: Judgement
     if isinstance(sample, ClassSample):
-        evidence = of_classes = gather_classes(sample, [], None, tolerance, 15, "width")
-        by_class = of_classes.classwise.error.low > 0 or any(
-            c.stands_out for c in of_classes.classes
-        )
+        found = evidence = gather_classes(ClassCases.of(sample), tolerance)
+        tolerance, scores = evidence.tolerance, evidence.scores
+        by_class = evidence.classwise.error.low > 0 or any(c.stands_out for c in evidence.classes)
     else:
-        evidence, by_class = gather(sample, [], None, tolerance, None, 15, "width", 1), False
+        cases = Cases.of(sample)
+        tolerance = tolerance or default_tolerance(cases.tally.base_rate, cases.tally.n)
+        found, scores, by_class = _judged(cases.tally, tolerance), score(cases), False
     right = _predicted(probabilities) == rows.outcome
     return Stage(
-        verdict=evidence.verdict,
-        gap_detected=evidence.gap_detected or by_class,
-        tolerance=evidence.tolerance,
-        error=evidence.error,
-        scores=evidence.scores,
+        verdict=found.verdict,
+        gap_detected=found.gap_detected or by_class,
+        tolerance=tolerance,
+        error=found.error,
+        scores=scores,
         accuracy=float(np.average(right, weights=rows.design.weight)),
-        curve=evidence.curve,
+        curve=found.curve,
     )
 
 
+def _judged(tally: Tally, tolerance: float) -> Judgement:
+    residuals = Residuals(tally)
+    gaps = verdict_bins(residuals)
+    found = judge(residuals, gaps, _NO_SLOPE, tolerance)
+    return replace(found, curve=curve_of("binned", residuals, gaps, natural_axis(tally)))
+
+
+def with_totals(trial: Trial, sums: Sums | None) -> Trial:
+    """Give the forecasts as they came their exact scores, if pooled rows were all scored."""
+    if (
+        sums is None
+        or trial.before is None
+        or trial.n != sums.n
+        or sums.form.scale != "probability"
+    ):
+        return trial
+    exact: dict[str, Any] = {"brier": sums.totals.brier, "log_loss": sums.totals.log_loss}
+    alone, *others = trial.candidates
+    before = replace(trial.before, scores=replace(trial.before.scores, **exact))
+    return replace(trial, before=before, candidates=(replace(alone, **exact), *others))
+
+
 def changes_by(fix: Fitted, alone: Fitted, rows: Stated) -> Changes:
-    (old, was), (new, now) = (_top(each.transform(rows.forecast, rows.by)) for each in (alone, fix))
+    (old, was), (new, now) = (_top(each, rows) for each in (alone, fix))
     move = np.average(np.abs(new - old), weights=rows.design.weight)
     return Changes(float(move), rows.design.take(was != now).n)
 
 
-def _top(probabilities: Floats) -> tuple[Floats, Array]:
-    chance = probabilities if probabilities.ndim == 1 else probabilities.max(axis=1)
-    return chance, _predicted(probabilities)
+def _top(calibrator: Fitted, rows: Stated) -> tuple[Floats, Array]:
+    """Return the chance of the event or of the top label, and the predicted class."""
+    if not rows.classes:
+        chance = calibrator.transform(rows.forecast, rows.by)
+        return chance, _predicted(chance)
+    chance, predicted = np.empty(len(rows.outcome)), np.empty(len(rows.outcome), np.intp)
+    for block in row_blocks(rows.forecast):
+        calibrated = calibrator.transform(rows.forecast[block])
+        chance[block], predicted[block] = row_maxima(calibrated), _predicted(calibrated)
+    return chance, predicted
 
 
 def _predicted(probabilities: Floats) -> Array:

@@ -1,32 +1,45 @@
 """Intervals for means over rows, such as the paired difference between two models' losses."""
 
 import math
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from calibrant.core.arrays import Array, Floats, inner
 from calibrant.core.result import Estimate, Undefined
 from calibrant.core.sample import Sample
+from calibrant.core.sorting import sort_with_order
 from calibrant.inference.tails import ALPHA, critical
 from calibrant.tally import Tally
 
 
-def estimate_mean(
-    values: Floats, sample: Sample, alpha: float = ALPHA, flipped: Floats | None = None
-) -> Estimate:
-    """Average one value a row of `sample`. `flipped` holds the values under the other outcome.
+class Swings(NamedTuple):
+    """How far rows' values would move under the other outcome, weighed by how likely that is."""
 
-    With few events, the values seen can all agree and look certain. Given `flipped`, the interval
-    leaves room for two surprises of the size that the forecasts make likely.
+    squares: float = 0.0
+    weight: float = 0.0
+
+    @classmethod
+    def of(cls, values: Floats, flipped: Floats, sample: Sample) -> Self:
+        swing = np.nan_to_num(values - flipped, copy=False, posinf=0, neginf=0) ** 2
+        likely = swing * (sample.forecast * (1 - sample.forecast)).clip(1e-9)
+        weight = likely if sample.weight is None else likely * sample.weight
+        return cls(inner(swing, weight), float(weight.sum()))
+
+    def plus(self, other: "Swings") -> "Swings":
+        return Swings(self.squares + other.squares, self.weight + other.weight)
+
+
+def estimate_mean(
+    values: Floats, sample: Sample, alpha: float = ALPHA, swings: Swings | None = None
+) -> Estimate:
+    """Average one value a row of `sample`.
+
+    With few events, the values seen can all agree and look certain. Given their `swings`, the
+    interval leaves room for two surprises of the size that the forecasts make likely.
     """
     mean = float(np.average(values, weights=sample.weight))
-    surprise = 0.0
-    if flipped is not None:
-        swing = np.nan_to_num(values - flipped, posinf=0, neginf=0) ** 2
-        likely = swing * (sample.forecast * (1 - sample.forecast)).clip(1e-9)
-        if likely.any():
-            weight = likely if sample.weight is None else likely * sample.weight
-            surprise = math.sqrt(np.average(swing, weights=weight))
+    surprise = math.sqrt(swings.squares / swings.weight) if swings and swings.weight else 0.0
     return estimate_from_influence(mean, values - mean, sample, alpha, surprise)
 
 
@@ -64,7 +77,13 @@ def estimate_from_influence(
 
 def auc_influence(sample: Sample, tally: Tally, area: float) -> Floats:
     """Return each row's pull on the AUC (DeLong, DeLong, Clarke-Pearson 1988)."""
-    cell = np.unique(sample.forecast, return_inverse=True)[1]
+    # A pooled cell is known by its mean, so each row takes the nearest.
+    rising, order = sort_with_order(sample.forecast)
+    lower, upper = tally.forecast[:-1], tally.forecast[1:]
+    with np.errstate(invalid="ignore"):
+        edges = np.fmin(np.fmax(lower / 2 + upper / 2, np.nextafter(lower, np.inf)), upper)
+    cell = np.empty(len(order), np.intp)
+    cell[order] = edges.searchsorted(rising, side="right")
     misses_below = (np.cumsum(tally.misses) - tally.misses / 2) / tally.misses.sum()
     events_above = 1 - (np.cumsum(tally.events) - tally.events / 2) / tally.events.sum()
     as_event = (misses_below - area) / tally.base_rate

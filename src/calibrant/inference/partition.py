@@ -1,11 +1,15 @@
 """The bins that a verdict rests on."""
 
+from functools import cache
+
 import numpy as np
 
-from calibrant.core.arrays import Ints
+from calibrant.core.arrays import Floats, Ints
 from calibrant.core.bins import as_starts
 from calibrant.core.logistic import logit, sigmoid
 from calibrant.inference.residuals import Gaps, Residuals
+from calibrant.tally import Tally
+from calibrant.tally.grid import roundest_between
 
 # A bin holds at least this many cases' worth of information.
 LEAST_CASES = 10
@@ -22,16 +26,18 @@ def adaptive_starts(residuals: Residuals, detail: int = 1) -> Ints:
     """Cut at quantiles, and at whole logits wherever the quantiles leave a stretch uncut.
 
     Quantiles alone bury a thin tail, and fixed edges alone bury a rare event. `detail` multiplies
-    the number of both.
+    the number of both. Each cut moves a little, to an edge that a tally's grid has too, so that
+    pooled rows fall in the same bins as the rows themselves.
     """
     tally = residuals.tally
     cases = float(residuals.whole.effective_cases[0])
-    quantiles = tally.starts(detail * mass_bin_count(cases), "mass")
-    steps = np.arange(-_LOGIT_RANGE * detail, _LOGIT_RANGE * detail + 1) / detail
-    distance = np.abs(steps[:, None] - logit(tally.forecast[quantiles[1:]]))
+    quantiles = _round_quantiles(tally, detail * mass_bin_count(cases))
+    steps, logits = _round_logits(detail)
+    distance = np.abs(logits[:, None] - logit(quantiles))
     uncut = steps[distance.min(axis=1, initial=np.inf) > 0.5 / detail]
-    candidates = np.append(quantiles, np.searchsorted(tally.forecast, sigmoid(uncut)))
-    starts = as_starts(candidates, len(tally.forecast))
+    starts = as_starts(
+        tally.forecast.searchsorted(np.append(quantiles, uncut)), len(tally.forecast)
+    )
 
     least = LEAST_CASES * tally.total / cases * (1 - 1e-9)
     kept, cut_at = [0], 0.0
@@ -42,6 +48,28 @@ def adaptive_starts(residuals: Residuals, detail: int = 1) -> Ints:
             kept.append(start)
             cut_at = below
     return np.array(kept, np.intp)
+
+
+def _round_quantiles(tally: Tally, n_bins: int) -> Floats:
+    """Cut within a quarter of a bin of each quantile or, where a tie fills that, beside the tie."""
+    below, forecast = tally.cumulative_weight, tally.forecast
+    # The margin keeps a weight that lies on an edge on one side, whatever the weights' scale.
+    reach = (np.arange(3, 4 * n_bins - 2, 2) * (1 - 1e-12)) * (below[-1] / n_bins / 4)
+    cell = below.searchsorted(reach)
+    low, high = cell[::2], cell[1::2]
+    if (tied := low == high).any():
+        middle = below[low] - tally.weight[low] / 2
+        high = high + (tied & (middle < (reach[::2] + reach[1::2]) / 2))
+        inside = (high > 0) & (high < len(below))
+        low, high = np.where(tied, high - 1, low)[inside], high[inside]
+    return roundest_between(forecast[low], forecast[high]) if len(low) else np.zeros(0)
+
+
+@cache
+def _round_logits(detail: int) -> tuple[Floats, Floats]:
+    steps = np.arange(-_LOGIT_RANGE * detail, _LOGIT_RANGE * detail + 1) / detail
+    edges = roundest_between(sigmoid(steps - 0.125 / detail), sigmoid(steps + 0.125 / detail))
+    return edges, logit(edges)
 
 
 def populous_starts(gaps: Gaps, least: float) -> Ints:

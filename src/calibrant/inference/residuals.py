@@ -13,6 +13,7 @@ import numpy as np
 from calibrant.core.arrays import Floats, Ints
 from calibrant.inference.cluster_sums import ClusterSums
 from calibrant.inference.clusters import Dependence, dependence, independence
+from calibrant.inference.coarse import refined
 from calibrant.inference.tails import (
     binomial_mean_deviation,
     critical,
@@ -22,6 +23,7 @@ from calibrant.inference.tails import (
 )
 from calibrant.inference.terms import Terms
 from calibrant.tally import Tally
+from calibrant.tally.merged import merged
 
 WHOLE = np.zeros(1, np.intp)
 
@@ -132,7 +134,15 @@ class Residuals:
     def __init__(self, tally: Tally) -> None:
         self.tally = tally
         self._terms = Terms(tally)
-        self._clusters = ClusterSums(tally.clusters, tally.forecast) if tally.clusters else None
+        entries, self._clusters, self._coarse = tally.clusters, None, None
+        if entries is not None and entries.runs is None:
+            self._clusters = ClusterSums(entries, tally.forecast)
+        elif entries is not None and entries.runs is not None:
+            runs = merged(replace(tally, clusters=None), entries.runs)
+            self._coarse = (
+                entries.runs,
+                Residuals(replace(runs, clusters=replace(entries, runs=None))),
+            )
 
     @cached_property
     def whole(self) -> Gaps:
@@ -164,7 +174,17 @@ class Residuals:
         shared = partial(independence, len(starts))
         if self._clusters is not None:
             shared = partial(dependence, self._clusters, starts, factor, sums, mean, seen)
+        if self._coarse is not None:
+            shared = partial(self._from_coarse, starts, factor, weight)
         return Gaps(starts, weight, predicted, observed, null, seen, unit, jump, shared)
+
+    def _from_coarse(self, starts: Ints, factor: Floats | None, weight: Floats) -> Dependence:
+        assert self._coarse is not None
+        runs, coarse = self._coarse
+        if factor is None:
+            return refined(runs, starts, weight, lambda at: coarse.binned(at).dependence)
+        factor = np.add.reduceat(factor * self.tally.weight, runs) / coarse.tally.weight
+        return coarse._gaps(WHOLE, coarse._terms.scaled(factor), factor).dependence
 
     def contrast(self, factor: Floats | None = None) -> Contrast:
         """Sum all residuals, each times its cell's `factor`."""

@@ -19,6 +19,7 @@ from calibrant.inference.residuals import Gaps, Residuals
 from calibrant.lab.settings import CALIBRATORS, Settings
 from calibrant.lab.sources import Predictions, Simulated, Split
 from calibrant.metrics.decomposition import Decomposition, split_score
+from calibrant.metrics.scores import mean_loss, squared_error
 from calibrant.simulation import Simulation
 from calibrant.tally import tally_of
 
@@ -73,7 +74,9 @@ class Stage:
         return curve_of("binned", self._residuals, self._gaps(bins), self.axis)
 
     def brier_terms(self, bins: Bins) -> Decomposition:
-        return split_score(self._residuals.tally, self.sample, "brier", *bins)
+        return split_score(
+            self._residuals.tally, mean_loss(self.sample, squared_error), "brier", *bins
+        )
 
     def decisions(self, thresholds: Floats, fp: float, fn: float) -> Decisions:
         rising = self._rising

@@ -1,6 +1,7 @@
 """At most about a thousand numbers that recognise the rows a calibrator was fitted on."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import StrEnum
@@ -8,7 +9,7 @@ from enum import StrEnum
 import numpy as np
 from scipy.special import bdtrc
 
-from calibrant.core.arrays import Array, Ints
+from calibrant.core.arrays import Array
 from calibrant.core.classes import row_blocks
 from calibrant.core.hashing import Hashes, hash_rows
 
@@ -69,13 +70,29 @@ class Sketch:
         sums = checksum % _HASHES, outcomes % _HASHES
         return cls(rows, tuple(marks.tolist()), pairs, sums[0], decimals, sums[1], limit)
 
+    @classmethod
+    def added(cls, parts: Sequence["Sketch"]) -> "Sketch":
+        """Sketch batches together. Only their sums add, so this recognises all rows or none."""
+        checksum = sum(part.checksum for part in parts) % _HASHES
+        outcomes = sum(part.outcomes for part in parts) % _HASHES
+        return cls(sum(part.rows for part in parts), (), 0, checksum, _UNROUNDED, outcomes)
+
+    def overlap_in_sums(self, other: "Sketch", counts: Array) -> Overlap:
+        """Compare the sums alone. `counts` has the rows of each forecast and outcome."""
+        # The same forecasts with other outcomes may be the same subjects on a later day.
+        same = (other.rows, other.checksum, other.outcomes) == (
+            self.rows,
+            self.checksum,
+            self.outcomes,
+        )
+        return Overlap.FOUND if same and _is_distinctive(counts) else Overlap.UNKNOWN
+
     def overlap(self, forecast: Array, outcome: Array) -> Overlap:
         """Look for the fitting rows among these, allowing for what tied forecasts explain."""
         other, hashes = Sketch.of(forecast, outcome), hash_rows(forecast)
         if (other.rows, other.checksum) == (self.rows, self.checksum):
-            # The same forecasts with other outcomes may be the same subjects on a later day.
-            same = other.outcomes == self.outcomes and _is_distinctive(hashes, outcome)
-            return Overlap.FOUND if same else Overlap.UNKNOWN
+            counts = np.unique(hashes + outcome.astype(np.uint32), return_counts=True)[1]
+            return self.overlap_in_sums(other, counts)
         if not self.marks:
             return Overlap.UNKNOWN
 
@@ -114,11 +131,10 @@ def _singles_and_pairs(hashes: Hashes) -> tuple[Hashes, int]:
     return ordered[new[:-1] & new[1:]], int(pairs)
 
 
-def _is_distinctive(hashes: Hashes, outcome: Array) -> bool:
+def _is_distinctive(counts: Array) -> bool:
     """Tell whether fresh rows would hardly ever repeat these counts of forecasts and outcomes."""
-    counts: Ints = np.unique(hashes + outcome.astype(np.uint32), return_counts=True)[1]
     # Stirling's formula for the likeliest draw from a multinomial.
-    log_chance = (math.log(math.tau * len(hashes)) - np.log(math.tau * counts).sum()) / 2
+    log_chance = (math.log(math.tau * counts.sum()) - np.log(math.tau * counts).sum()) / 2
     return bool(log_chance < math.log(_FALSE_ALARM))
 
 

@@ -10,7 +10,6 @@ from calibrant.core.arrays import Column, Flags, Floats, inner
 from calibrant.core.bins import Binning, require_bins
 from calibrant.core.class_sample import ClassSample, Labels, any_sample
 from calibrant.core.result import Result, Undefined
-from calibrant.core.sample import Sample
 from calibrant.core.validate import require_choice
 from calibrant.metrics.class_losses import class_squared_error, class_surprise, mean_class_loss
 from calibrant.metrics.isotonic import isotonic_starts
@@ -68,7 +67,7 @@ def decompose(
     require_bins(1 if n_bins is None else n_bins, binning)
     sample = any_sample(y_true, y_prob, sample_weight, positive=positive, classes=classes)
     if not isinstance(sample, ClassSample):
-        return split_score(tally_of(sample), sample, rule, n_bins, binning)
+        return split_score(tally_of(sample), mean_loss(sample, LOSSES[rule]), rule, n_bins, binning)
     split = ClassSplit(rule, n_bins, binning)
     for rows in sample.each_class():
         split.add(cut(tally_of(rows), n_bins, binning))
@@ -77,14 +76,14 @@ def decompose(
 
 def split_score(
     tally: Tally,
-    rows: Sample | Tally,
+    score: float,
     rule: Score = "brier",
     n_bins: int | None = None,
     binning: Binning = "width",
 ) -> Decomposition:
-    """Decompose a tally. `rows` holds the same cases, in whichever form is quicker to score."""
+    """Decompose a tally's `score` under this rule."""
     levels = _levels(cut(tally, n_bins, binning), LOSSES[rule])
-    return _assemble(mean_loss(rows, LOSSES[rule]), levels, tally.n, rule, n_bins, binning)
+    return _assemble(score, levels, tally.n, rule, n_bins, binning)
 
 
 class ClassSplit:

@@ -15,6 +15,7 @@ from calibrant.tally import Tally, tally_of
 
 Loss = Callable[[Floats, Flags], Floats]
 
+CERTAIN_MISS = "A forecast of exactly 0 or 1 turned out wrong."
 ONE_OUTCOME = "Every outcome is the same."
 
 
@@ -109,7 +110,7 @@ def mean_loss(rows: Sample | Tally, loss: Loss) -> float:
         total += float(np.add.reduce(losses)) if weight is None else inner(losses, weight)
         mass += len(losses) if weight is None else weight.sum()
     if total == math.inf:
-        return Undefined("A forecast of exactly 0 or 1 turned out wrong.", math.inf)
+        return Undefined(CERTAIN_MISS, math.inf)
     return float(total / mass)
 
 

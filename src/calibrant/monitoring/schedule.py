@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from calibrant.audits.groupings import span_label
-from calibrant.audits.periods import as_times, cut_times, start_of
 from calibrant.core.arrays import Array
 from calibrant.core.errors import InputError
+from calibrant.core.periods import as_times, cut_times, start_of
 
 _DURATION = re.compile(r"(\d{1,5}(?:\.\d+)?)\s*(h|hours?|d|days?|w|weeks?)?")
 _SECONDS = {"h": 3_600, "d": 86_400, "w": 604_800}

@@ -3,7 +3,7 @@
 import codecs
 import csv
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import accumulate, chain
@@ -50,7 +50,7 @@ class Batch:
 
 def read_batches(
     paths: Sequence[str], sheet: str | None, task: str, rows: int | None = None
-) -> Iterator[Batch]:
+) -> Generator[Batch]:
     """Read any format that `open_part` does, under a progress bar. A workbook is held whole.
 
     Parquet comes `rows` at a time, or by default in batches whose every column can be held.
@@ -97,7 +97,7 @@ def _parquet(frame: pl.LazyFrame, source: str, rows: int | None) -> Iterator[Bat
 
 def _text(path: Path, source: str) -> Iterator[Batch]:
     encoding, notices = _encoding(path, source)
-    with path.open(encoding=encoding, newline="") as stream:
+    with path.open("rb") as file, io.TextIOWrapper(file, encoding, newline="") as stream:
         start = with_line_feeds(_read_lines(stream))
         stream.seek(0)
         if JSON.match(start):
@@ -106,7 +106,7 @@ def _text(path: Path, source: str) -> Iterator[Batch]:
             batches = _delimited(stream, find_layout(start, source))
         for batch in batches:
             part = replace(batch.part, notices=notices + batch.part.notices)
-            yield replace(batch, part=part, share=stream.buffer.tell() / path.stat().st_size)
+            yield replace(batch, part=part, share=file.tell() / path.stat().st_size)
 
 
 def _encoding(path: Path, source: str) -> tuple[str, tuple[str, ...]]:

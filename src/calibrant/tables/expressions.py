@@ -8,6 +8,7 @@ from itertools import accumulate
 import polars as pl
 
 from calibrant.core.errors import InputError
+from calibrant.streams.limits import UnstreamableError
 from calibrant.tables.limits import MAX_EXPRESSION_DEPTH, MAX_EXPRESSION_LENGTH
 from calibrant.tables.numbers import to_integers, to_numbers
 from calibrant.tables.sources import POLARS_ERRORS
@@ -89,7 +90,7 @@ def _evaluate(table: Table, option: str, text: str) -> pl.Series:
             frame = pl.DataFrame(inputs or {"row": table.kept})
             formula = _parse(sql)
             if table.is_batch and not formula.meta.is_row_separable(schema=frame.schema):
-                raise InputError(
+                raise UnstreamableError(
                     f"{option} {shown(text)} depends on other rows, but rows are read a batch at "
                     "a time. Put a number in place of the part that sums them up."
                 )

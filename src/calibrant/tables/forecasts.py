@@ -46,7 +46,8 @@ def check_scale(column: Column, values: Forecasts, scale: Scale) -> tuple[Foreca
     if (outside := rows_with((values < -ROUNDING) | (values > 1 + ROUNDING))).any():
         raise _not_probabilities(column, values, outside)
     rounded = int(np.count_nonzero((values < 0) | (values > 1)))
-    notice = f"Clipped {counted(rounded, 'value')} of {column} that lay just outside 0 to 1."
+    clipped = "some values" if column.table.is_batch else counted(rounded, "value")
+    notice = f"Clipped {clipped} of {column} that lay just outside 0 to 1."
     return np.clip(values, 0, 1), [notice]
 
 

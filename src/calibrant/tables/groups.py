@@ -1,12 +1,16 @@
 """Columns that name groups, where two different ids must never become one."""
 
+import zlib
+
 import polars as pl
 
 from calibrant.core.errors import InputError
+from calibrant.tables.ids import to_ids
 from calibrant.tables.numbers import to_integers, to_numbers
 from calibrant.tables.table import Column
-from calibrant.tables.text import to_text, without_missing
+from calibrant.tables.text import blank, to_text, without_missing
 
+_TELLING_IDS = 100_000
 # No leading zero, plus sign or bare exponent: 007, +44 and 12E3 are ids.
 _INTEGER = r"^(0|-?[1-9]\d*)$"
 # A float holds fifteen digits exactly.
@@ -36,3 +40,28 @@ def to_groups(column: Column) -> pl.Series:
     # 1 and 1.0 are one value, but versions 1.1 and 1.10 are two.
     spellings = present.str.replace(r"[.,]0+$", "").str.replace(",", ".").n_unique()
     return numbers if numbers.n_unique() == spellings else present
+
+
+def as_written(column: Column) -> pl.Series:
+    """Give a batch's groups in a form that `to_groups` can read once all batches are seen."""
+    dtype = column.values.dtype
+    is_plain = (
+        dtype.is_integer() or dtype.is_float() or dtype in (pl.String, pl.Categorical, pl.Enum)
+    )
+    return column.values if is_plain else to_text(column)
+
+
+def to_hashes(column: Column) -> pl.Series:
+    """Give a batch's ids as integers that agree with other batches'. A missing id gets its own."""
+    ids = to_ids(column)
+    if ids.dtype == pl.String:
+        whole = ids.cast(pl.Int64, strict=False)
+        # Among numbers, NA is missing. Among names, it may be North America.
+        if without_missing(ids.filter(whole.is_null()).head(_TELLING_IDS)).count():
+            whole = whole.fill_null(blank(ids.hash().reinterpret(signed=True), ids.is_null()))
+        ids = whole
+    ids = ids.cast(pl.Int64, wrap_numerical=True)
+    if not ids.has_nulls():
+        return ids
+    seed = zlib.crc32(column.table.place(0).encode())
+    return ids.fill_null(column.table.kept.hash(seed).reinterpret(signed=True))

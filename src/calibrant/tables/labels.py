@@ -18,7 +18,7 @@ from calibrant.tables.classes import class_labels, read_classes
 from calibrant.tables.defaults import choose_columns
 from calibrant.tables.expressions import select, split_list
 from calibrant.tables.log_times import TimeReader
-from calibrant.tables.outcomes import merged_labels, to_events, to_labels
+from calibrant.tables.outcomes import distinct_labels, merged_labels, to_events, to_labels
 from calibrant.tables.predictions import PredictionReader
 from calibrant.tables.request import Request
 from calibrant.tables.table import Column, Table
@@ -127,8 +127,8 @@ class LabelReader:
             return codes
         columns, labels = [c.filter(given) for c in columns], [own.filter(given) for own in labels]
         if size is None:
-            codes[given.to_numpy()] = events = to_events(columns[0], labels[0], request.positive)
-            self.notices += [] if request.positive is None else merged_labels(labels[0], events)
+            codes[given.to_numpy()] = to_events(columns[0], labels[0], request.positive)
+            self.notices += merged_labels(distinct_labels(labels[0]), request.positive)
             return codes
         outcomes, classes = read_classes(columns, labels, forecasts, size, request)
         if classes is not None:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from calibrant.audits.periods import default_length
 from calibrant.core.arrays import Array, Ints
 from calibrant.core.groups import Coded, encode, rows_by_code
+from calibrant.core.periods import default_length
 from calibrant.monitoring.log import Log
 from calibrant.monitoring.pieces import Pieces, one_piece
 from calibrant.monitoring.schedule import Schedule, are_dates

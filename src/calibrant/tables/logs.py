@@ -75,6 +75,7 @@ class LogReader:
         """Yield batches or, if the files are small, the whole, where SQL may sum up rows."""
         sheet, form = self.request.sheet, self.request.date_format
         tables: Iterable[Table]
+        tables: Iterator[Table]
         if self._is_large(files):
             width = max(len(split_list(self.request.forecasts)), _FEW_CLASSES)
             rows = max(BATCH_ROWS * _FEW_CLASSES // width, 1)

@@ -1,5 +1,7 @@
 """From a request to the validated rows that an audit rests on."""
 
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,11 +16,12 @@ from calibrant.tables.classes import class_labels, join_classes, read_classes
 from calibrant.tables.defaults import choose_columns
 from calibrant.tables.expressions import select, split_list, to_operand
 from calibrant.tables.forecasts import Forecasts, check_scale, rows_with, to_forecasts
-from calibrant.tables.groups import to_groups
+from calibrant.tables.groups import as_written, to_groups, to_hashes
 from calibrant.tables.numbers import to_numbers
 from calibrant.tables.outcomes import (
     check_blanks,
     check_not_swapped,
+    distinct_labels,
     merged_labels,
     to_events,
     to_labels,
@@ -28,6 +31,16 @@ from calibrant.tables.sources import expand
 from calibrant.tables.table import Column, Table, open_table
 from calibrant.tables.times import to_times
 from calibrant.tables.wording import shown
+
+NO_OUTCOME = "with no outcome"
+
+
+class NoRowsError(InputError):
+    """Every row was `left_out`. In one batch of many, that is no fault."""
+
+    def __init__(self, message: str, left_out: list[LeftOut]) -> None:
+        super().__init__(message)
+        self.left_out = left_out
 
 
 @dataclass(frozen=True)
@@ -40,6 +53,8 @@ class Rows:
 
     `outcome` marks events or, where `classes` labels the columns of the forecast, holds those
     labels. The texts are the names or expressions that the columns came from.
+
+    In a batch, `by` is as written, `cluster` holds hashes, and `labels` lists the outcomes seen.
     """
 
     outcome: NDArray[Any]
@@ -59,6 +74,8 @@ class Rows:
     left_out: tuple[LeftOut, ...]
     notices: tuple[str, ...]
     paths: tuple[str, ...]
+    labels: list[Any]
+    request: Request
 
     @property
     def forecast(self) -> Forecasts:
@@ -69,10 +86,15 @@ class Rows:
 
 def read_rows(request: Request) -> Rows:
     """Read the files, leave out the rows that cannot be used, and check all the others."""
-    arrays = _arrays(request)
+    arrays = arrays_in(request)
     table = open_table(
         request.files, arrays=arrays, sheet=request.sheet, date_format=request.date_format
     )
+    paths = expand(request.files) + [path for typed in arrays for path in expand([typed])]
+    return rows_of(table, request, tuple(paths))
+
+
+def rows_of(table: Table, request: Request, paths: tuple[str, ...]) -> Rows:
     notices = [notice for part in table.parts for notice in part.notices]
     forecast_texts, outcome_text, chosen = choose_columns(
         table, request, split_list(request.forecasts, table)
@@ -92,20 +114,21 @@ def read_rows(request: Request) -> Rows:
             for outcome in outcomes
         ]
         values = [to_forecasts(column) for column in columns]
-        keep, incomplete = _complete_rows(outcomes, labels, columns, values)
+        keep, left_out = _complete_rows(outcomes, labels, columns, values, left_out)
         if not by_class:
             _check_one_event(columns, values, request)
             check_blanks(outcomes[0], labels[0])
-            events = to_events(outcomes[0].filter(keep), labels[0].filter(keep), request.positive)
-            if request.positive is not None:
-                notices += merged_labels(labels[0].filter(keep), events)
+        if keep is not None:
+            table, labels = table.filter(keep), [found.filter(keep) for found in labels]
+            outcomes, columns = ([c.filter(keep) for c in part] for part in (outcomes, columns))
+            values = [forecast[keep.to_numpy()] for forecast in values]
+        seen = [] if by_class else distinct_labels(labels[0])
+        if not by_class:
+            events = to_events(outcomes[0], labels[0], request.positive, seen)
+            notices += [] if table.is_batch else merged_labels(seen, request.positive)
     except InputError:
         check_not_swapped(columns[0], outcomes[0])
         raise
-    if incomplete:
-        outcomes, columns = ([c.filter(keep) for c in part] for part in (outcomes, columns))
-        labels = [found.filter(keep) for found in labels]
-        values = [forecast[keep.to_numpy()] for forecast in values]
     forecasts, classes = {}, None
     for column, forecast in zip(columns, values, strict=True):
         forecasts[column.name], repairs = check_scale(column, forecast, request.scale)
@@ -117,7 +140,6 @@ def read_rows(request: Request) -> Rows:
         if matrix.shape[1] == len(columns) == 2:
             notices.append(f"Reading two classes; the event is that of {shown(columns[1].name)}.")
 
-    table = table.filter(keep)
     weight = _select_optional(table, "--weight", request.weight)
     count = _select_optional(table, "--count", request.count)
     time = _select_optional(table, "--time", request.time)
@@ -135,17 +157,21 @@ def read_rows(request: Request) -> Rows:
         count=to_amounts(count, whole=True) if count else None,
         time=to_times(time).to_numpy(writable=True) if time else None,
         split=to_groups(split) if split else None,
-        by=_groups(table, "--by", request.by),
-        cluster=_groups(table, "--cluster", request.cluster),
+        by=_groups(table, "--by", request.by, as_written if table.is_batch else to_groups),
+        cluster=_groups(
+            table, "--cluster", request.cluster, to_hashes if table.is_batch else to_groups
+        ),
         amounts={text: _present(column).alias(column.name) for text, column in amounts.items()},
         ids=to_groups(ids) if ids else None,
-        left_out=(*left_out, *incomplete),
+        left_out=tuple(left_out),
         notices=tuple(notices),
-        paths=tuple(expand(request.files) + [path for typed in arrays for path in expand([typed])]),
+        paths=paths,
+        labels=seen,
+        request=request,
     )
 
 
-def _arrays(request: Request) -> list[str]:
+def arrays_in(request: Request) -> list[str]:
     texts = split_list([*request.forecasts, *request.by, *request.cluster])
     singles = (request.outcome, request.weight, request.count, request.time, request.split)
     texts += [text for _, text in request.amounts] + [request.id or ""]
@@ -179,39 +205,46 @@ def apply_where(table: Table, where: str | None) -> tuple[Table, list[LeftOut]]:
             """such as "year >= 2020" or "region = 'EU'"."""
         )
     kept = replace(table.filter(keep), where=where)
-    if len(kept) == 0:
-        raise InputError(
-            f"No rows are left: {condition} is true for none of the {len(table):,}. "
-            "Check its values; text must match in letter case."
-        )
     dropped = len(table) - len(kept)
-    return kept, [LeftOut(dropped, "excluded by --where")] if dropped else []
+    left_out = [LeftOut(dropped, "excluded by --where")] if dropped else []
+    if len(kept) == 0:
+        raise NoRowsError(
+            f"No rows are left: {condition} is true for none of the {len(table):,}. "
+            "Check its values; text must match in letter case.",
+            left_out,
+        )
+    return kept, left_out
 
 
 def _complete_rows(
-    outcomes: list[Column], labels: list[pl.Series], columns: list[Column], values: list[Forecasts]
-) -> tuple[pl.Series, list[LeftOut]]:
-    """Mark the rows that lack nothing. Count each of the others once, for the first it lacks."""
+    outcomes: list[Column],
+    labels: list[pl.Series],
+    columns: list[Column],
+    values: list[Forecasts],
+    excluded: list[LeftOut],
+) -> tuple[pl.Series | None, list[LeftOut]]:
+    """Mark the rows that lack nothing, if some do. Count each of those for the first it lacks."""
     pairs = zip(outcomes, labels, strict=True)
-    gaps = [(outcome, found.is_null(), "with no outcome") for outcome, found in pairs]
+    gaps = [(outcome, found.is_null(), NO_OUTCOME) for outcome, found in pairs if found.has_nulls()]
     for column, forecast in zip(columns, values, strict=True):
         which = f" in {shown(column.name)}" if len(columns) > 1 else ""
-        gaps.append((column, rows_with(np.isnan(forecast)), f"with no forecast{which}"))
-    keep = pl.repeat(True, len(labels[0]), eager=True)
-    left_out = []
-    for column, missing, reason in gaps:
-        if missing.all():
-            rows = "row that --where keeps" if column.table.where else "row"
-            raise InputError(f"{column} is missing in every {rows}. Choose another column.")
-        if lost := int((keep & missing).sum()):
-            left_out.append(LeftOut(lost, reason))
-            keep &= ~missing
-    if not keep.any():
-        reasons = list(map(str, left_out))
-        raise InputError(
-            f"No rows are left: {listing(reasons)}. A row needs its outcome and every forecast."
-        )
-    return keep, left_out
+        if np.isnan(forecast.max()):
+            gaps.append((column, rows_with(np.isnan(forecast)), f"with no forecast{which}"))
+    if not gaps:
+        return None, excluded
+    keep, lost = pl.repeat(True, len(labels[0]), eager=True), Counter[str]()
+    for _, missing, reason in gaps:
+        lost[reason] += int((keep & missing).sum())
+        keep &= ~missing
+    incomplete = [LeftOut(rows, reason) for reason, rows in (+lost).items()]
+    if keep.any():
+        return keep, excluded + incomplete
+    reasons = listing(list(map(str, incomplete)))
+    message = f"No rows are left: {reasons}. A row needs its outcome and every forecast."
+    for column in [column for column, missing, _ in gaps if missing.all()][:1]:
+        rows = "row that --where keeps" if column.table.where else "row"
+        message = f"{column} is missing in every {rows}. Choose another column."
+    raise NoRowsError(message, excluded + incomplete)
 
 
 def _check_one_event(columns: list[Column], values: list[Forecasts], request: Request) -> None:
@@ -244,11 +277,13 @@ def to_amounts(column: Column, *, whole: bool) -> NDArray[np.float64]:
         raise column.error(bad, "negative or infinite", "Each must be a number from 0 up.")
     if whole and (bad := amounts != amounts.floor()).any():
         raise column.error(bad, "not a whole number", "For sampling weights, use --weight.")
-    if not (amounts > 0).any():
+    if not (column.table.is_batch or (amounts > 0).any()):
         raise InputError(f"{column} is 0 in every row, so no cases are left.")
     return amounts.to_numpy(writable=True)
 
 
-def _groups(table: Table, option: str, texts: tuple[str, ...]) -> dict[str, pl.Series]:
+def _groups(
+    table: Table, option: str, texts: tuple[str, ...], read: Callable[[Column], pl.Series]
+) -> dict[str, pl.Series]:
     columns = select_all(table, option, split_list(texts, table))
-    return {column.name: to_groups(column).alias(column.name) for column in columns}
+    return {column.name: read(column).alias(column.name) for column in columns}

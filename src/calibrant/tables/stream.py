@@ -1,16 +1,18 @@
 """Files that are too large to hold, as a series of tables."""
 
 import gzip
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
-from calibrant.streams.limits import LARGE_ROWS
+from calibrant.streams import limits
 from calibrant.tables.batches import read_batches
+from calibrant.tables.expressions import split_list
 from calibrant.tables.formats import PARQUET, ZIP
-from calibrant.tables.part import Part
+from calibrant.tables.part import Part, fold
 from calibrant.tables.sources import GZIP, expand, reading
 from calibrant.tables.table import Table
 
@@ -23,35 +25,48 @@ _SAMPLE = 1 << 20
 
 
 class Size(NamedTuple):
-    """Rows, estimated for text, and the bytes of text. What comes through a pipe counts as 0."""
+    """Rows, estimated for text, and the bytes of text. What comes through a pipe counts as 0.
+
+    `width` is the number of forecasts in a row.
+    """
 
     rows: int
     text: int
+    width: int = 1
 
     @property
     def is_large(self) -> bool:
-        return self.rows > LARGE_ROWS or self.text > LARGE_TEXT
+        return (
+            self.rows > min(limits.LARGE_ROWS, limits.LARGE_CELLS / self.width)
+            or self.text > LARGE_TEXT
+        )
 
 
-def size_of(files: Sequence[str]) -> Size:
-    sizes = [Size(0, 0)]
+def size_of(files: Sequence[str], forecasts: Sequence[str] = ()) -> Size:
+    names = [fold(text) for text in split_list(forecasts)]
+    sizes = [Size(0, 0, max(len(names), 1))]
     for path in expand(files):
         if Path(path).is_file():
             with reading(path):
-                sizes.append(_size(Path(path)))
-    return Size(*map(sum, zip(*sizes, strict=True)))
+                sizes.append(_size(Path(path), names))
+    rows, text, widths = zip(*sizes, strict=True)
+    return Size(sum(rows), sum(text), max(widths))
 
 
 def is_large(files: Sequence[str]) -> bool:
     return size_of(files).is_large
 
 
-def _size(path: Path) -> Size:
+def _size(path: Path, forecasts: list[str]) -> Size:
     with path.open("rb") as file:
         start = file.peek(len(PARQUET))
         if start.startswith(PARQUET):
             frame = pl.scan_parquet(path.resolve(), glob=False)
-            return Size(frame.select(pl.len()).collect().item(), 0)
+            types = [
+                kind for name, kind in frame.collect_schema().items() if fold(name) in forecasts
+            ]
+            width = sum(kind.size if isinstance(kind, pl.Array) else 1 for kind in types)
+            return Size(frame.select(pl.len()).collect().item(), 0, width)
         if start.startswith(ZIP):
             return Size(0, 0)
         text = (gzip.GzipFile(fileobj=file) if start.startswith(GZIP) else file).read(_SAMPLE)
@@ -66,7 +81,7 @@ def read_tables(
     date_format: str | None = None,
     rows: int | None = None,
     task: str = "Reading",
-) -> Iterator[Table]:
+) -> Generator[Table]:
     """Yield about `rows` rows at a time, under a progress bar. A column is read when asked for."""
     paths, most = expand(files), rows or TABLE_ROWS
     parts: list[Part] = []
@@ -76,11 +91,12 @@ def read_tables(
         every_row = pl.int_range(held, dtype=pl.UInt32, eager=True)
         return Table(parts, {}, every_row, date_format, is_batch=True, among_files=len(paths) > 1)
 
-    for batch in read_batches(paths, sheet, task, most):
-        if held and (held + len(batch.part.lines) > most or texts == _MOST_PARTS):
-            yield table()
-            parts, held, texts = [], 0, 0
-        parts.append(batch.part)
-        held += len(batch.part.lines)
-        texts += batch.part.unit == "line"
+    with closing(read_batches(paths, sheet, task, most)) as batches:
+        for batch in batches:
+            if held and (held + len(batch.part.lines) > most or texts == _MOST_PARTS):
+                yield table()
+                parts, held, texts = [], 0, 0
+            parts.append(batch.part)
+            held += len(batch.part.lines)
+            texts += batch.part.unit == "line"
     yield table()

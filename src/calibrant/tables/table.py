@@ -98,6 +98,10 @@ class Table:
         """Keep the rows marked."""
         return replace(self, kept=self.kept.filter(keep))
 
+    def without_rows(self) -> Self:
+        """Keep what messages need, and let the columns go."""
+        return replace(self, kept=self.kept.clear(), _loaded={})
+
     def place(self, row: int) -> str:
         """Say where a row is, as the user sees it in their file."""
         position: int = self.kept[row]
@@ -144,9 +148,9 @@ class Column:
         """Describe the rows marked. `problem` is worded to follow "is"."""
         rows = bad.arg_true()
         examples = [f"{self._show(row)} ({self.table.place(row)})" for row in rows[:_EXAMPLES]]
+        how_many = "at least " * self.table.is_batch + counted(len(rows), "row")
         return kind(
-            f"{self} is {problem} in {counted(len(rows), 'row')}: "
-            f"{listing(examples, total=len(rows))}.\n{cure}"
+            f"{self} is {problem} in {how_many}: {listing(examples, total=len(rows))}.\n{cure}"
         )
 
     def _show(self, row: int) -> str:

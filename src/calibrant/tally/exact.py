@@ -14,8 +14,13 @@ from calibrant.tally.tally import Clusters, Tally
 def tally_of(sample: Sample) -> Tally:
     if sample.weight is not None or sample.cluster is not None:
         return _sum_rows(in_order(sample)[0])
+    return _count_rows(*sort_rows(sample), sample.rounding)
+
+
+def sort_rows(sample: Sample) -> tuple[Array, Array]:
+    """Return just the forecasts, in rising order, and their outcomes as 0 or 1."""
     sort = _sort_non_negative if are_probabilities(sample.forecast) else _sort_signed
-    return _count_rows(*sort(sample.forecast, sample.outcome), sample.rounding)
+    return sort(sample.forecast, sample.outcome)
 
 
 def in_order(sample: Sample) -> tuple[Sample, Ints]:

@@ -13,12 +13,16 @@ from calibrant.core.sample import Block, in_blocks
 
 @dataclass(frozen=True, eq=False)
 class Clusters:
-    """How the weight of each cell is spread over clusters, as entries in the order of cells."""
+    """How the weight of each cell is spread over clusters, as entries in the order of cells.
+
+    If that is known only for runs of cells, `runs` has the first of each, and `cell` numbers them.
+    """
 
     cell: Ints
     cluster: Ints
     weight: Floats
     events: Floats
+    runs: Ints | None = None
 
     @property
     def count(self) -> int:

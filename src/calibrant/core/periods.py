@@ -1,4 +1,4 @@
-"""The periods into which a `time` column cuts the rows."""
+"""Times, and the calendar units or steps of equal length that cut them into periods."""
 
 import datetime
 import math
@@ -7,7 +7,6 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
-from calibrant.audits.groupings import MAX_SLICES, Grouping, span_label
 from calibrant.core.arrays import Array, Column, Floats, as_floats, as_vector
 from calibrant.core.errors import InputError
 from calibrant.core.groups import encode
@@ -29,6 +28,11 @@ _CALENDAR = {
     "year": ("Y", 1, 0),
     "decade": ("Y", 10, 0),
 }
+
+
+def require_time(time: Column, every: Unit | float | None) -> None:
+    if every is not None and time is None:
+        raise InputError("every sets the length of a period, so it needs a time column too.")
 
 
 def as_times(column: Column, name: str, length: int) -> Array:
@@ -63,32 +67,19 @@ def _moment(value: Any, name: str) -> datetime.datetime | None:
     return moment.astimezone(datetime.UTC).replace(tzinfo=None) if moment.tzinfo else moment
 
 
-def group_by_time(name: str, times: Array, every: Unit | float | None) -> Grouping:
-    """Cut dates by the calendar, and numbers into steps of equal length."""
-    known = np.isfinite(times)
-    if not known.any():
-        raise InputError(f"{name} is missing in every row, so there are no periods to compare.")
-    index, span_of = cut_times(name, times[known], every)
-    first = index.min()
-    coded = encode(index - first, name)
-    if len(coded.values) > MAX_SLICES:
-        raise InputError(
-            f"{name} gives {len(coded.values):,} periods, and the limit is {MAX_SLICES:,}. "
-            "Choose longer periods."
-        )
-    spans = [span_of(int(value + first)) for value in coded.values]
-    codes = np.full(len(times), len(spans))
-    codes[known] = coded.codes
-    values: list[Any] = [span_label(*span) for span in spans] + [None] * (not known.all())
-    return Grouping(name, "period", codes, values, spans)
-
-
 _Cut: TypeAlias = tuple[Array, Callable[[int], tuple[str, str]]]
 
 
-def cut_times(name: str, times: Array, every: Unit | float | None) -> _Cut:
-    """Number the period of each time, and give what names a period's first and last part."""
-    return (_cut_dates if times.dtype.kind == "M" else _cut_numbers)(name, times, every)
+def cut_times(
+    name: str, times: Array, every: Unit | float | None, sizes: Floats | None = None
+) -> _Cut:
+    """Number the period of each time, and give what names a period's first and last part.
+
+    `sizes` says how many rows have each time, where that is not one.
+    """
+    if times.dtype.kind != "M":
+        return _cut_numbers(name, times, every)
+    return _cut_dates(name, times, _default_unit(times, sizes) if every is None else every)
 
 
 def default_length(times: Array) -> str | float:
@@ -101,12 +92,9 @@ def default_length(times: Array) -> str | float:
     return _round_step(np.ptp(distinct) / (_MOST_PERIODS - 1))
 
 
-def _cut_dates(name: str, dates: Array, every: Unit | float | None) -> _Cut:
-    if every is None:
-        unit = _default_unit(dates)
-    else:
-        require_choice(f"With dates in {name}, every", every, get_args(Unit))
-        unit = str(every)
+def _cut_dates(name: str, dates: Array, every: str | float) -> _Cut:
+    require_choice(f"With dates in {name}, every", every, get_args(Unit))
+    unit = str(every)
 
     def span_of(period: int) -> tuple[str, str]:
         start = start_of(period, unit)
@@ -127,15 +115,16 @@ def _index(dates: Array, unit: str) -> Array:
     return (dates.astype(f"M8[{base}]").view(np.int64) + shift) // length
 
 
-def start_of(period: int, unit: str) -> Array:
+def start_of(period: int | Array, unit: str) -> Array:
     """Return the first moment of the period that `cut_times` gave this number."""
     base, length, shift = _CALENDAR[unit]
-    return np.array(period * length - shift, f"M8[{base}]")
+    return np.asarray(period * length - shift).astype(f"M8[{base}]")
 
 
-def _default_unit(dates: Array) -> str:
+def _default_unit(dates: Array, sizes: Floats | None = None) -> str:
     # A stray date, such as 1900-01-01 for "unknown", must not make all periods coarse.
-    ends = np.quantile(dates.view(np.int64), [0.002, 0.998], method="nearest").view(dates.dtype)
+    ticks = np.quantile(dates.view(np.int64), [0.002, 0.998], method="inverted_cdf", weights=sizes)
+    ends = ticks.view(dates.dtype)
     units = [unit for unit in _CALENDAR if unit != "hour" or _have_hours(dates)]
     return next((u for u in units if np.ptp(_index(ends, u)) < _MOST_PERIODS), units[-1])
 

@@ -7,7 +7,7 @@ from typing import Any
 from calibrant.core.arrays import Array, Column, Flags, Ints
 from calibrant.core.class_sample import ClassSample, Labels, class_rows, has_classes, reduced
 from calibrant.core.errors import InputError, listing
-from calibrant.core.frames import name_of
+from calibrant.core.frames import column_names, column_of, name_of
 from calibrant.core.groups import Coded
 from calibrant.core.outcomes import meaning
 from calibrant.core.sample import Sample
@@ -65,6 +65,39 @@ def stated_rows(
     if isinstance(sample, ClassSample):
         return Stated(values, many.outcome, scale, tuple(many.labels), many.top)
     return Stated(stated_forecasts(values, scale), sample.outcome, scale, (), sample)
+
+
+def judged_rows(
+    given: dict[str, Column],
+    cluster: Any,
+    classes: Labels,
+    positive: object,
+    scale: Scale,
+    fitted: Fitted | None,
+    groups: dict[str, Column],
+    data: Any,
+) -> tuple[Sample | ClassSample, Stated | None]:
+    """Validate rows and give them probabilities. With a calibrator, give them as stated too.
+
+    It looks for its columns among the `groups`, and then in `data`.
+    """
+    if fitted is not None:
+        if classes is None and not column_names(given["y_prob"]):
+            classes = named_classes(fitted)
+        stated = stated_rows(given, cluster, classes, positive, fitted.scale)
+        require_same_classes(fitted, stated)
+        unlisted = [name for name in fitted.by if name not in groups and data is not None]
+        known = groups | {name: column_of(data, name) for name in unlisted}
+        return stated.given(fitted.transform(stated.forecast, known)), stated
+    if has_classes(given["y_true"], given["y_prob"], classes):
+        many = class_rows(
+            **given,
+            cluster=cluster,
+            classes=classes,
+            scale="logit" if scale == "logit" else "probability",
+        )
+        return reduced(many, positive), None
+    return all_rows(**given, cluster=cluster, positive=positive, scale=scale), None
 
 
 def names_of(y_true: Column, y_prob: Column, given: dict[str, Column]) -> tuple[str, str]:

@@ -1,0 +1,67 @@
+"""What the evidence is gathered from, whether the rows are in memory or were tallied."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, Self
+
+from calibrant.audits.groupings import Grouping
+from calibrant.core.arrays import Flags, Ints
+from calibrant.core.class_sample import ClassSample
+from calibrant.core.classes import row_blocks
+from calibrant.core.sample import Sample
+from calibrant.metrics.class_losses import class_squared_error, class_surprise
+from calibrant.metrics.totals import Totals
+from calibrant.tally import Tally, tally_of
+
+
+class Cases(NamedTuple):
+    """Forecasts of one event. The `rows` may be counted ones; the `totals` are always exact."""
+
+    rows: Sample
+    tally: Tally
+    totals: Totals
+
+    @classmethod
+    def of(cls, sample: Sample) -> Self:
+        return cls(sample, tally_of(sample), Totals.of(sample))
+
+
+class ClassLosses(NamedTuple):
+    """Rows whose forecast is their Brier score over all classes, and the class that was `true`."""
+
+    rows: Sample
+    true: Ints
+    totals: Totals
+
+
+class ClassCases(NamedTuple):
+    """Forecasts of many classes: the `top` label, and `each` class against the rest."""
+
+    labels: list[Any]
+    top: Cases
+    each: Iterable[Sample]
+    losses: ClassLosses
+    constant: bool
+
+    @classmethod
+    def of(cls, sample: ClassSample) -> Self:
+        squared, values = class_squared_error(sample), sample.chances.values
+        totals = Totals.of_losses(squared, class_surprise(sample), sample.top)
+        return cls(
+            sample.labels,
+            Cases.of(sample.top),
+            sample.each_class(),
+            ClassLosses(sample.top._replace(forecast=squared), sample.outcome, totals),
+            all((values[block] == values[0]).all() for block in row_blocks(values)),
+        )
+
+
+class Sliced(NamedTuple):
+    """Rows, the ways to cut them, and what tallies some of them."""
+
+    rows: Sample
+    groupings: list[Grouping]
+    tally: Callable[[Ints | Flags], Tally]
+
+    @classmethod
+    def of(cls, sample: Sample, groupings: list[Grouping]) -> Self:
+        return cls(sample, groupings, lambda rows: tally_of(sample.take(rows)))

@@ -1,0 +1,57 @@
+"""The sums of a tally, in the form that audits take."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from calibrant.audits.cases import Cases, ClassCases, ClassLosses, Sliced
+from calibrant.audits.groupings import Grouping, group_by, group_by_time
+from calibrant.core.arrays import Floats
+from calibrant.core.groups import encode
+from calibrant.streams.layer import Layer
+from calibrant.streams.sums import Sums
+
+
+def cases_of(sums: Sums) -> Cases:
+    whole = sums.rows()
+    return Cases(whole.with_clusters.sample, whole.tally(), sums.totals)
+
+
+def class_cases_of(sums: Sums) -> ClassCases:
+    labels, classes, losses = list(sums.form.classes), sums.rows("classes"), sums.rows("losses")
+    return ClassCases(
+        labels,
+        cases_of(sums),
+        (classes.of_parts(np.array([column])) for column in range(len(labels))),
+        ClassLosses(
+            losses.sample,
+            sums.layers["losses"].column("class").astype(int)[losses.part],
+            sums.totals,
+        ),
+        constant=len(sums.layers["classes"].fine) == len(labels),
+    )
+
+
+def slicings_of(sums: Sums) -> Iterator[Sliced]:
+    for name in ("groups", "periods"):
+        if name in sums.layers:
+            rows = sums.rows(name)
+            cuts = _groupings(
+                sums.layers[name], np.bincount(rows.part, rows.sample.cases).astype(np.float64)
+            )
+            yield Sliced(
+                rows.sample, [replace(cut, codes=cut.codes[rows.part]) for cut in cuts], rows.tally
+            )
+
+
+def _groupings(layer: Layer, sizes: Floats) -> list[Grouping]:
+    """Cut the layer's slices, of so many cases each, as if they were rows."""
+    if layer.clock is None:
+        return [
+            cut
+            for name in layer.columns
+            for cut in group_by(name, encode(layer.column(name), name), sizes)
+        ]
+    (name,) = layer.columns
+    return [group_by_time(name, layer.column(name), layer.clock.every, sizes)]

@@ -1,0 +1,126 @@
+"""The public tally."""
+
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from calibrant.core.arrays import Column
+from calibrant.core.class_sample import Labels
+from calibrant.core.errors import InputError, counted
+from calibrant.core.files import FilePath
+from calibrant.core.periods import Unit, require_time
+from calibrant.core.validate import require_choice
+from calibrant.streams.plan import Plan
+from calibrant.streams.saving import read_sums, write_sums
+from calibrant.streams.sources import Source, opened
+from calibrant.streams.sums import Pile, Sums
+
+_ABOUT_ROWS = ("y_prob", "by", "time", "cluster", "sample_weight", "count", "positive", "classes")
+
+
+class Tally:
+    """Sums of forecasts and outcomes that add with `+`, in a size that stops growing.
+
+    Pass one to `audit`, `decide` or `fit` in place of the two columns. `Tally()` is empty. A tally
+    is exact up to 262,144 different forecasts. Beyond that it pools them into narrow cells, and
+    results say so; counts, the Brier score, log loss and equal-width bins stay exact.
+
+    >>> from calibrant import audit, simulate
+    >>> total = Tally()
+    >>> for seed in range(10):
+    ...     batch = simulate(1_000, confidence=1.7, rng=seed)
+    ...     total += Tally.of(batch.outcome, batch.forecast)
+    >>> total, str(audit(total).verdict)
+    (Tally(10,000 cases), 'miscalibrated')
+    """
+
+    def __init__(self, _pile: Pile | None = None) -> None:
+        self._pile = _pile
+
+    @classmethod
+    def of(
+        cls,
+        y_true: Column,
+        y_prob: Column,
+        *,
+        data: Any = None,
+        by: Any = None,
+        time: Column = None,
+        every: Unit | float | None = None,
+        cluster: Any = None,
+        sample_weight: Column = None,
+        count: Column = None,
+        positive: object = None,
+        classes: Labels = None,
+        scale: Literal["probability", "logit"] = "probability",
+    ) -> Self:
+        """Tally some rows. The arguments are those of `audit`, and must be alike in every batch.
+
+        Logits are kept as probabilities. Weights must have one scale in all batches.
+        """
+        require_choice("scale", scale, ("probability", "logit"))
+        require_time(time, every)
+        plan = Plan(
+            y_true, y_prob, by, time, every, cluster, sample_weight, count, positive, classes, scale
+        )
+        data = opened(data, *plan.columns)
+        return cls(None if _is_empty(y_true, y_prob, data) else plan.pile(data))
+
+    @classmethod
+    def load(cls, path: FilePath) -> Self:
+        """Open a file that `save` wrote. Nothing in it is run."""
+        sums = read_sums(path)
+        return cls(Pile((sums,)) if sums else None)
+
+    def save(self, path: FilePath) -> Path:
+        """Write the tally as JSON, whole or not at all."""
+        return write_sums(path, self._pile.total if self._pile else None)
+
+    @property
+    def n(self) -> int:
+        """The number of cases."""
+        return sum(part.n for part in self._pile.parts) if self._pile else 0
+
+    def __add__(self, other: "Tally") -> "Tally":
+        if not isinstance(other, Tally):
+            return NotImplemented
+        return Tally(
+            self._pile + other._pile if self._pile and other._pile else self._pile or other._pile
+        )
+
+    def __radd__(self, other: int) -> "Tally":
+        """Let `sum` begin from 0."""
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
+    def __repr__(self) -> str:
+        return f"Tally({counted(self.n, 'case')})"
+
+
+def is_tallied(plan: Plan, data: Any) -> bool:
+    """Tell whether the rows come as a tally or as batches, and not all at once."""
+    if plan.y_prob is None and not isinstance(plan.y_true, Tally):
+        raise InputError("Pass the outcomes and then the forecasts, or else one Tally.")
+    return isinstance(plan.y_true, Tally) or isinstance(data, Source)
+
+
+def sums_for(plan: Plan, data: Any) -> Sums:
+    """Sum the rows, or open the tally that was passed in their place."""
+    if not isinstance(tally := plan.y_true, Tally):
+        return plan.total(data)
+    fixed = {name: getattr(plan, name) for name in _ABOUT_ROWS} | {
+        "data": data,
+        "policy": plan.fitted,
+    }
+    fixed["scale"] = None if plan.scale == "probability" else plan.scale
+    if given := [name for name, value in fixed.items() if value is not None]:
+        raise InputError(
+            f"A tally no longer holds its rows, so {given[0]} cannot go with one. "
+            "Give the arguments that describe rows to Tally.of, or pass the rows themselves."
+        )
+    if tally._pile is None:
+        raise InputError("The tally is empty. Add Tally.of(y_true, y_prob) to it first.")
+    return tally._pile.total.require_sound()
+
+
+def _is_empty(y_true: Column, y_prob: Column, data: Any) -> bool:
+    holders = (y_true, y_prob) if data is None else (data,)
+    return all(hasattr(holder, "__len__") and not len(holder) for holder in holders)
