@@ -15,7 +15,10 @@ def _rows(tmp_path, monkeypatch):
     TABLE.write_csv("rows.csv")
 
 
-@pytest.mark.parametrize("command", ["compare --prob p,p/2", "monitor --time t"])
+@pytest.mark.parametrize(
+    "command",
+    ["audit", "compare --prob p,p/2", "monitor --time t", "decide --cost fp=1,fn=3", "fit"],
+)
 def test_a_tolerance_may_be_a_percentage(command):
     name, *options = command.split()
     as_percentage, as_fraction = (

@@ -11,6 +11,7 @@ from calibrant.cli.compare import compare_models
 from calibrant.cli.options import OUTPUT, QUESTIONS, Columns, Many
 from calibrant.cli.outputs import Outputs
 from calibrant.cli.reading import Stream, with_rows
+from calibrant.cli.shares import SHARE
 from calibrant.cli.shipping import Forecast
 from calibrant.core.errors import InputError, listing
 
@@ -32,7 +33,7 @@ def audit(
     evaluate: Annotated[str | None, _Asked] = None,
     policy: Annotated[str | None, _Asked] = None,
     aims: Aims = Aims(),
-    tolerance: Annotated[float | None, _Asked] = None,
+    tolerance: Annotated[float | None, SHARE, _Asked] = None,
     bins: Annotated[int, _Asked] = 15,
     binning: Annotated[Literal["width", "mass"], _Asked] = "width",
     outputs: Outputs = Outputs(),

@@ -9,6 +9,7 @@ from calibrant.cli.aims import Aims
 from calibrant.cli.options import OUTPUT, QUESTIONS, Columns, Many
 from calibrant.cli.outputs import Outputs
 from calibrant.cli.reading import Stream, with_rows
+from calibrant.cli.shares import SHARE
 from calibrant.cli.text import notify
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ def decide(
     *files: str,
     columns: Columns = Columns(),
     aims: Aims = Aims(),
-    tolerance: Annotated[float | None, Parameter(group=QUESTIONS)] = None,
+    tolerance: Annotated[float | None, SHARE, Parameter(group=QUESTIONS)] = None,
     output: Annotated[str | None, Parameter(alias="-o"), _Written] = None,
     report: Annotated[str | None, _Written] = None,
     json: Annotated[str | None, _Written] = None,

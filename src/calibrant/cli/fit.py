@@ -10,6 +10,7 @@ from calibrant.cli.aims import Aims
 from calibrant.cli.options import OUTPUT, QUESTIONS, Columns, Many
 from calibrant.cli.outputs import Outputs
 from calibrant.cli.reading import Stream, with_rows
+from calibrant.cli.shares import SHARE
 from calibrant.cli.text import notify
 from calibrant.core.errors import InputError
 from calibrant.fitting.names import Method
@@ -30,7 +31,7 @@ def fit(
     by: Annotated[Many, _Asked] = (),
     time: Annotated[str | None, _Asked] = None,
     test: Annotated[Many, _Asked] = (),
-    tolerance: Annotated[float | None, _Asked] = None,
+    tolerance: Annotated[float | None, SHARE, _Asked] = None,
     aims: Aims = Aims(),
     output: Annotated[str | None, Parameter(alias="-o"), _Written] = None,
     report: Annotated[str | None, _Written] = None,

@@ -33,7 +33,7 @@ def ece(
     sample = event_of(any_sample(y_true, y_prob, sample_weight, positive=positive, classes=classes))
     if binning == "width":
         return float(np.add.reduce(np.abs(gap_shares(sample, n_bins))))
-    tally = tally_of(sample)
+    tally = tally_of(sample, for_intervals=False)
     return mean_gap(tally.pooled(tally.starts(n_bins, binning)))
 
 
@@ -55,9 +55,8 @@ def mce(
     0.5
     """
     require_bins(n_bins, binning)
-    tally = tally_of(
-        event_of(any_sample(y_true, y_prob, sample_weight, positive=positive, classes=classes))
-    )
+    sample = event_of(any_sample(y_true, y_prob, sample_weight, positive=positive, classes=classes))
+    tally = tally_of(sample, for_intervals=False)
     return largest_gap(tally.pooled(tally.starts(n_bins, binning)))
 
 

@@ -67,10 +67,11 @@ def decompose(
     require_bins(1 if n_bins is None else n_bins, binning)
     sample = any_sample(y_true, y_prob, sample_weight, positive=positive, classes=classes)
     if not isinstance(sample, ClassSample):
-        return split_score(tally_of(sample), mean_loss(sample, LOSSES[rule]), rule, n_bins, binning)
+        tally = tally_of(sample, for_intervals=False)
+        return split_score(tally, mean_loss(sample, LOSSES[rule]), rule, n_bins, binning)
     split = ClassSplit(rule, n_bins, binning)
     for rows in sample.each_class():
-        split.add(cut(tally_of(rows), n_bins, binning))
+        split.add(cut(tally_of(rows, for_intervals=False), n_bins, binning))
     return split.of(mean_class_loss(CLASS_LOSSES[rule](sample), sample.top.weight), sample.top.n)
 
 

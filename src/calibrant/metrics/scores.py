@@ -84,8 +84,9 @@ def auc(
         else sample_of(y_true, y_prob, sample_weight, positive=positive, scale="score")
     )
     if isinstance(sample, ClassSample):
-        return mean_area(area_under_curve(tally_of(rows)) for rows in sample.each_class())
-    return area_under_curve(tally_of(sample))
+        tallies = (tally_of(rows, for_intervals=False) for rows in sample.each_class())
+        return mean_area(map(area_under_curve, tallies))
+    return area_under_curve(tally_of(sample, for_intervals=False))
 
 
 def squared_error(forecast: Floats, outcome: Flags) -> Floats:

@@ -11,9 +11,10 @@ from calibrant.core.validate import are_probabilities
 from calibrant.tally.tally import Clusters, Tally
 
 
-def tally_of(sample: Sample) -> Tally:
+def tally_of(sample: Sample, *, for_intervals: bool = True) -> Tally:
+    """Point estimates need none of the weights' moments, which take eight numbers a cell."""
     if sample.weight is not None or sample.cluster is not None:
-        return _sum_rows(in_order(sample)[0])
+        return _sum_rows(in_order(sample)[0], for_intervals)
     return _count_rows(*sort_rows(sample), sample.rounding)
 
 
@@ -62,7 +63,7 @@ def _count_rows(forecast: Array, outcome: Array, rounding: float) -> Tally:
     return Tally(forecast.astype(np.float64, copy=False), weight, events, rows, rounding)
 
 
-def _sum_rows(ordered: Sample) -> Tally:
+def _sum_rows(ordered: Sample, for_intervals: bool) -> Tally:
     rows, starts, weight = len(ordered.outcome), run_starts(ordered.forecast), ordered.weight
     weight = np.ones(rows) if weight is None else weight
     events = weight * ordered.outcome
@@ -70,15 +71,14 @@ def _sum_rows(ordered: Sample) -> Tally:
     if ordered.cluster is not None:
         cell = starts if len(starts) == rows else run_numbers(starts, rows)
         clusters = Clusters(cell, _compact(ordered.cluster), weight, events)
+    forecast = ordered.forecast if len(starts) == rows else ordered.forecast[starts]
     return Tally(
-        (ordered.forecast if len(starts) == rows else ordered.forecast[starts]).astype(
-            np.float64, copy=False
-        ),
+        forecast.astype(np.float64, copy=False),
         _by_cell(weight, starts),
         _by_cell(events, starts),
         ordered.n,
         ordered.rounding,
-        _moments(ordered, starts),
+        _moments(ordered, starts) if for_intervals else None,
         clusters,
     )
 
