@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
+from scipy.sparse import csc_array
 
 from calibrant.audits.groupings import Grouping
 from calibrant.audits.screening import ROWS, beyond_the_whole, evidence, sum_by, sum_rows
@@ -23,7 +24,7 @@ _LEAST_CASES = 10
 _MOST_VALUES = 40
 _RUN_EDGES = 6
 _MOST_PICKS = 10
-_TABLES_AT_ONCE = 32
+_TABLES_AT_ONCE, _ENTRIES_AT_ONCE = 32, 1 << 18
 # A pick is worth judging when its screening score reaches this share of the bar.
 _PROMISING = 0.7
 
@@ -135,11 +136,11 @@ def _scored(
     sums: Floats, options: dict[int, _Options], tables: list[tuple[int, ...]]
 ) -> Iterator[tuple[tuple[int, ...], Ints, Floats]]:
     """Yield each table's usable sets and their scores. Small tables are scored together."""
-    whole = sums.sum(axis=1)
-    for batch in blocks_of(len(tables), _TABLES_AT_ONCE):
+    whole, by_atom = sums.sum(axis=1), np.ascontiguousarray(sums.T)
+    at_once = min(_TABLES_AT_ONCE, _ENTRIES_AT_ONCE // max(len(by_atom), 1) + 1)
+    for batch in blocks_of(len(tables), at_once):
         places, parts = [], []
-        for columns in tables[batch]:
-            table = _table(sums, [options[i] for i in columns])
+        for table in _tables(by_atom, [[options[i] for i in columns] for columns in tables[batch]]):
             (usable,) = ((table[ROWS] >= _LEAST_CASES) & (table[ROWS] < whole[ROWS])).nonzero()
             places.append(usable)
             parts.append(table.take(usable, axis=1))
@@ -162,13 +163,22 @@ def _options(grouping: Grouping, codes: Ints, cases: Floats) -> _Options:
     return _Options(spans, np.searchsorted(edges, codes, side="right") - 1, members)
 
 
-def _table(sums: Floats, offered: list[_Options]) -> Floats:
-    """Sum atoms over every combination of the spans offered."""
-    shape, cell = [part.pieces for part in offered], offered[0].piece
-    for part in offered[1:]:
-        cell = cell * part.pieces + part.piece
-    table = sum_by(sums, cell, math.prod(shape)).reshape(-1, *shape)
-    for part in offered:
-        table = table.transpose(0, *range(2, table.ndim), 1)
-        table = table[..., :-1] if part.members is None else table @ part.members.T
-    return table.reshape(len(sums), -1)
+def _tables(by_atom: Floats, offers: list[list[_Options]]) -> Iterator[Floats]:
+    """Sum atoms over every combination of the spans in each offer."""
+    shapes = [[part.pieces for part in offered] for offered in offers]
+    bounds = np.cumsum([0, *map(math.prod, shapes)])
+    cells = np.empty((len(by_atom), len(offers)), np.intp)
+    for place, (first, *others) in enumerate(offers):
+        cell = first.piece
+        for part in others:
+            cell = cell * part.pieces + part.piece
+        cells[:, place] = cell + bounds[place]
+    # Each atom marks its cell in every table, so that one product fills them all.
+    marks = np.ones(cells.size), cells.ravel(), np.arange(len(cells) + 1) * len(offers)
+    totals = np.asarray(csc_array(marks, shape=(bounds[-1], len(cells))) @ by_atom).T
+    for place, offered in enumerate(offers):
+        table = totals[:, bounds[place] : bounds[place + 1]].reshape(-1, *shapes[place])
+        for part in offered:
+            table = table.transpose(0, *range(2, table.ndim), 1)
+            table = table[..., :-1] if part.members is None else table @ part.members.T
+        yield table.reshape(len(totals), -1)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from calibrant.core.arrays import Array, Ints
+from calibrant.core.arrays import Array, Floats, Ints
 
 # Below this, building the keys costs more than it saves.
 _WORTH_PACKING = 1 << 10
@@ -93,3 +93,10 @@ def run_numbers(starts: Ints, size: int) -> Ints:
 def run_lengths(starts: Ints, size: int) -> Ints:
     stops: Ints = np.concatenate([starts[1:], [size]])
     return stops - starts
+
+
+def run_totals(values: Array, starts: Ints) -> Floats:
+    """Sum each run along the last axis."""
+    if len(starts) == values.shape[-1]:
+        return values.astype(np.float64, copy=False)
+    return np.add.reduceat(values, starts, axis=-1, dtype=np.float64)

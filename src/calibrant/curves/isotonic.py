@@ -34,9 +34,9 @@ def isotonic_curve(residuals: Residuals, coarse: Gaps) -> Curve:
     # Lifting each draw above the one before lets a single call fit them all, each on its own.
     lift = 2.0 * np.arange(_DRAWS)[:, None]
     lifted = isotonic_regression((rates + lift).ravel(), weights=weights.ravel()).x
-    fits = np.sort(lifted.reshape(rates.shape) - lift, axis=0).round(12).clip(0, 1)
+    fits = np.sort(lifted.reshape(rates.shape) - lift, axis=0)
     beyond = round((_DRAWS + 1) * ALPHA / 2)
-    low, high = fits[beyond - 1], fits[-beyond]
+    low, high = fits[[beyond - 1, -beyond]].round(12).clip(0, 1)
 
     fit = isotonic_regression(cells.events / cells.weight, weights=cells.weight).x
     return Curve("isotonic", forecast, fit, low, high, Band("consistency", "pointwise"), tally.n)

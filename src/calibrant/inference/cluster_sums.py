@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibrant.core.arrays import Array, Floats, Ints, inner
+from calibrant.core.arrays import Array, Flags, Floats, Ints, inner
 from calibrant.core.groups import rows_by_code
 from calibrant.core.sorting import distinct, run_lengths
-from calibrant.tally import Clusters
+from calibrant.tally import Clusters, Tally
 
 # Clusters summed at a time: a table of so many by a few dozen bins stays in the cache.
 _STRIP = 1 << 12
@@ -48,8 +48,9 @@ class Pairs(NamedTuple):
 
 
 class ClusterSums:
-    def __init__(self, entries: Clusters, forecast: Floats) -> None:
-        residual = entries.weight * forecast.take(entries.cell) - entries.events
+    def __init__(self, tally: Tally, entries: Clusters) -> None:
+        self._tally = tally
+        residual = entries.weight * tally.forecast.take(entries.cell) - entries.events
         width = int(entries.cluster.max()) + 1
         self._all = _Strip(width, entries.cell, entries.cluster, entries.weight, residual)
 
@@ -58,6 +59,15 @@ class ClusterSums:
         """How many clusters of equal weight these are worth."""
         weight = np.bincount(self._all.cluster, self._all.weight)
         return float(weight.sum() ** 2 / inner(weight, weight))
+
+    def have_both_outcomes(self, starts: Ints) -> Flags:
+        """Mark the bins that hold an event and a non-event."""
+        events, misses = (np.logical_or.reduceat(marks, starts) for marks in self._outcomes)
+        return np.asarray(events & misses)
+
+    @cached_property
+    def _outcomes(self) -> tuple[Flags, Flags]:
+        return self._tally.events > 0, self._tally.events < self._tally.weight
 
     def binned(self, starts: Ints, factor: Floats | None) -> Iterator[Pairs]:
         """Sum over bins that begin at `starts`, each residual times its cell's `factor`."""

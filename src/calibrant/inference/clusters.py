@@ -9,7 +9,7 @@ import numpy as np
 
 from calibrant.core.arrays import Flags, Floats, Ints, inner
 from calibrant.inference.cluster_sums import ClusterSums, Pairs
-from calibrant.inference.terms import EVENTS, MISSES, NULL, SQUARES, WEIGHT
+from calibrant.inference.terms import NULL, SQUARES, WEIGHT
 
 # A dense product beats a sparse one until it needs this many multiplications for each pair.
 _DENSE_WORK = 1_500
@@ -62,7 +62,7 @@ def dependence(
 
     bin_clusters = bin_weight**2 / concentration
     several = bin_clusters > 1.5
-    measurable = several & (sums[MISSES] > 0) & (sums[EVENTS] > 0)
+    measurable = several & clusters.have_both_outcomes(starts)
     measured = measurable & (seen > 0) & (variance > 0)
     effect = np.maximum(np.divide(variance, seen, out=np.ones(size), where=measured), 1)
     worst = np.maximum(concentration / sums[SQUARES], 1)

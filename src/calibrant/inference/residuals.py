@@ -136,7 +136,7 @@ class Residuals:
         self._terms = Terms(tally)
         entries, self._clusters, self._coarse = tally.clusters, None, None
         if entries is not None and entries.runs is None:
-            self._clusters = ClusterSums(entries, tally.forecast)
+            self._clusters = ClusterSums(tally, entries)
         elif entries is not None and entries.runs is not None:
             runs = merged(replace(tally, clusters=None), entries.runs)
             self._coarse = (
@@ -166,7 +166,7 @@ class Residuals:
         return self._gaps(starts, self._terms.binned(starts), None)
 
     def _gaps(self, starts: Ints, sums: Floats, factor: Floats | None) -> Gaps:
-        weight, _, _, squares, predicted, observed, first, null, binomial, second, third = sums
+        weight, squares, predicted, observed, first, null, binomial, second, third = sums
         mean = (predicted - observed) / weight
         seen = np.maximum(second - 2 * mean * first + mean**2 * squares, 0)
         unit = np.divide(null, binomial, out=squares / weight, where=binomial > 0)

@@ -12,10 +12,7 @@ from calibrant.tally import Tally
 
 # The terms, in order of the power of the residual that they hold. SQUARES, FIRST and SECOND are
 # squared weights times the residual to the powers 0, 1 and 2.
-WEIGHT, MISSES, EVENTS, SQUARES = range(4)
-PREDICTED, OBSERVED, FIRST = range(4, 7)
-NULL, BINOMIAL, SECOND = range(7, 10)
-THIRD = 10
+WEIGHT, SQUARES, PREDICTED, OBSERVED, FIRST, NULL, BINOMIAL, SECOND, THIRD = range(9)
 
 # Up to this many cells, all terms are kept. More are worked out a stretch at a time, in the cache.
 _KEPT = 1 << 15
@@ -80,12 +77,10 @@ class Terms:
         terms = np.empty((THIRD + 1, len(p)))
         terms[WEIGHT], terms[OBSERVED] = tally.weight[cells], tally.events[cells]
         weight, events = terms[WEIGHT], terms[OBSERVED]
-        terms[EVENTS] = events
-        misses = np.subtract(weight, events, out=terms[MISSES])
         predicted = np.multiply(weight, p, out=terms[PREDICTED])
         binomial = np.multiply(predicted, q, out=terms[BINOMIAL])
         if tally.moments is None or self._ratio is None:
-            terms[NULL] = binomial
+            misses, terms[NULL] = weight - events, binomial
             np.multiply(binomial, np.abs(q - p), out=terms[THIRD])
         else:
             second, third = tally.moments[2:, :, cells]

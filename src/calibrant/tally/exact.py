@@ -6,7 +6,14 @@ import numpy as np
 
 from calibrant.core.arrays import Array, Floats, Ints
 from calibrant.core.sample import Sample
-from calibrant.core.sorting import distinct, run_lengths, run_numbers, run_starts, sort_with_order
+from calibrant.core.sorting import (
+    distinct,
+    run_lengths,
+    run_numbers,
+    run_starts,
+    run_totals,
+    sort_with_order,
+)
 from calibrant.core.validate import are_probabilities
 from calibrant.tally.tally import Clusters, Tally
 
@@ -59,7 +66,7 @@ def _count_rows(forecast: Array, outcome: Array, rounding: float) -> Tally:
         starts = run_starts(forecast)
         forecast = forecast[starts]
         weight = run_lengths(starts, rows).astype(np.float64)
-        events = np.add.reduceat(outcome, starts, dtype=np.float64)
+        events = run_totals(outcome, starts)
     return Tally(forecast.astype(np.float64, copy=False), weight, events, rows, rounding)
 
 
@@ -74,17 +81,13 @@ def _sum_rows(ordered: Sample, for_intervals: bool) -> Tally:
     forecast = ordered.forecast if len(starts) == rows else ordered.forecast[starts]
     return Tally(
         forecast.astype(np.float64, copy=False),
-        _by_cell(weight, starts),
-        _by_cell(events, starts),
+        run_totals(weight, starts),
+        run_totals(events, starts),
         ordered.n,
         ordered.rounding,
         _moments(ordered, starts) if for_intervals else None,
         clusters,
     )
-
-
-def _by_cell(values: Floats, starts: Ints) -> Floats:
-    return values if len(starts) == values.shape[-1] else np.add.reduceat(values, starts, axis=-1)
 
 
 def _moments(ordered: Sample, starts: Ints) -> Floats | None:
@@ -96,7 +99,7 @@ def _moments(ordered: Sample, starts: Ints) -> Floats | None:
         moments[0] *= ordered.cases
     for power in (1, 2, 3):
         np.multiply(moments[power - 1], ordered.sampling_weight, out=moments[power])
-    return _by_cell(moments, starts)
+    return run_totals(moments, starts)
 
 
 def _compact(cluster: Ints) -> Ints:
