@@ -4,7 +4,7 @@ import argparse
 import sys
 from concurrent.futures import ProcessPoolExecutor
 
-from promises import audit, decide, fit, leakage, monitor, multiclass
+from promises import audit, decide, fit, leakage, monitor, multiclass, streams
 
 PROMISES = [
     *audit.PROMISES,
@@ -13,6 +13,7 @@ PROMISES = [
     *decide.PROMISES,
     *leakage.PROMISES,
     *monitor.PROMISES,
+    *streams.PROMISES,
 ]
 
 

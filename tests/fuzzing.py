@@ -4,6 +4,7 @@ Each of `TRIALS` takes a random generator, works in the current folder, and says
 was accepted. Any exception is a fault.
 """
 
+import base64
 import gzip
 import io
 import json
@@ -14,6 +15,7 @@ from contextlib import redirect_stderr, redirect_stdout, suppress
 from datetime import date
 from functools import cache, partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -22,7 +24,10 @@ import calibrant as cal
 from calibrant.cli import main
 from calibrant.policy.codec import encode
 from calibrant.policy.document import checksum_of
+from calibrant.streams import saving, sources
+from calibrant.tables import batches
 from tests.shipping.policies import BY_HAND
+from tests.streams.likeness import assert_same
 
 TESTS = Path(__file__).parent
 ROWS = 24
@@ -310,6 +315,49 @@ def try_state(rng):
     return True
 
 
+def try_tally(rng):
+    """An edited file gets a new checksum. If it opens, it must then audit and add."""
+    content = json.loads(
+        (TESTS / "streams" / f"format_1_{rng.choice(['event', 'classes'])}.json").read_text()
+    )
+    if is_edited := rng.random() < 0.8:
+        pool = rng.choice(rng.choice(list(content["sums"]["layers"].values()))["pools"])
+        name = rng.choice(["part", "forecast", "moments"])
+        if rng.random() < 0.4:
+            data = bytearray(base64.b64decode(pool[name]))
+            data[rng.randrange(len(data))] = rng.choice([0, 1, 0x3F, 0x7F, 0x80, 0xFF])
+            pool[name] = base64.b64encode(data).decode()
+        else:
+            content["sums"] = with_value_changed(rng, content["sums"])
+        content["checksum"] = saving.checksum_of(json.dumps(content["sums"]))
+    data = json.dumps(content).encode()
+    Path("input").write_bytes(data if is_edited else with_bytes_changed(rng, data))
+    try:
+        tally = cal.Tally.load("input")
+        audit = cal.audit(tally + tally)
+    except cal.InputError:
+        return False
+    assert is_edited or audit.n == 240
+    assert 0 <= audit.error.low <= audit.error.high <= 1
+    json.dumps(audit.to_dict(), allow_nan=False)
+    return True
+
+
+def try_stream(rng):
+    """Read a few rows at a time, a file gives what it gives whole, or a message."""
+    data = rng.choice([delimited, json_lines, odd_parquet, damaged_parquet])(rng)
+    Path("input").write_bytes(data.encode() if isinstance(data, str) else data)
+    more = rng.choice(["--by=g", "--time=t", "--weight=w", "--count=w", "--cluster=g", "--by=t"])
+    command = "audit", "input", "--prob", "p", "--outcome", "y", more, "--json", "-"
+    whole = run(*command, "--no-stream")
+    with patch.object(sources, "BATCH_ROWS", 10), patch.object(batches, "BATCH_CHARACTERS", 300):
+        streamed = run(*command, "--stream")
+    if whole and streamed:
+        only = ".n", ".left_out", ".brier", ".error.value"
+        assert_same(json.loads(whole), json.loads(streamed), only=only, but=[".note"])
+    return bool(streamed)
+
+
 TABLES = [delimited, gzipped, json_lines, damaged_parquet, odd_parquet, workbook]
 TRIALS = {make.__name__: partial(try_table, make) for make in TABLES} | {
     "array": try_array,
@@ -317,4 +365,6 @@ TRIALS = {make.__name__: partial(try_table, make) for make in TABLES} | {
     "damaged_policy": try_damaged_policy,
     "edited_policy": try_edited_policy,
     "state": try_state,
+    "tally": try_tally,
+    "stream": try_stream,
 }

@@ -23,7 +23,7 @@ from calibrant.metrics.decomposition import LOSSES
 from calibrant.metrics.scores import area_under_curve
 from calibrant.metrics.totals import Totals
 from calibrant.streams.counted import counted
-from calibrant.streams.grids import MOST_BUCKET_BITS, Grid, Level
+from calibrant.streams.grids import EXACT, MOST_BUCKET_BITS, Grid
 from calibrant.streams.plan import Plan
 from calibrant.streams.pool import Pool, merge, pool_of
 from calibrant.streams.sources import Source, names_in, opened
@@ -196,10 +196,16 @@ def _streamed(plan: Plan, models: Mapping[str, str], source: Source) -> Paired:
         first, terms = next(iter(samples.values())), {}
         for key, rows, swings in recipe.terms(samples) if len(first.outcome) else ():
             known = so_far and so_far.terms.get(key)
-            level = known[0].level if known else Level(0, MOST_BUCKET_BITS)
+            least = (
+                known[0].level
+                if known
+                else grid.level_for(
+                    rows.forecast, np.zeros(1, np.intp), first.cluster, rows.n, EXACT
+                )
+            )
             # Rows with no cluster are told apart by their first model's forecasts.
             terms[key] = (
-                merge([pool_of(rows._replace(cluster=first.cluster), None, grid, level)], grid),
+                pool_of(rows._replace(cluster=first.cluster), None, grid, least),
                 swings,
             )
         return _Pooled(terms)

@@ -108,7 +108,13 @@ def audit(
         subject = reading.subject(calibrated=loaded is not None)
         return replace(result, subject=subject, left_out=reading.left_out + result.left_out)
 
-    asked = {"by": by, "time": time, "split": split, **aims.further}
+    asked = {
+        "by": by,
+        "time": time,
+        "split": split,
+        "by_policy": bool(loaded and loaded.by),
+        **aims.further,
+    }
     result = with_rows(columns.request("audit", files, as_classes=True, **asked), stream, audited)
     outputs.deliver(result)
     return _gate(result) if check else exits.OK

@@ -1,7 +1,7 @@
 """Reading a command's files: into memory, or as a stream where they are large."""
 
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from cyclopts import Parameter
@@ -45,7 +45,8 @@ def with_rows(
         raise InputError(
             "A .npy file is read whole. Drop --stream, or put its values in the table."
         )
-    size = size_of(request.files, request.forecasts)
+    with _located(where):
+        size = size_of(request.files, request.forecasts)
     if stream or (stream is None and size.is_large and not arrays_in(request)):
         try:
             return _streamed(request, size.width, work)
@@ -57,13 +58,19 @@ def with_rows(
                     f"To hold all rows instead, in roughly {need:,.0f} GB, use --no-stream."
                 ) from error
             notify(f"This cannot be streamed, so all rows are read into memory. {error}")
-    try:
+    with _located(where):
         rows = read_rows(request)
-    except InputError as error:
-        raise InputError(f"{where}{error}") from error
     for notice in rows.notices:
         notify(notice)
     return work(Reading(rows, frame_of(rows)))
+
+
+@contextmanager
+def _located(where: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}{error}") from error
 
 
 def _streamed(request: "Request", width: int, work: Callable[["Reading"], _Result]) -> _Result:

@@ -9,7 +9,7 @@ import numpy as np
 from calibrant.core.arrays import Flags, Floats, Ints
 from calibrant.core.sample import ROUNDINGS, Sample
 from calibrant.core.sorting import distinct, run_numbers, run_starts
-from calibrant.streams.grids import EXACT, Grid
+from calibrant.streams.grids import Grid
 from calibrant.streams.pool import Pool
 from calibrant.tally import Clusters, Tally, tally_of
 
@@ -51,6 +51,18 @@ class Counted:
             tally, clusters=Clusters(run[order], cluster, weight, weight * outcome, runs)
         )
 
+    def levelled(self) -> "Counted":
+        """Give all clusters in a cell its one mean, so that no threshold can part them."""
+        forecast, weight = self.sample.forecast, self.sample.weight
+        assert weight is not None
+        starts = run_starts(self.grid.cells_of(forecast, self.shift, self.sample.rounding))
+        mean = np.add.reduceat(weight * forecast, starts) / np.add.reduceat(weight, starts)
+        mean = mean.clip(
+            np.minimum.reduceat(forecast, starts), np.maximum.reduceat(forecast, starts)
+        )
+        level = mean.astype(forecast.dtype)[run_numbers(starts, len(forecast))]
+        return replace(self, sample=self.sample._replace(forecast=level))
+
     def of_parts(self, parts: Ints) -> Sample:
         first, lengths = self._bounds[parts], self._bounds[parts + 1] - self._bounds[parts]
         starts = lengths.cumsum() - lengths
@@ -78,7 +90,7 @@ def counted(pool: Pool, grid: Grid) -> Counted:
     )
     cluster = None if pool.cluster is None else distinct(pool.cluster)[1][entry]
     sample = Sample(outcome == 1, forecast[entry], weight, cases, cluster)
-    return Counted(sample, pool.part[entry], max(pool.level.shift, EXACT.shift + 1), grid)
+    return Counted(sample, pool.part[entry], pool.level.shift, grid)
 
 
 def _two_weights(

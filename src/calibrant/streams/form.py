@@ -39,7 +39,7 @@ class Form:
 
     def grids(self, layer: LayerName) -> tuple[Grid, Grid]:
         """Give a layer's fine grid, and the one for its clusters."""
-        pairs = 1 << (9 if self.few_buckets else 12)
+        pairs = 1 << (8 if self.few_buckets else 11)
         grid = Grid(_SLICE_CELLS, pairs, (), self.cuts, self.scale == "probability")
         if layer == "losses":
             grid = Grid(_LOSS_CELLS, probabilities=False)

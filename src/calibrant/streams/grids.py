@@ -89,7 +89,8 @@ class Grid:
             while len(pairs) > self.pairs and bits > FEWEST_BUCKET_BITS:
                 bits -= 1
                 pairs = np.unique(pairs >> 1)
-            groups = len(pairs) if bits == MOST_BUCKET_BITS else max(len(pairs), self.pairs)
+            # Clusters get half as many entries, since they come on top of a pool without them.
+            groups = 2 * (len(pairs) if bits == MOST_BUCKET_BITS else max(len(pairs), self.pairs))
         shift = finest_shift(self.keys(forecast), self.cells_for(cases, groups))
         return Level(max(shift, least.shift), bits)
 

@@ -9,10 +9,12 @@ import numpy as np
 
 from calibrant.core.arrays import Array, Floats, Ints
 from calibrant.core.bins import as_starts
-from calibrant.core.sample import BLOCK, Sample, rounding_of
+from calibrant.core.sample import Sample, rounding_of
 from calibrant.core.sorting import distinct, run_lengths, run_starts
 from calibrant.streams.grids import EXACT, EXACT_ENTRIES, Grid, Level, bucket_of
 from calibrant.tally.exact import sort_rows
+
+_HALVINGS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,12 +150,22 @@ def _pool_sorted(sample: Sample, grid: Grid, least: Level) -> Pool:
 
 
 def _cell_starts(rising: Array, grid: Grid, shift: int) -> Ints:
-    found = []
-    for first in range(0, len(rising), BLOCK):
-        cell = grid.keys(rising[first : first + BLOCK + 1])
-        cell >>= shift
-        found.append(first + 1 + np.flatnonzero(cell[1:] != cell[:-1]))
-    return np.concatenate(found)
+    """Find where the cell changes, by halving only the stretches in which it does."""
+
+    def cells(rows: Ints) -> Ints:
+        return grid.keys(rising.take(rows, mode="clip")) >> shift
+
+    step = 1 << _HALVINGS
+    rows = np.arange(0, len(rising) + step, step)
+    cell = cells(rows)
+    (changes,) = np.nonzero(cell[:-1] != cell[1:])
+    rows, low, high = rows[changes], cell[changes], cell[changes + 1]
+    while (step := step // 2) and len(rows):
+        middle = cells(rows + step)
+        before, after = np.flatnonzero(low != middle), np.flatnonzero(middle != high)
+        rows = np.append(rows[before], rows[after] + step)
+        low, high = np.append(low[before], middle[after]), np.append(middle[before], high[after])
+    return rows + 1
 
 
 def _weight(moments: Floats) -> Floats:

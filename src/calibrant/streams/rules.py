@@ -72,7 +72,10 @@ def check_tallied_goal(
         raise UnstreamableError("With more than two classes, a rule needs the rows, not a tally.")
 
     def check_on(sums: Sums) -> Check:
-        return check_goal(goal, sums.rows().with_clusters.sample, sums.form.scale, tolerance)
+        rows = sums.rows().with_clusters
+        if goal.by_order and sums.form.cluster:
+            rows = rows.levelled()
+        return check_goal(goal, rows.sample, sums.form.scale, tolerance)
 
     if sums.layers["whole"].pools[-1].level == EXACT or not goal.by_order:
         return check_on(sums)

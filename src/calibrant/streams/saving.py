@@ -124,7 +124,7 @@ def _sums(
     _require(not layers or layers.keys() == columns.keys(), weightless >= (not layers))
     read = {name: _layer(name, shape, columns[name], **layers[name]) for name in layers}
     sums = Sums(shape, subject, read, exact, weightless, tuple(labels))
-    _require(all(0 <= total < math.inf for total in exact), exact.squared <= 2.1 * exact.weight)
+    _require(all(0 <= total < 1e200 for total in exact), exact.squared <= 2.1 * exact.weight)
     for name, layer in read.items():
         copies = len(shape.classes) if name == "classes" else 1
         for pool in layer.pools:

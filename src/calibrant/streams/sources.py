@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 BATCH_ROWS = 1 << 21
 BATCH_CELLS = 1 << 22
+_FEW_VALUES = 20
 # Each thread holds a batch, so more cores must not mean more memory without end.
 _THREADS = min(os.cpu_count() or 1, 3)
 
@@ -72,6 +73,11 @@ def folded(batches: Iterable[Callable[[], Any]], work: Work[Total]) -> Total | N
     return total
 
 
+def batch_rows(values: int) -> int:
+    """Size a batch whose rows have so many values beside the outcome."""
+    return max(BATCH_ROWS // values if values <= _FEW_VALUES else BATCH_CELLS // values, 1)
+
+
 def require_rows(total: Total | None) -> Total:
     if total is None:
         raise InputError("data has no rows. Check its source, and any filter on it.")
@@ -98,7 +104,7 @@ class LazySource(Source):
 
     def _batches(self, names: list[str]) -> Iterator[Callable[[], Any]]:
         frame, first = self.frame.select(names), 0
-        size = min(BATCH_ROWS, BATCH_CELLS // _width(frame) + 1)
+        size = batch_rows(max(_width(frame) - 1, 1))
         with progress("Reading", None) as done:
             for rows in frame.collect_batches(chunk_size=size):
                 if len(rows):

@@ -16,15 +16,15 @@ from calibrant.core.errors import InputError, listing
 from calibrant.core.left_out import LeftOut
 from calibrant.streams.layer import merge_layers
 from calibrant.streams.limits import UnstreamableError
-from calibrant.streams.sources import BATCH_CELLS, Source, Total, Work, folded
+from calibrant.streams.sources import Source, Total, Work, batch_rows, folded
 from calibrant.streams.sums import Sums
-from calibrant.tables import stream
 from calibrant.tables.groups import to_groups
 from calibrant.tables.outcomes import check_all_labels
 from calibrant.tables.reading import frame_of
 from calibrant.tables.request import Request
-from calibrant.tables.rows import NO_OUTCOME, NoRowsError, Rows, rows_of
+from calibrant.tables.rows import NO_OUTCOME, NoRowsError, Rows, further_texts, rows_of
 from calibrant.tables.sources import expand
+from calibrant.tables.stream import read_tables
 from calibrant.tables.table import Column, Table
 from calibrant.tables.wording import sql_name
 
@@ -45,8 +45,7 @@ class FileSource(Source):
 
     def __init__(self, request: Request, width: int) -> None:
         """`width` is the number of forecasts in a row."""
-        is_plain = not (request.by or request.cluster or request.time or request.weight)
-        self._rows = min(stream.TABLE_ROWS // (1 if is_plain else 2), BATCH_CELLS // width + 1)
+        self._rows = batch_rows(width + len(further_texts(request)))
         self._request, self._paths = request, tuple(expand(request.files))
         self._seen, self._tables = _Seen(), self._open()
         self._is_begun = True
@@ -104,7 +103,7 @@ class FileSource(Source):
 
     def _open(self) -> Generator[Table]:
         request = self._request
-        return stream.read_tables(
+        return read_tables(
             request.files, sheet=request.sheet, date_format=request.date_format, rows=self._rows
         )
 

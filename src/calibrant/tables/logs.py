@@ -1,6 +1,6 @@
 """From files of predictions and of labels to the log that a monitor is fed."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
 from functools import cache, partial
 
@@ -74,7 +74,6 @@ class LogReader:
     ) -> Generator[Table, None, None]:
         """Yield batches or, if the files are small, the whole, where SQL may sum up rows."""
         sheet, form = self.request.sheet, self.request.date_format
-        tables: Iterable[Table]
         tables: Iterator[Table]
         if self._is_large(files):
             width = max(len(split_list(self.request.forecasts)), _FEW_CLASSES)

@@ -19,6 +19,7 @@ class Request:
     `outcome` may list a column for each. Otherwise they are rival models.
 
     `amounts` pairs an option with the text of a column of numbers, such as costs or odds.
+    `by_policy` says that a policy looks up the groups, which must then be read batch by batch.
     """
 
     files: tuple[str, ...]
@@ -40,3 +41,4 @@ class Request:
     as_classes: bool = False
     amounts: tuple[tuple[str, str], ...] = ()
     id: str | None = None
+    by_policy: bool = False

@@ -29,6 +29,7 @@ from calibrant.tables.outcomes import (
 from calibrant.tables.request import SCALE_OPTIONS, Request
 from calibrant.tables.sources import expand
 from calibrant.tables.table import Column, Table, open_table
+from calibrant.tables.text import to_text
 from calibrant.tables.times import to_times
 from calibrant.tables.wording import shown
 
@@ -100,6 +101,7 @@ def rows_of(table: Table, request: Request, paths: tuple[str, ...]) -> Rows:
         table, request, split_list(request.forecasts, table)
     )
     notices += chosen
+    _load(table, [*forecast_texts, outcome_text, *further_texts(request)])
     table, left_out = apply_where(table, request.where)
 
     columns = select_all(table, SCALE_OPTIONS[request.scale], forecast_texts)
@@ -157,7 +159,12 @@ def rows_of(table: Table, request: Request, paths: tuple[str, ...]) -> Rows:
         count=to_amounts(count, whole=True) if count else None,
         time=to_times(time).to_numpy(writable=True) if time else None,
         split=to_groups(split) if split else None,
-        by=_groups(table, "--by", request.by, as_written if table.is_batch else to_groups),
+        by=_groups(
+            table,
+            "--by",
+            request.by,
+            (to_text if request.by_policy else as_written) if table.is_batch else to_groups,
+        ),
         cluster=_groups(
             table, "--cluster", request.cluster, to_hashes if table.is_batch else to_groups
         ),
@@ -172,10 +179,19 @@ def rows_of(table: Table, request: Request, paths: tuple[str, ...]) -> Rows:
 
 
 def arrays_in(request: Request) -> list[str]:
-    texts = split_list([*request.forecasts, *request.by, *request.cluster])
-    singles = (request.outcome, request.weight, request.count, request.time, request.split)
-    texts += [text for _, text in request.amounts] + [request.id or ""]
-    return [text for text in (*texts, *singles) if text and names_array(text)]
+    texts = *split_list(request.forecasts), request.outcome or "", *further_texts(request)
+    return list(filter(names_array, texts))
+
+
+def further_texts(request: Request) -> list[str]:
+    """List the columns asked for beside the forecast and the outcome."""
+    singles = request.weight, request.count, request.time, request.split, request.id
+    amounts = [text for _, text in request.amounts]
+    return [*split_list([*request.by, *request.cluster]), *filter(None, singles), *amounts]
+
+
+def _load(table: Table, texts: list[str]) -> None:
+    table.load([name for text in texts if (name := table.find(text))])
 
 
 def _select_optional(table: Table, option: str, text: str | None) -> Column | None:
@@ -183,6 +199,7 @@ def _select_optional(table: Table, option: str, text: str | None) -> Column | No
 
 
 def select_all(table: Table, option: str, texts: list[str]) -> list[Column]:
+    _load(table, texts)
     columns: dict[str, Column] = {}
     for text in texts:
         column = select(table, option, text)

@@ -63,28 +63,23 @@ class Table:
 
     def values(self, name: str) -> pl.Series:
         """Read a column's values in the rows still in use."""
-        if name not in self._loaded:
-            self._loaded[name] = self.arrays[name] if name in self.arrays else self._load(name)
+        self.load([name])
         # Unnamed, because polars takes a name such as ^a$ for a pattern.
         whole = self._loaded[name].alias("")
         return whole if len(whole) == len(self) else whole.gather(self.kept)
 
-    def _load(self, name: str) -> pl.Series:
-        pieces = []
-        for part in self.parts:
-            position = part.position(name)
-            if position is None:
-                raise InputError(
-                    f"{part.source} has no column {shown(name)}, which every file needs. "
-                    + choices("columns", part.names, name)
-                )
-            with reading(part.source):
-                pieces.append(part.frame.select(pl.nth(position)).collect().to_series())
-        if any(piece.dtype != pieces[0].dtype for piece in pieces):
-            # Text is the one type that holds every other without loss.
-            with reading(f"column {shown(name)}"):
-                pieces = [piece.cast(pl.String) for piece in pieces]
-        return pl.concat(pieces)
+    def load(self, names: Sequence[str]) -> None:
+        """Read columns in one pass over each file, which is quicker than one at a time."""
+        names = [name for name in dict.fromkeys(names) if name not in self._loaded]
+        self._loaded.update({name: self.arrays[name] for name in names if name in self.arrays})
+        names = [name for name in names if name not in self.arrays]
+        read = [_columns_of(part, names) for part in self.parts] if names else []
+        for name, pieces in zip(names, zip(*read, strict=True), strict=True):
+            if any(piece.dtype != pieces[0].dtype for piece in pieces):
+                # Text is the one type that holds every other without loss.
+                with reading(f"column {shown(name)}"):
+                    pieces = tuple(piece.cast(pl.String) for piece in pieces)
+            self._loaded[name] = pl.concat(pieces)
 
     def sample(self, rows: int) -> list[pl.Series]:
         """Read the first values of every text column of every file."""
@@ -117,6 +112,20 @@ class Table:
         return "--where " + shell_word(
             f"({self.where}) AND {condition}" if self.where else condition
         )
+
+
+def _columns_of(part: Part, names: list[str]) -> list[pl.Series]:
+    columns: list[pl.Expr] = []
+    for name in names:
+        position = part.position(name)
+        if position is None:
+            raise InputError(
+                f"{part.source} has no column {shown(name)}, which every file needs. "
+                + choices("columns", part.names, name)
+            )
+        columns.append(pl.nth(position).alias(str(len(columns))))
+    with reading(part.source):
+        return part.frame.select(columns).collect().get_columns()
 
 
 @dataclass(frozen=True)
