@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import audit, calibrators
+from benchmarks import audit, calibrators, commands
 from benchmarks.race import best_time, short
 
 
@@ -10,9 +10,8 @@ def main(words=""):
     print("| Job | Rows | Calibrant, ms | Fastest peer | Its ms | Ratio | Target |")
     print("|---|--:|--:|---|--:|--:|--:|")
     missed = False
-    for race in (
-        race for race in audit.RACES + calibrators.RACES if words.lower() in race.job.lower()
-    ):
+    races = audit.RACES + calibrators.RACES + commands.RACES
+    for race in (race for race in races if words.lower() in race.job.lower()):
         for rows in race.sizes:
             times = {name: 1_000 * best_time(call) for name, call in race.entrants(rows).items()}
             ours = times.pop("calibrant")
@@ -22,7 +21,7 @@ def main(words=""):
                 ratio, needed = times[peer] / ours, race.needed(rows)
                 missed |= ratio < needed
                 target = f"{needed}x{', missed' if ratio < needed else ''}"
-                against = f"{peer} | {short(times[peer])} | {ratio:.1f}x | {target}"
+                against = f"{peer} | {short(times[peer])} | {ratio:.{1 + (ratio < 1)}f}x | {target}"
             print(f"| {race.job} | {rows:,} | {short(ours)} | {against} |", flush=True)
     return int(missed)
 

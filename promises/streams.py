@@ -34,12 +34,9 @@ _SLICED = {
 @contextmanager
 def cramped():
     """Give a small sample no more room than each of a few thousand slices would get."""
-    with patch.object(pool, "EXACT_ENTRIES", 0), patch.object(grids, "MOST_ENTRIES", 1 << 16):
-        with (
-            patch.object(grids, "_CELLS_FOR_ANY_SIZE", 256),
-            patch.object(grids, "_CELLS_TIMES_CASES", 0),
-        ):
-            yield
+    room = {"MOST_ENTRIES": 1 << 16, "_CELLS_FOR_ANY_SIZE": 256, "_CELLS_TIMES_CASES": 0}
+    with patch.object(pool, "EXACT_ENTRIES", 0), patch.multiple(grids, **room):
+        yield
 
 
 def judged(draw):

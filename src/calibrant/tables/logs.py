@@ -1,6 +1,6 @@
 """From files of predictions and of labels to the log that a monitor is fed."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
 from functools import cache, partial
 
@@ -74,7 +74,7 @@ class LogReader:
     ) -> Generator[Table, None, None]:
         """Yield batches or, if the files are small, the whole, where SQL may sum up rows."""
         sheet, form = self.request.sheet, self.request.date_format
-        tables: Iterator[Table]
+        tables: Iterable[Table]
         if self._is_large(files):
             width = max(len(split_list(self.request.forecasts)), _FEW_CLASSES)
             rows = max(BATCH_ROWS * _FEW_CLASSES // width, 1)
