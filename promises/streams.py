@@ -7,6 +7,7 @@ from unittest.mock import patch
 import calibrant as cal
 from calibrant.audits.judgement import judge
 from calibrant.audits.tallied import cases_of
+from calibrant.inference import partition
 from calibrant.inference.error import verdict_bins
 from calibrant.inference.regression import fit_slope
 from calibrant.inference.residuals import Residuals
@@ -35,16 +36,20 @@ _SLICED = {
 def cramped():
     """Give a small sample no more room than each of a few thousand slices would get."""
     room = {"MOST_ENTRIES": 1 << 16, "_CELLS_FOR_ANY_SIZE": 256, "_CELLS_TIMES_CASES": 0}
-    with patch.object(pool, "EXACT_ENTRIES", 0), patch.multiple(grids, **room):
+    with (
+        patch.object(pool, "EXACT_ENTRIES", 0),
+        patch.object(partition, "EXACT_ENTRIES", 0),
+        patch.multiple(grids, **room),
+    ):
         yield
 
 
 def judged(draw):
     with cramped():
         sums = Plan(draw.y, draw.p, **draw.options).total(None)
-    assert sums.approximation
-    residuals = Residuals(cases_of(sums).tally)
-    return judge(residuals, verdict_bins(residuals), fit_slope(residuals.tally), 0.02)
+        assert sums.approximation
+        residuals = Residuals(cases_of(sums).tally)
+        return judge(residuals, verdict_bins(residuals), fit_slope(residuals.tally), 0.02)
 
 
 def misses_a_real_error(design, rng):

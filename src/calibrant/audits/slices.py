@@ -98,12 +98,13 @@ def judge_slices(
 
 def _judged(sliced: Sliced, tolerance: float, axis: Axis, families: int) -> Iterator[Slice]:
     sample, groupings, tally_of_rows = sliced
+    cases = sample.n
     for grouping in groupings:
         _require_blind(grouping, sample)
     atoms = Atoms(groupings, sample)
 
     def judged(pick: Pick, rows: Ints, searched: bool) -> Slice:
-        residuals = Residuals(tally_of_rows(rows))
+        residuals = Residuals(replace(tally_of_rows(rows), part_of=cases))
         slope = fit_slope(residuals.tally)
         found = judge(residuals, verdict_bins(residuals), slope, tolerance, families * pick.tested)
         (index, (first, last)), *_ = pick.spans.items()

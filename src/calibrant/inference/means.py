@@ -5,7 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from calibrant.core.arrays import Array, Floats, inner
+from calibrant.core.arrays import Floats, inner
+from calibrant.core.blocks import blocks_of
 from calibrant.core.result import Estimate, Undefined
 from calibrant.core.sample import Sample
 from calibrant.core.sorting import sort_with_order
@@ -21,10 +22,14 @@ class Swings(NamedTuple):
 
     @classmethod
     def of(cls, values: Floats, flipped: Floats, sample: Sample) -> Self:
-        swing = np.nan_to_num(values - flipped, copy=False, posinf=0, neginf=0) ** 2
-        likely = swing * (sample.forecast * (1 - sample.forecast)).clip(1e-9)
-        weight = likely if sample.weight is None else likely * sample.weight
-        return cls(inner(swing, weight), float(weight.sum()))
+        sums = np.zeros(2)
+        for block in blocks_of(len(values)):
+            swing, rows = (values[block] - flipped[block]) ** 2, sample.take(block)
+            swing[~np.isfinite(swing)] = 0
+            likely = swing * (rows.forecast * (1 - rows.forecast)).clip(1e-9)
+            weight = likely if rows.weight is None else likely * rows.weight
+            sums += inner(swing, weight), weight.sum()
+        return cls(*sums.tolist())
 
     def plus(self, other: "Swings") -> "Swings":
         return Swings(self.squares + other.squares, self.weight + other.weight)
@@ -38,39 +43,77 @@ def estimate_mean(
     With few events, the values seen can all agree and look certain. Given their `swings`, the
     interval leaves room for two surprises of the size that the forecasts make likely.
     """
-    mean = float(np.average(values, weights=sample.weight))
+    weight = sample.weight
+    mean = float(values.mean() if weight is None else inner(values, weight) / weight.sum())
     surprise = math.sqrt(swings.squares / swings.weight) if swings and swings.weight else 0.0
     return estimate_from_influence(mean, values - mean, sample, alpha, surprise)
+
+
+class _Pulls(NamedTuple):
+    """Sums over independent units, each of which pulls with its weight times its influence.
+
+    `variance` is `squares` with leverage undone, and `scatter` has each weight only once.
+    """
+
+    scatter: float
+    squares: float
+    fourths: float
+    variance: float
+    squared_weights: float
+
+    @classmethod
+    def of(
+        cls, influence: Floats, weight: Floats | None, cases: Floats | None, total: float
+    ) -> Self:
+        """Each row is so many `cases`, which share its weight."""
+        sums = np.zeros(5)
+        for rows in blocks_of(len(influence)):
+            own = influence[rows] ** 2
+            if weight is None:
+                squares = float(own.sum())
+                sums += (
+                    squares,
+                    squares,
+                    inner(own, own),
+                    squares * total / max(total - 1, 1),
+                    len(own),
+                )
+                continue
+            each = weight[rows] if cases is None else weight[rows] / cases[rows]
+            scatter = weight[rows] * own
+            pulls = scatter * each
+            variance = inner(pulls, total / np.maximum(total - each, 1e-16 * total))
+            sums += (
+                scatter.sum(),
+                pulls.sum(),
+                inner(pulls, own * each**2),
+                variance,
+                inner(weight[rows], each),
+            )
+        return cls(*sums.tolist())
 
 
 def estimate_from_influence(
     value: float, influence: Floats, sample: Sample, alpha: float = ALPHA, surprise: float = 0.0
 ) -> Estimate:
     """Bound a statistic whose error is about the mean of each row's `influence`."""
-    weight: Array = np.ones(len(influence)) if sample.weight is None else sample.weight
-    pull: Array = weight * influence
-    cases: Array | int = 1 if sample.cases is None else sample.cases
-    independent = float((pull**2 / cases).sum())
-    # The weight of one case, which for a rare outcome may be far from the usual.
-    unit = independent / inner(pull, influence) if independent else weight.sum() / sample.n
+    weight = sample.weight
+    total = float(len(influence) if weight is None else weight.sum())
+    rows = by_unit = _Pulls.of(influence, weight, sample.cases, total)
     if sample.cluster is not None:
-        cases = 1
-        pull, weight = np.bincount(sample.cluster, pull), np.bincount(sample.cluster, weight)
-    total = weight.sum()
-    units = total**2 / (weight**2 / cases).sum()
+        pull = np.bincount(sample.cluster, influence if weight is None else influence * weight)
+        heft = np.bincount(sample.cluster, weight).astype(np.float64, copy=False)
+        by_unit = _Pulls.of(pull / np.where(heft > 0, heft, 1), heft, None, total)
+    units = total**2 / by_unit.squared_weights
     if units < 1.5:
         reason = "An interval needs at least two independent cases."
         return Estimate(value, Undefined(reason, -math.inf), Undefined(reason, math.inf))
-    squares = pull**2 / cases
-    effect = max(squares.sum() / independent, 1) if independent else 1
-    variance = (squares / (1 - weight / cases / total)).sum() + 2 * (surprise * unit * effect) ** 2
-    spread = math.sqrt(variance) / total
+    # The weight of one case, which for a rare outcome may be far from the usual.
+    unit = rows.squares / rows.scatter if rows.squares else total / sample.n
+    effect = max(by_unit.squares / rows.squares, 1) if rows.squares else 1
+    spread = math.sqrt(by_unit.variance + 2 * (surprise * unit * effect) ** 2) / total
     # When a few rows carry the variance, it is known no better than from those few (Satterthwaite).
-    carriers = (
-        squares.sum() ** 2 / (squares**2 / cases).sum()
-        if independent and squares.any()
-        else math.inf
-    )
+    carriers = by_unit.squares**2 / by_unit.fourths if by_unit.fourths else math.inf
     margin = float(critical(alpha / 2, max(min(units - 1, 2 * carriers), 1)) * spread)
     return Estimate(value, value - margin, value + margin)
 

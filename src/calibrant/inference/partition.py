@@ -9,7 +9,7 @@ from calibrant.core.bins import as_starts
 from calibrant.core.logistic import logit, sigmoid
 from calibrant.inference.residuals import Gaps, Residuals
 from calibrant.tally import Tally
-from calibrant.tally.grid import roundest_between
+from calibrant.tally.grid import EXACT_ENTRIES, roundest_between
 
 # A bin holds at least this many cases' worth of information.
 LEAST_CASES = 10
@@ -26,13 +26,17 @@ def adaptive_starts(residuals: Residuals, detail: int = 1) -> Ints:
     """Cut at quantiles, and at whole logits wherever the quantiles leave a stretch uncut.
 
     Quantiles alone bury a thin tail, and fixed edges alone bury a rare event. `detail` multiplies
-    the number of both. Each cut moves a little, to an edge that a tally's grid has too, so that
-    pooled rows fall in the same bins as the rows themselves.
+    the number of both. In a sample so large that a stream would pool it, each cut moves a little,
+    to an edge of the grid, so that pooled rows fall in the same bins as the rows themselves.
     """
     tally = residuals.tally
     cases = float(residuals.whole.effective_cases[0])
-    quantiles = _round_quantiles(tally, detail * mass_bin_count(cases))
-    steps, logits = _round_logits(detail)
+    n_bins, on_grid = detail * mass_bin_count(cases), max(tally.n, tally.part_of) > EXACT_ENTRIES
+    if on_grid:
+        quantiles = _round_quantiles(tally, n_bins)
+    else:
+        quantiles = tally.forecast[tally.starts(n_bins, "mass")[1:]]
+    steps, logits = _logit_steps(detail, on_grid)
     distance = np.abs(logits[:, None] - logit(quantiles))
     uncut = steps[distance.min(axis=1, initial=np.inf) > 0.5 / detail]
     starts = as_starts(
@@ -66,8 +70,10 @@ def _round_quantiles(tally: Tally, n_bins: int) -> Floats:
 
 
 @cache
-def _round_logits(detail: int) -> tuple[Floats, Floats]:
+def _logit_steps(detail: int, on_grid: bool) -> tuple[Floats, Floats]:
     steps = np.arange(-_LOGIT_RANGE * detail, _LOGIT_RANGE * detail + 1) / detail
+    if not on_grid:
+        return sigmoid(steps), steps
     edges = roundest_between(sigmoid(steps - 0.125 / detail), sigmoid(steps + 0.125 / detail))
     return edges, logit(edges)
 

@@ -7,7 +7,8 @@ from calibrant.core.errors import InputError, listing
 from calibrant.core.outcomes import meaning
 from calibrant.core.periods import Unit
 from calibrant.core.validate import Scale
-from calibrant.streams.grids import EXACT_ENTRIES, Grid
+from calibrant.streams.grids import Grid
+from calibrant.tally.grid import EXACT_ENTRIES
 
 # "classes" has each class against the rest; "losses" has each row's Brier score, by its true class.
 LayerName: TypeAlias = Literal["whole", "groups", "periods", "classes", "losses"]

@@ -10,8 +10,7 @@ from calibrant.core.arrays import Array, Floats, Ints
 from calibrant.core.sorting import distinct
 from calibrant.tally.grid import finest_shift, number_keys, probability_keys
 
-# A pool is exact until it has this many entries, and never has many more than the second number.
-EXACT_ENTRIES = 1 << 18
+# No pool has many more entries than this.
 MOST_ENTRIES = 1 << 20
 # Clusters are hashed into from 2**5 to 2**11 buckets.
 FEWEST_BUCKET_BITS, MOST_BUCKET_BITS = 5, 11

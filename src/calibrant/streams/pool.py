@@ -11,8 +11,9 @@ from calibrant.core.arrays import Array, Floats, Ints
 from calibrant.core.bins import as_starts
 from calibrant.core.sample import Sample, rounding_of
 from calibrant.core.sorting import distinct, run_lengths, run_starts
-from calibrant.streams.grids import EXACT, EXACT_ENTRIES, Grid, Level, bucket_of
+from calibrant.streams.grids import EXACT, Grid, Level, bucket_of
 from calibrant.tally.exact import sort_rows
+from calibrant.tally.grid import EXACT_ENTRIES
 
 _HALVINGS = 5
 

@@ -12,8 +12,9 @@ from calibrant.maps.sketch import Overlap, Sketch
 from calibrant.metrics.totals import Totals
 from calibrant.streams.counted import Counted
 from calibrant.streams.form import Form, LayerName
-from calibrant.streams.grids import EXACT, EXACT_ENTRIES
+from calibrant.streams.grids import EXACT
 from calibrant.streams.layer import Layer, merge_layers
+from calibrant.tally.grid import EXACT_ENTRIES
 
 LABELS_KEPT = 5
 _MOST_WAITING = 1 << 9

@@ -8,6 +8,9 @@ import numpy as np
 
 from calibrant.core.arrays import Array, Floats, Ints
 
+# Rows are pooled on a grid only once they differ in more ways than this.
+EXACT_ENTRIES = 1 << 18
+
 # The span of keys over which a float doubles.
 _DOUBLING = 1 << 52
 _HALF = int(np.float64(0.5).view(np.int64))

@@ -34,7 +34,8 @@ class Tally:
     """For each distinct forecast, in rising order: its weight, and the part that saw the event.
 
     `moments[k, y]` sums the k-th power of the sampling weights (k from 0 to 3) over a cell's cases
-    with outcome y. It is None without sampling weights, when `weight` counts cases.
+    with outcome y. It is None without sampling weights, when `weight` counts cases. A slice is
+    `part_of` a sample of so many cases.
     """
 
     forecast: Floats
@@ -44,6 +45,7 @@ class Tally:
     rounding: float
     moments: Floats | None = None
     clusters: Clusters | None = None
+    part_of: int = 0
 
     @cached_property
     def misses(self) -> Floats:
