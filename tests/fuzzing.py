@@ -22,9 +22,10 @@ import polars as pl
 
 import calibrant as cal
 from calibrant.cli import main
+from calibrant.core.documents import digest
 from calibrant.policy.codec import encode
 from calibrant.policy.document import checksum_of
-from calibrant.streams import saving, sources
+from calibrant.streams import sources
 from calibrant.tables import batches
 from tests.shipping.policies import BY_HAND
 from tests.streams.likeness import assert_same
@@ -329,7 +330,7 @@ def try_tally(rng):
             pool[name] = base64.b64encode(data).decode()
         else:
             content["sums"] = with_value_changed(rng, content["sums"])
-        content["checksum"] = saving.checksum_of(json.dumps(content["sums"]))
+        content["checksum"] = digest(json.dumps(content["sums"]))
     data = json.dumps(content).encode()
     Path("input").write_bytes(data if is_edited else with_bytes_changed(rng, data))
     try:

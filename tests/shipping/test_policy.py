@@ -4,6 +4,7 @@ import json
 import pickle
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
@@ -124,7 +125,7 @@ def test_an_edited_file(tmp_path, old, new, message):
         (b"", "cut short"),
         (FORMAT_1.read_bytes()[:900], "cut short or broken at line.*Restore"),
         (b'{"a":' * 100_000, "nested more than 16"),
-        (pickle.dumps({}), "is a pickle"),
+        (pickle.dumps({}), "is a pickle.*Save the calibrator with Policy"),
         (b"p,y\n0.5,1\n", "not JSON"),
         (b"[1]", "not a Calibrant policy"),
         (b'{"format_version": 1, "verdict": "calibrated"}', "not a Calibrant policy"),
@@ -140,7 +141,7 @@ def test_another_kind_of_file(tmp_path, content, message):
 def test_absent_and_huge_files(tmp_path, monkeypatch):
     with pytest.raises(cal.InputError, match="No such file"):
         cal.load(tmp_path / "absent.json")
-    monkeypatch.setattr(document, "MAX_BYTES", 100)
+    monkeypatch.setattr(document, "POLICY", replace(document.POLICY, max_bytes=100))
     with pytest.raises(cal.InputError, match="larger than"):
         cal.load(FORMAT_1)
     with pytest.raises(cal.InputError, match="the limit"):

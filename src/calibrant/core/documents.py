@@ -1,5 +1,6 @@
 """Saved files: strict JSON that says what it is, and in which version of its format."""
 
+import hashlib
 import json
 import reprlib
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from calibrant.core.errors import InputError
 from calibrant.core.files import FilePath, read_within, write_whole
 
 UPGRADE = f"This is Calibrant {__version__}; install a newer one to open the file."
+MAX_DEPTH = 16
 
 _PICKLE = b"\x80"
 
@@ -19,7 +21,8 @@ _PICKLE = b"\x80"
 class Format:
     """One kind of file: a `noun`, which its `writers` make.
 
-    The cures say how to make a smaller one, and how to `remake` a damaged one.
+    The cures say how to make a smaller one, how to `remake` a damaged one, and what to do
+    `for_pickle` where people are likely to have one.
     """
 
     name: str
@@ -29,6 +32,7 @@ class Format:
     max_bytes: int
     shrink: str
     remake: str
+    for_pickle: str = ""
 
     @property
     def head(self) -> dict[str, Any]:
@@ -47,7 +51,7 @@ class Format:
         """Give what the file holds beside its head, unchecked. It is only ever read as data."""
         content = self._parse(self._bytes(path), path)
         if not isinstance(content, dict) or content.pop("format", None) != self.name:
-            raise self._foreign(f"{path} is JSON, but not a Calibrant {self.noun}")
+            raise self._foreign(f"{path} is JSON, but not a {self.noun}")
         version = content.pop("format_version", None)
         if type(version) is not int or version < 1:
             raise self.damaged(path, f"its format_version is {reprlib.repr(version)}")
@@ -60,8 +64,15 @@ class Format:
     def damaged(self, path: FilePath, fault: str) -> InputError:
         return InputError(f"{path} is damaged: {fault}. Restore it from a copy, or {self.remake}.")
 
-    def _foreign(self, fault: str) -> InputError:
-        return InputError(f"{fault}. Give a file that {self.writers} wrote.")
+    def require_checksum(self, path: FilePath, claimed: object, actual: str) -> None:
+        if claimed != actual:
+            raise self.damaged(
+                path, "its checksum does not match, so it changed after it was saved"
+            )
+
+    def _foreign(self, fault: str, cure: str = "") -> InputError:
+        cure = cure or f"Give a file that {self.writers} wrote."
+        return InputError(f"{fault}. {cure}")
 
     def _bytes(self, path: FilePath) -> bytearray:
         try:
@@ -84,12 +95,16 @@ class Format:
         except InputError:
             raise
         except RecursionError:
-            raise self.damaged(path, "it is nested too deep") from None
+            raise self.damaged(path, f"it is nested more than {MAX_DEPTH} deep") from None
         except ValueError as error:
             if data.startswith(_PICKLE):
                 fault = f"{path} is a pickle, which could run code and so is never opened"
-                raise self._foreign(fault) from None
+                raise self._foreign(fault, self.for_pickle) from None
             if bytes(data.lstrip()[:1]) not in (b"", b"{"):
                 raise self._foreign(f"{path} is not a {self.noun}: it is not JSON") from None
             line = f" at line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
             raise self.damaged(path, f"its JSON is cut short or broken{line}") from None
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

@@ -7,21 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from calibrant.core.errors import InputError
-from calibrant.core.files import FilePath, read_within, write_whole
+from calibrant.core.documents import Format
+from calibrant.core.files import FilePath
 from calibrant.monitoring.history import WHOLE, History, Period, Watch
 from calibrant.monitoring.summary import CASES, COLUMNS, EDGES, SQUARES, VARIANCE, WEIGHT
-from calibrant.policy.document import UPGRADE
 
-FORMAT = "calibrant-monitor"
-FORMAT_VERSION = 1
-MAX_BYTES = 512 * 1024**2
+STATE = Format(
+    "calibrant-monitor",
+    version=1,
+    noun="monitor's state",
+    writers="calibrant monitor --state or Monitor.save",
+    max_bytes=512 * 1024**2,
+    shrink="Start a new one, with fewer slices or longer periods.",
+    remake="remove it and run the monitor on all past files",
+)
 
 
 def write_state(path: FilePath, history: History, tolerance: float | None) -> Path:
-    content = {
-        "format": FORMAT,
-        "format_version": FORMAT_VERSION,
+    content = STATE.head | {
         "tolerance": tolerance,
         "settings": history.settings,
         "columns": COLUMNS,
@@ -29,13 +32,7 @@ def write_state(path: FilePath, history: History, tolerance: float | None) -> Pa
         "watches": [asdict(watch) for watch in history.watches],
         "periods": [_plain(period) for period in history.periods.values()],
     }
-    data = json.dumps(content, allow_nan=False, separators=(",", ":")).encode()
-    if len(data) > MAX_BYTES:
-        raise InputError(
-            f"This state takes more than {MAX_BYTES >> 20} MiB, which is the limit. "
-            "Start a new one, with fewer slices or longer periods."
-        )
-    return write_whole(path, data)
+    return STATE.write(path, json.dumps(content, allow_nan=False, separators=(",", ":")))
 
 
 def _plain(period: Period) -> dict[str, Any]:
@@ -47,24 +44,10 @@ def _plain(period: Period) -> dict[str, Any]:
 
 def read_state(path: FilePath) -> tuple[History, float | None]:
     """Return the history and the tolerance. The file is only ever read as data."""
+    content = STATE.read(path)
     try:
-        if (data := read_within(path, MAX_BYTES)) is None:
-            raise InputError(
-                f"{path} is not a monitor's state: none is larger than {MAX_BYTES >> 20} MiB. "
-                "Name another file."
-            )
-        content = json.loads(data)
-        if not isinstance(content, dict) or content.get("format") != FORMAT:
-            raise InputError(f"{path} is not a monitor's state. Name another file.")
-        if content["format_version"] > FORMAT_VERSION:
-            raise InputError(f"A newer release wrote {path}. {UPGRADE}")
-        return _history(content), None if content["tolerance"] is None else float(
-            content["tolerance"]
-        )
-    except InputError:
-        raise
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+        history, tolerance = _history(content), content["tolerance"]
+        return history, None if tolerance is None else float(tolerance)
     except (
         ValueError,
         TypeError,
@@ -73,10 +56,7 @@ def read_state(path: FilePath) -> tuple[History, float | None]:
         OverflowError,
         RecursionError,
     ) as error:
-        raise InputError(
-            f"{path} is damaged, or is not a monitor's state. Restore it from a copy, or remove it "
-            "and run the monitor on all past files."
-        ) from error
+        raise STATE.damaged(path, "its summaries do not fit together") from error
 
 
 def _history(content: dict[str, Any]) -> History:

@@ -15,6 +15,7 @@ import numpy as np
 
 from calibrant import maps
 from calibrant.core.arrays import Floats
+from calibrant.core.documents import MAX_DEPTH
 from calibrant.core.errors import InputError, listing
 from calibrant.maps import rules
 
@@ -44,7 +45,6 @@ RULES: dict[str, type[rules.Rule]] = {
 }
 STEP_NAMES = {step: name for name, step in STEPS.items()}
 RULE_NAMES = {rule: name for name, rule in RULES.items()}
-MAX_DEPTH = 16
 
 _WORDS = {str: "text", int: "a whole number", float: "a finite number", bool: "true or false"}
 # JSON can spell a lone surrogate. Those left out stand for the stray bytes of a file's name.

@@ -16,8 +16,8 @@ from calibrant.maps import Fitted
 from calibrant.maps.fitted import Label, unchanged
 from calibrant.maps.rules import Capacity, CostMatrix, RowCosts, Rule, Stake
 from calibrant.maps.sketch import Sketch
-from calibrant.policy.codec import UnknownError, UnsoundError, decode, encode
-from calibrant.policy.document import UPGRADE, checksum_of, read_document, write_document
+from calibrant.policy.codec import UnsoundError, decode, encode
+from calibrant.policy.document import read_policy, write_policy
 from calibrant.policy.soundness import check_fitted, check_rule, takes_classes
 
 if TYPE_CHECKING:
@@ -141,7 +141,7 @@ class Policy:
 
     def save(self, path: FilePath) -> Path:
         """Write the policy as JSON, whole or not at all. `load` gives it back exactly."""
-        return write_document(path, encode(self))
+        return write_policy(path, self)
 
     def to_sql(
         self,
@@ -257,20 +257,7 @@ def load(path: FilePath) -> Policy:
 
     Nothing in the file is ever run. A damaged, foreign or newer one raises `InputError`.
     """
-    try:
-        content, checksum = read_document(path)
-        policy: Policy = decode(Policy, content, "policy")
-        if checksum != checksum_of(content):
-            raise UnsoundError("its checksum does not match, so it changed after it was saved")
-    except UnknownError as error:
-        raise InputError(
-            f"{path} was edited, or a newer release wrote it: {error.fault}. {UPGRADE}"
-        ) from None
-    except UnsoundError as error:
-        raise InputError(
-            f"{path} is damaged: {error.fault}. Restore it from a copy, or fit it again."
-        ) from None
-    return policy
+    return read_policy(path, Policy)
 
 
 def _fitted_in(calibrator: Any) -> Fitted:

@@ -1,7 +1,6 @@
 """The tally's file: versioned JSON, with each long list of numbers in base64."""
 
 import base64
-import hashlib
 import json
 import math
 from dataclasses import replace
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from calibrant.core.arrays import Array
-from calibrant.core.documents import Format
+from calibrant.core.documents import Format, digest
 from calibrant.core.files import FilePath
 from calibrant.core.sample import ROUNDINGS
 from calibrant.metrics.totals import Totals
@@ -26,7 +25,7 @@ from calibrant.streams.sums import Sums
 TALLY = Format(
     "calibrant-tally",
     version=1,
-    noun="tally",
+    noun="Calibrant tally",
     writers="Tally.save",
     max_bytes=512 * 1024**2,
     shrink="Tally fewer groups or periods at once.",
@@ -37,7 +36,23 @@ _FORM = ("by", "time", "dates", "every", "cluster", "sample_weight", "classes", 
 
 
 def write_sums(path: FilePath, sums: Sums | None) -> Path:
-    content = sums and {
+    text = json.dumps(None if sums is None else _plain_sums(sums), default=str)
+    head = json.dumps(TALLY.head | {"checksum": digest(text)})
+    return TALLY.write(path, f'{head[:-1]}, "sums": {text}}}')
+
+
+def read_sums(path: FilePath) -> Sums | None:
+    content = TALLY.read(path)
+    try:
+        TALLY.require_checksum(path, content["checksum"], digest(json.dumps(content["sums"])))
+        with np.errstate(all="ignore"):
+            return None if content["sums"] is None else _sums(**content["sums"])
+    except (_UnsoundError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
+        raise TALLY.damaged(path, "its sums do not fit together") from error
+
+
+def _plain_sums(sums: Sums) -> dict[str, Any]:
+    return {
         "form": {name: getattr(sums.form, name) for name in _FORM},
         "subject": sums.subject,
         "totals": sums.totals._asdict(),
@@ -45,26 +60,6 @@ def write_sums(path: FilePath, sums: Sums | None) -> Path:
         "labels": sums.labels,
         "layers": {name: _plain_layer(layer) for name, layer in sums.layers.items()},
     }
-    text = json.dumps(content, default=str)
-    head = json.dumps(TALLY.head | {"checksum": checksum_of(text)})
-    return TALLY.write(path, f'{head[:-1]}, "sums": {text}}}')
-
-
-def read_sums(path: FilePath) -> Sums | None:
-    content = TALLY.read(path)
-    try:
-        if content["checksum"] != checksum_of(json.dumps(content["sums"])):
-            raise TALLY.damaged(
-                path, "its checksum does not match, so it changed after it was saved"
-            )
-        with np.errstate(all="ignore"):
-            return None if content["sums"] is None else _sums(**content["sums"])
-    except (_UnsoundError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
-        raise TALLY.damaged(path, "its sums do not fit together") from error
-
-
-def checksum_of(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def _plain_layer(layer: Layer) -> dict[str, Any]:
