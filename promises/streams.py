@@ -5,12 +5,10 @@ from functools import partial
 from unittest.mock import patch
 
 import calibrant as cal
-from calibrant.audits.judgement import judge
+from calibrant.audits.judgement import judge_tally
 from calibrant.audits.tallied import cases_of
 from calibrant.inference import partition
-from calibrant.inference.error import verdict_bins
 from calibrant.inference.regression import fit_slope
-from calibrant.inference.residuals import Residuals
 from calibrant.streams import grids, pool
 from calibrant.streams.plan import Plan
 from promises.audit import distorted
@@ -48,8 +46,8 @@ def judged(draw):
     with cramped():
         sums = Plan(draw.y, draw.p, **draw.options).total(None)
         assert sums.approximation
-        residuals = Residuals(cases_of(sums).tally)
-        return judge(residuals, verdict_bins(residuals), fit_slope(residuals.tally), 0.02)
+        tally = cases_of(sums).tally
+    return judge_tally(tally, fit_slope(tally), 0.02)
 
 
 def misses_a_real_error(design, rng):

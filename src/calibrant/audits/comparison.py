@@ -1,11 +1,12 @@
 """Several models on the same rows."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
 from typing import Any, Literal
 
-from calibrant.audits.judgement import Judgement, judge
+from calibrant.audits.cases import Cases
+from calibrant.audits.judgement import Judgement, judge_tally
 from calibrant.audits.pairing import Key, paired
 from calibrant.audits.ranking import estimates_of
 from calibrant.audits.scores import Scores, score
@@ -17,11 +18,8 @@ from calibrant.core.left_out import LeftOut, caveats
 from calibrant.core.result import Estimate, Reportable, Result
 from calibrant.core.validate import require_choice, require_fraction
 from calibrant.core.wording import joined, number, points
-from calibrant.curves.curve import natural_axis
-from calibrant.curves.reliability import curve_of
-from calibrant.inference.error import verdict_bins
+from calibrant.curves.curve import Axis, natural_axis
 from calibrant.inference.regression import fit_slope
-from calibrant.inference.residuals import Residuals
 from calibrant.inference.verdict import Verdict, default_tolerance
 from calibrant.metrics.decomposition import Decomposition, split_score
 from calibrant.streams.plan import Plan
@@ -103,20 +101,10 @@ def compare(
     best = next(iter(found.cases.values())).tally
     tolerance = tolerance or default_tolerance(best.base_rate, best.n)
 
-    judged = {}
-    for name, cases in found.cases.items():
-        residuals = Residuals(cases.tally)
-        gaps = verdict_bins(residuals)
-        curve = curve_of("binned", residuals, gaps, natural_axis(best))
-        judged[name] = Model(
-            **vars(replace(judge(residuals, gaps, fit_slope(cases.tally), tolerance), curve=curve)),
-            name=name,
-            scores=score(cases),
-            decomposition=split_score(cases.tally, cases.totals.brier),
-        )
+    axis = natural_axis(best)
+    ordered = tuple(_model(name, cases, tolerance, axis) for name, cases in found.cases.items())
     estimates = estimates_of(found)
-    differences = tuple(_difference(*pair, estimates) for pair in combinations(judged.values(), 2))
-    ordered = tuple(judged.values())
+    differences = tuple(_difference(*pair, estimates) for pair in combinations(ordered, 2))
     against_best = differences[: len(ordered) - 1]
     return Comparison(
         n=best.n,
@@ -125,9 +113,18 @@ def compare(
         differences=differences,
         headline=_headline(against_best),
         findings=(*map(_explain, against_best[:3]), _calibration(ordered)),
-        subject=f"{joined(list(judged))} against {name_of(y_true, 'outcomes')}",
+        subject=f"{joined(list(found.cases))} against {name_of(y_true, 'outcomes')}",
         left_out=found.left_out,
         approximation=found.approximation,
+    )
+
+
+def _model(name: str, cases: Cases, tolerance: float, axis: Axis) -> Model:
+    return Model(
+        **vars(judge_tally(cases.tally, fit_slope(cases.tally), tolerance, axis)),
+        name=name,
+        scores=score(cases),
+        decomposition=split_score(cases.tally, cases.totals.brier),
     )
 
 

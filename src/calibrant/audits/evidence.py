@@ -1,7 +1,7 @@
 """Everything that an audit measures, before any of it is put into words."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 
 from calibrant.audits.binnings import Binned, sweep_bins
 from calibrant.audits.cases import Cases, Sliced
@@ -21,7 +21,7 @@ from calibrant.inference.regression import CalibrationLine, fit_line
 from calibrant.inference.residuals import Residuals
 from calibrant.inference.tests import CalibrationTest, hosmer_lemeshow, kuiper, spiegelhalter
 from calibrant.inference.verdict import default_tolerance
-from calibrant.metrics.decomposition import Decomposition, split_score
+from calibrant.metrics.decomposition import Decomposition, split_score, split_totals
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,8 +70,8 @@ def gather(
     tolerance = tolerance or default_tolerance(tally.base_rate, tally.n)
     line = fit_line(residuals)
     axis = natural_axis(tally)
-    whole = judge(residuals, gaps, line.slope, tolerance)
-    whole = replace(whole, curve=curve_of("binned", residuals, gaps, axis))
+    whole = judge(residuals, gaps, line.slope, tolerance, axis=axis)
+    brier_split, log_loss_split = split_totals(tally, totals)
     tests = kuiper(residuals, gaps), spiegelhalter(residuals), hosmer_lemeshow(residuals)
     binnings = sweep_bins(residuals, n_bins, tolerance)
     return Evidence(
@@ -81,8 +81,8 @@ def gather(
         scores=score(cases),
         line=line,
         tests={test.method: test for test in tests},
-        decomposition=split_score(tally, totals.brier),
-        log_loss_decomposition=split_score(tally, totals.log_loss, "log_loss"),
+        decomposition=brier_split,
+        log_loss_decomposition=log_loss_split,
         binned_decomposition=split_score(tally, totals.brier, "brier", n_bins, binning),
         binned=next(b for b in binnings if (b.n_bins, b.binning) == (n_bins, binning)),
         binnings=binnings,

@@ -6,13 +6,15 @@ from enum import StrEnum
 
 from calibrant.core.result import Estimate, Result
 from calibrant.curves.binned import binned_curve
-from calibrant.curves.curve import Curve
-from calibrant.inference.error import CalibrationError, bound_error, growth_needed
+from calibrant.curves.curve import Axis, Curve
+from calibrant.curves.reliability import curve_of
+from calibrant.inference.error import CalibrationError, bound_error, growth_needed, verdict_bins
 from calibrant.inference.regions import Region, failing_regions
 from calibrant.inference.residuals import Contrast, Gaps, Residuals
 from calibrant.inference.tails import ALPHA
 from calibrant.inference.tests import kuiper, slope_contrast
 from calibrant.inference.verdict import Verdict
+from calibrant.tally import Tally
 
 # Of the risk of a wrong "miscalibrated", the interval spends half and the regions this share.
 _REGION_SHARE = 0.4
@@ -68,9 +70,17 @@ class Judgement(Result):
 
 
 def judge(
-    residuals: Residuals, gaps: Gaps, slope: Estimate, tolerance: float, family: int = 1
+    residuals: Residuals,
+    gaps: Gaps,
+    slope: Estimate,
+    tolerance: float,
+    family: int = 1,
+    axis: Axis | None = None,
 ) -> Judgement:
-    """Judge one of `family` sets of cases, which share the risk of a wrong claim equally."""
+    """Judge one of `family` sets of cases, which share the risk of a wrong claim equally.
+
+    With an `axis`, the curve is drawn on it and has a histogram.
+    """
     tally = residuals.tally
     alpha = ALPHA / family
     error = bound_error(gaps, tally.n, alpha)
@@ -83,6 +93,10 @@ def judge(
     rows_needed = None
     if verdict is Verdict.INCONCLUSIVE:
         rows_needed = round_up(tally.n * growth_needed(gaps, tolerance, alpha))
+    if axis is None:
+        curve = binned_curve(tally, gaps, simultaneous=True)
+    else:
+        curve = curve_of("binned", residuals, gaps, axis)
     return Judgement(
         n=tally.n,
         clusters=tally.clusters.count if tally.clusters else None,
@@ -95,8 +109,16 @@ def judge(
         faults=_diagnose(level, tilt, slope) if detected else (),
         regions=regions,
         rows_needed=rows_needed,
-        curve=binned_curve(tally, gaps, simultaneous=True),
+        curve=curve,
     )
+
+
+def judge_tally(
+    tally: Tally, slope: Estimate, tolerance: float, axis: Axis | None = None
+) -> Judgement:
+    """Judge cases on their own, where nothing else needs their residuals."""
+    residuals = Residuals(tally)
+    return judge(residuals, verdict_bins(residuals), slope, tolerance, axis=axis)
 
 
 def seriousness(found: Judgement) -> tuple[bool, bool, float, float, float]:

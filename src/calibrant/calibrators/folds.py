@@ -1,13 +1,29 @@
 """Folds for cross-fitting that do not depend on the order of the rows."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 
 from calibrant.calibrators.rows import Rows
-from calibrant.core.arrays import Array, Ints
+from calibrant.core.arrays import Array, Flags, Floats, Ints
 from calibrant.core.hashing import hash_rows, scramble
 from calibrant.core.sorting import distinct
 
 FOLDS = 5
+
+
+class Fold(NamedTuple):
+    fitting: Flags
+    scored: Flags
+
+
+def each_fold(fold: Array, folds: int = FOLDS) -> Iterator[Fold]:
+    """Hold out each fold in turn, unless that leaves nothing to fit on or nothing to score."""
+    for each in range(folds):
+        scored = fold == each
+        if scored.any() and not scored.all():
+            yield Fold(~scored, scored)
 
 
 def fold_of(rows: Rows) -> Ints:
@@ -24,3 +40,8 @@ def shuffled_folds(size: int, folds: int, rng: np.random.Generator) -> Array:
     fold = np.tile(np.arange(folds, dtype=np.uint8), size // folds + 1)[:size]
     rng.shuffle(fold)
     return fold
+
+
+def shuffled_cases(cases: Floats, folds: int, rng: np.random.Generator) -> Array:
+    """Deal out the cases of counted rows at random, and count each row's in each fold."""
+    return rng.multinomial(cases.astype(np.int64), [1 / folds] * folds)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from calibrant.calibrators.averaging import average_curves
-from calibrant.calibrators.folds import FOLDS, fold_of
+from calibrant.calibrators.folds import FOLDS, each_fold, fold_of
 from calibrant.calibrators.rows import Rows
 from calibrant.calibrators.structured import structured_steps
 from calibrant.calibrators.temperature import class_temperature
@@ -31,14 +31,11 @@ def stack_scalings(rows: Rows) -> Chain:
     if rows.forecast.min() == -np.inf < true.min():
         # The scalings would give some probability to a class that was rightly ruled out.
         return class_temperature(rows)
-    fold = fold_of(rows)
     given, weights = [], []
-    for held_out in range(1 if rows.forecast.size > _ONE_FOLD_CELLS else FOLDS):
-        test = fold == held_out
-        if test.any() and not test.all():
-            new = rows.take(test)
-            given.append([_given(chain, new) for chain in _candidates(rows.take(~test), full)])
-            weights.append(np.ones(test.sum()) if new.weight is None else new.weight)
+    for fold in each_fold(fold_of(rows), 1 if rows.forecast.size > _ONE_FOLD_CELLS else FOLDS):
+        new = rows.take(fold.scored)
+        given.append([_given(chain, new) for chain in _candidates(rows.take(fold.fitting), full)])
+        weights.append(np.ones(len(new.outcome)) if new.weight is None else new.weight)
     candidates = _candidates(rows, full)
     shares = np.full(len(candidates), 1 / len(candidates))
     if given:

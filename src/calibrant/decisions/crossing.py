@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from calibrant.calibrators.folds import FOLDS, shuffled_folds
+from calibrant.calibrators.folds import FOLDS, each_fold, shuffled_cases, shuffled_folds
 from calibrant.calibrators.rows import Rows, discounted
 from calibrant.core.arrays import Array, Floats, Ints
 from calibrant.core.result import Estimate, Result
@@ -41,8 +41,9 @@ class Dealt:
     @cached_property
     def folds(self) -> list[tuple[Ints, Ints]]:
         """The rows to learn from and those to score, for each fold that has both."""
-        marks = (self.fold == each for each in range(FOLDS))
-        return [(np.flatnonzero(~m), np.flatnonzero(m)) for m in marks if m.any() and not m.all()]
+        return [
+            (np.flatnonzero(fit), np.flatnonzero(scored)) for fit, scored in each_fold(self.fold)
+        ]
 
     @property
     def can_cross(self) -> bool:
@@ -82,7 +83,7 @@ def deal(sample: Sample, further: Iterable[Array] = ()) -> Dealt:
         return Dealt(sample, source, shuffled_folds(codes.max() + 1, folds, rng)[codes])
     if sample.cases is None:
         return Dealt(sample, source, shuffled_folds(len(source), folds, rng))
-    shares = rng.multinomial(sample.cases.astype(np.int64), [1 / folds] * folds)
+    shares = shuffled_cases(sample.cases, folds, rng)
     row, fold = shares.nonzero()
     cases = shares[row, fold].astype(np.float64)
     return Dealt(sample.take(row)._replace(cases=cases), source[row], fold)

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
-from calibrant.calibrators.folds import FOLDS, shuffled_folds
-from calibrant.core.arrays import Array, Flags, Floats, Ints
+from calibrant.calibrators.folds import FOLDS, Fold, each_fold, shuffled_cases, shuffled_folds
+from calibrant.core.arrays import Array, Floats, Ints
 from calibrant.core.hashing import hash_rows
 from calibrant.core.sorting import distinct, lexical_order, sort_with_order
 from calibrant.maps.stated import Stated
@@ -16,20 +15,14 @@ from calibrant.maps.stated import Stated
 _TIE_CASES, _TIE_SHARE = 50, 0.05
 
 
-class Fold(NamedTuple):
-    fitting: Flags
-    scored: Flags
-
-
 def make_folds(rows: Stated, time: Array | None) -> tuple[Stated, list[Fold]]:
     """Return the rows, with counted ones shared out if need be, and the folds over them."""
     if time is not None:
-        folds = list(_forward(time, rows))
-    else:
-        cluster = rows.design.cluster
-        rows, fold = _deal_cases(rows) if cluster is None else (rows, _ranks(rows, cluster) % FOLDS)
-        folds = [Fold(fold != each, fold == each) for each in range(FOLDS)]
-    return rows, [fold for fold in folds if fold.fitting.any() and fold.scored.any()]
+        folds = _forward(time, rows)
+        return rows, [fold for fold in folds if fold.fitting.any() and fold.scored.any()]
+    cluster = rows.design.cluster
+    rows, fold = _deal_cases(rows) if cluster is None else (rows, _ranks(rows, cluster) % FOLDS)
+    return rows, list(each_fold(fold))
 
 
 def _ranks(rows: Stated, cluster: Ints) -> Ints:
@@ -63,7 +56,7 @@ def _deal_cases(rows: Stated) -> tuple[Stated, Ints]:
 
     shares = np.zeros((len(fold), FOLDS))
     shares[~is_tied, fold[~is_tied]] = design.cases[~is_tied]
-    shares[tied] = rng.multinomial(design.cases[tied].astype(np.int64), [1 / FOLDS] * FOLDS)
+    shares[tied] = shuffled_cases(design.cases[tied], FOLDS, rng)
     source, fold = shares.nonzero()
     pieces = rows.take(source)
     return replace(pieces, design=pieces.design._replace(cases=shares[source, fold])), fold

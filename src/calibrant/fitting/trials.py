@@ -9,27 +9,24 @@ import numpy as np
 
 from calibrant.audits.cases import Cases, ClassCases
 from calibrant.audits.class_evidence import gather_classes
-from calibrant.audits.judgement import Judgement, judge
+from calibrant.audits.judgement import Judgement, judge_tally
 from calibrant.audits.scores import score
+from calibrant.calibrators.folds import Fold
 from calibrant.core.arrays import Array, Floats
 from calibrant.core.class_sample import ClassSample
 from calibrant.core.classes import row_blocks, row_maxima
-from calibrant.core.result import Estimate, Undefined
+from calibrant.core.result import Estimate
 from calibrant.core.sample import Sample
 from calibrant.curves.curve import natural_axis
-from calibrant.curves.reliability import curve_of
-from calibrant.fitting.folds import Fold
 from calibrant.fitting.gain import Baseline, Losses, Rule
 from calibrant.fitting.methods import fit_method, weighed
 from calibrant.fitting.names import Method
 from calibrant.fitting.result import Candidate, Changes, Stage, Trial
-from calibrant.inference.error import verdict_bins
-from calibrant.inference.residuals import Residuals
 from calibrant.inference.verdict import default_tolerance
 from calibrant.maps import Fitted
 from calibrant.maps.stated import Stated
+from calibrant.metrics.class_losses import mean_of_losses
 from calibrant.streams.sums import Sums
-from calibrant.tally import Tally
 
 _NO_BEFORE = Estimate.undefined("A raw score is not a probability, so it has no loss to gain on.")
 _NO_SLOPE = Estimate.undefined("A slope only names a fault, and a stage names none.")
@@ -120,11 +117,10 @@ def _candidate(method: Method, losses: Losses, alone: Baseline | None, design: S
     def gain(rule: Rule) -> Estimate:
         return _NO_BEFORE if alone is None else alone.gain(losses, rule)
 
+    miss = "Something that was given a probability of 0 happened."
     log_loss, brier = (
-        float(np.average(each, weights=design.weight)) for each in (losses.log_loss, losses.brier)
+        mean_of_losses(each, design.weight, miss) for each in (losses.log_loss, losses.brier)
     )
-    if log_loss == math.inf:
-        log_loss = Undefined("Something that was given a probability of 0 happened.", math.inf)
     return Candidate(method, log_loss, brier, gain("log_loss"), gain("brier"))
 
 
@@ -139,7 +135,8 @@ def _stage(rows: Stated, probabilities: Floats, tolerance: float | None) -> Stag
     else:
         cases = Cases.of(sample)
         tolerance = tolerance or default_tolerance(cases.tally.base_rate, cases.tally.n)
-        found, scores, by_class = _judged(cases.tally, tolerance), score(cases), False
+        found = judge_tally(cases.tally, _NO_SLOPE, tolerance, natural_axis(cases.tally))
+        scores, by_class = score(cases), False
     right = _predicted(probabilities) == rows.outcome
     return Stage(
         verdict=found.verdict,
@@ -150,13 +147,6 @@ def _stage(rows: Stated, probabilities: Floats, tolerance: float | None) -> Stag
         accuracy=float(np.average(right, weights=rows.design.weight)),
         curve=found.curve,
     )
-
-
-def _judged(tally: Tally, tolerance: float) -> Judgement:
-    residuals = Residuals(tally)
-    gaps = verdict_bins(residuals)
-    found = judge(residuals, gaps, _NO_SLOPE, tolerance)
-    return replace(found, curve=curve_of("binned", residuals, gaps, natural_axis(tally)))
 
 
 def with_totals(trial: Trial, sums: Sums | None) -> Trial:

@@ -5,6 +5,9 @@ import numpy as np
 from calibrant.core.arrays import Floats
 from calibrant.tally import Tally
 
+# Samples are often stratified at round forecasts, which 40 equal widths have as edges.
+MASS_BINS, WIDTH_BINS = 32, 40
+
 
 def null_moments(p: Floats, second: Floats, third: Floats, ratio: Floats) -> tuple[Floats, Floats]:
     """Return each cell's variance and absolute third cumulant, if cases are independent.
@@ -23,8 +26,7 @@ def event_weight_ratio(tally: Tally, moments: Floats) -> Floats:
 
     The pooled ratio is drawn toward 1, and each bin's toward that, by as much as chance explains.
     """
-    # Samples are often stratified at round forecasts, which 40 equal widths have as edges.
-    starts = np.union1d(tally.starts(32, "mass"), tally.starts(40, "width"))
+    starts = np.union1d(tally.starts(MASS_BINS, "mass"), tally.starts(WIDTH_BINS, "width"))
     sums = np.add.reduceat(moments[:3], starts, axis=-1)
     (both,) = np.nonzero(sums[0].all(axis=0))
     if not len(both):

@@ -9,6 +9,8 @@ from calibrant.core.class_sample import ClassSample
 from calibrant.core.classes import row_blocks
 from calibrant.core.result import Undefined
 
+_CLASS_MISS = "A class that was given a probability of exactly 0 occurred."
+
 
 def class_squared_error(sample: ClassSample) -> Floats:
     """Sum (p - y)^2 over the classes, which gives 0 to 2."""
@@ -29,8 +31,6 @@ def class_surprise(sample: ClassSample) -> Floats:
     return losses if chances.total is None else losses + np.log(chances.total)
 
 
-def mean_class_loss(losses: Floats, weight: Floats | None) -> float:
+def mean_of_losses(losses: Floats, weight: Floats | None, why_infinite: str = _CLASS_MISS) -> float:
     mean = float(np.average(losses, weights=weight))
-    if mean == math.inf:
-        return Undefined("A class that was given a probability of exactly 0 occurred.", math.inf)
-    return mean
+    return Undefined(why_infinite, math.inf) if mean == math.inf else mean

@@ -11,9 +11,10 @@ from calibrant.core.bins import Binning, require_bins
 from calibrant.core.class_sample import ClassSample, Labels, any_sample
 from calibrant.core.result import Result, Undefined
 from calibrant.core.validate import require_choice
-from calibrant.metrics.class_losses import class_squared_error, class_surprise, mean_class_loss
+from calibrant.metrics.class_losses import class_squared_error, class_surprise, mean_of_losses
 from calibrant.metrics.isotonic import isotonic_starts
 from calibrant.metrics.scores import Loss, mean_loss, squared_error, surprise
+from calibrant.metrics.totals import Totals
 from calibrant.tally import Tally, tally_of
 
 Score: TypeAlias = Literal["brier", "log_loss"]
@@ -72,7 +73,7 @@ def decompose(
     split = ClassSplit(rule, n_bins, binning)
     for rows in sample.each_class():
         split.add(cut(tally_of(rows, for_intervals=False), n_bins, binning))
-    return split.of(mean_class_loss(CLASS_LOSSES[rule](sample), sample.top.weight), sample.top.n)
+    return split.of(mean_of_losses(CLASS_LOSSES[rule](sample), sample.top.weight), sample.top.n)
 
 
 def split_score(
@@ -85,6 +86,15 @@ def split_score(
     """Decompose a tally's `score` under this rule."""
     levels = _levels(cut(tally, n_bins, binning), LOSSES[rule])
     return _assemble(score, levels, tally.n, rule, n_bins, binning)
+
+
+def split_totals(tally: Tally, totals: Totals) -> tuple[Decomposition, Decomposition]:
+    """Decompose the Brier score and the log loss, which have the same isotonic blocks."""
+    blocks = cut(tally)
+    return (
+        _assemble(totals.brier, _levels(blocks, squared_error), tally.n, "brier"),
+        _assemble(totals.log_loss, _levels(blocks, surprise), tally.n, "log_loss"),
+    )
 
 
 class ClassSplit:
@@ -126,7 +136,12 @@ def _surprise_of_events(forecast: Floats, outcome: Flags) -> Floats:
 
 
 def _assemble(
-    score: float, levels: list[float], n: int, rule: Score, n_bins: int | None, binning: Binning
+    score: float,
+    levels: list[float],
+    n: int,
+    rule: Score,
+    n_bins: int | None = None,
+    binning: Binning = "width",
 ) -> Decomposition:
     binned, recalibrated, uncertainty = levels
     stated = score if n_bins is None or binned == math.inf else binned

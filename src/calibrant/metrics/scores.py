@@ -10,7 +10,7 @@ from calibrant.core.class_sample import ClassSample, Labels, any_sample, has_cla
 from calibrant.core.result import Undefined
 from calibrant.core.sample import Sample
 from calibrant.core.validate import sample_of
-from calibrant.metrics.class_losses import class_squared_error, class_surprise, mean_class_loss
+from calibrant.metrics.class_losses import class_squared_error, class_surprise, mean_of_losses
 from calibrant.tally import Tally, tally_of
 
 Loss = Callable[[Floats, Flags], Floats]
@@ -36,7 +36,7 @@ def brier_score(
     """
     sample = any_sample(y_true, y_prob, sample_weight, positive=positive, classes=classes)
     if isinstance(sample, ClassSample):
-        return mean_class_loss(class_squared_error(sample), sample.top.weight)
+        return mean_of_losses(class_squared_error(sample), sample.top.weight)
     return mean_loss(sample, squared_error)
 
 
@@ -58,7 +58,7 @@ def log_loss(
     """
     sample = any_sample(y_true, y_prob, sample_weight, positive=positive, classes=classes)
     if isinstance(sample, ClassSample):
-        return mean_class_loss(class_surprise(sample), sample.top.weight)
+        return mean_of_losses(class_surprise(sample), sample.top.weight)
     return mean_loss(sample, surprise)
 
 
@@ -103,8 +103,8 @@ def surprise(forecast: Floats, outcome: Flags) -> Floats:
     return np.negative(given, out=given)
 
 
-def mean_loss(rows: Sample | Tally, loss: Loss) -> float:
-    """Average a loss. Rows serve as well as their tally, and need no sorting."""
+def mean_loss(rows: Sample, loss: Loss) -> float:
+    """Average one loss. Where both are wanted, `Totals` has them."""
     total = mass = 0.0
     for forecast, outcome, weight in rows.blocks():
         losses = loss(forecast, outcome)

@@ -22,18 +22,11 @@ class Totals(NamedTuple):
 
     @classmethod
     def of(cls, sample: Sample) -> Self:
-        blocks = (
-            sample.take(slice(first, first + BLOCK))
-            for first in range(0, len(sample.outcome), BLOCK)
-        )
         parts = []
-        for rows in blocks:
-            forecast = rows.forecast.astype(np.float64, copy=False)
-            parts.append(
-                cls.of_losses(
-                    squared_error(forecast, rows.outcome), surprise(forecast, rows.outcome), rows
-                )
-            )
+        for first in range(0, len(sample.outcome), BLOCK):
+            rows = sample.take(slice(first, first + BLOCK))
+            p, y = rows.forecast.astype(np.float64, copy=False), rows.outcome
+            parts.append(cls.of_losses(squared_error(p, y), surprise(p, y), rows))
         return cls.added(parts)
 
     @classmethod

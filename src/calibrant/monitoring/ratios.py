@@ -11,13 +11,11 @@ import numpy as np
 
 from calibrant.core.arrays import Floats
 from calibrant.core.sample import Sample
-from calibrant.inference.weighting import event_weight_ratio
+from calibrant.inference.weighting import MASS_BINS, WIDTH_BINS, event_weight_ratio
 from calibrant.monitoring.batches import Arrivals
 from calibrant.monitoring.pieces import Pieces
 from calibrant.tally import Tally, tally_of
 
-# The bins of `event_weight_ratio`.
-_MASS_BINS, _WIDTH_BINS = 32, 40
 # The parts into which a cell is cut: fewer with many classes, since each has its own cells.
 _MOST_PARTS, _LEAST_PARTS = 2_048, 16
 
@@ -65,7 +63,7 @@ class _Grid:
 
     def __init__(self, rounding: float, events: int) -> None:
         self.rounding, self.parts = rounding, max(_MOST_PARTS // events, _LEAST_PARTS)
-        cells = _WIDTH_BINS * self.parts
+        cells = WIDTH_BINS * self.parts
         self._start(np.arange(cells) / cells / (1 + rounding))
 
     def _start(self, edges: Floats) -> None:
@@ -87,7 +85,7 @@ class _Grid:
         lowest, highest, moments = self.lowest[held], self.highest[held], self.moments[..., held]
         weight, cases = moments[1].sum(axis=0), int(moments[0].sum())
         tally = Tally(lowest, weight, moments[1, 1], cases, self.rounding, moments)
-        targets = np.arange(1, _MASS_BINS) * (tally.cumulative_weight[-1] / _MASS_BINS)
+        targets = np.arange(1, MASS_BINS) * (tally.cumulative_weight[-1] / MASS_BINS)
         crossed = np.unique(np.searchsorted(tally.cumulative_weight, targets))
         crossed = crossed[lowest[crossed] < highest[crossed]]
         if not len(crossed):
