@@ -14,10 +14,9 @@ import polars as pl
 
 from calibrant.core.errors import InputError, listing
 from calibrant.core.progress import progress
-from calibrant.tables.arrays import NPY
 from calibrant.tables.delimited import Layout, find_layout, split_rows
 from calibrant.tables.folders import with_partitions
-from calibrant.tables.formats import JSON, PARQUET, ZIP
+from calibrant.tables.formats import JSON, format_on_disk
 from calibrant.tables.json_lines import read_json_lines
 from calibrant.tables.limits import MAX_LINE_BYTES
 from calibrant.tables.part import Part, span
@@ -71,16 +70,15 @@ def read_batches(
 def _batches(path: str, sheet: str | None, rows: int | None) -> Iterator[Batch]:
     source = name_of(path)
     with reading(source), on_disk(path) as plain:
-        with plain.open("rb") as file:
-            start = file.read(len(NPY))
-        if start.startswith(PARQUET):
+        found = format_on_disk(plain)
+        if found == "parquet":
             for batch in _parquet(pl.scan_parquet(plain, glob=False), source, rows):
                 # A copy on disk may be gone by the time that a column is asked for.
                 yield batch if plain == Path(path).resolve() else batch.loaded()
-        elif start.startswith(ZIP):
+        elif found == "workbook":
             part = read_workbook(plain.read_bytes(), source, sheet)
             yield Batch(part, part.names)
-        elif start == NPY:
+        elif found == "array":
             raise InputError(f"{source} is an array. Name it alone, and end its name with .npy.")
         else:
             yield from _text(plain, source)

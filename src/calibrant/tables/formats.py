@@ -4,6 +4,7 @@ import io
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import polars as pl
 
@@ -15,23 +16,35 @@ from calibrant.tables.part import Part
 from calibrant.tables.sources import STDIN, name_of, read_bytes, reading, to_utf8
 from calibrant.tables.workbook import read_workbook
 
-PARQUET = b"PAR1"
-ZIP = b"PK\x03\x04"
 JSON = re.compile(rb"\s*(\[\s*)?\{")
+
+Format = Literal["parquet", "workbook", "array", "text"]
+_SIGNATURES: dict[bytes, Format] = {b"PAR1": "parquet", b"PK\x03\x04": "workbook", NPY: "array"}
+
+
+def format_of(start: bytes) -> Format:
+    return next((name for mark, name in _SIGNATURES.items() if start.startswith(mark)), "text")
+
+
+def format_on_disk(path: Path) -> Format:
+    with path.open("rb") as file:
+        return format_of(file.read(max(map(len, _SIGNATURES))))
 
 
 def open_part(path: str, sheet: str | None) -> Part:
     """Open one file."""
     source = name_of(path)
     with reading(source):
-        if _is_parquet_on_disk(path):
+        # Looking at the first bytes of a pipe would use them up.
+        if path != STDIN and Path(path).is_file() and format_on_disk(Path(path)) == "parquet":
             return _parquet(pl.scan_parquet(Path(path).resolve(), glob=False), source)
         data = read_bytes(path)
-        if data.startswith(PARQUET):
+        found = format_of(data)
+        if found == "parquet":
             return _parquet(pl.scan_parquet(io.BytesIO(data)), source)
-        if data.startswith(ZIP):
+        if found == "workbook":
             return read_workbook(data, source, sheet)
-        if data.startswith(NPY):
+        if found == "array":
             raise InputError(
                 f"{source} is an array, with no column names. "
                 "Give arrays as options: --prob probs.npy --outcome labels.npy"
@@ -39,14 +52,6 @@ def open_part(path: str, sheet: str | None) -> Part:
         data, notices = to_utf8(data, source)
         part = (read_json_lines if JSON.match(data) else read_delimited)(data, source)
         return replace(part, notices=(*notices, *part.notices))
-
-
-def _is_parquet_on_disk(path: str) -> bool:
-    """Look at the first bytes, unless that would take them from a pipe."""
-    if path == STDIN or not Path(path).is_file():
-        return False
-    with Path(path).open("rb") as file:
-        return file.read(len(PARQUET)) == PARQUET
 
 
 def _parquet(frame: pl.LazyFrame, source: str) -> Part:

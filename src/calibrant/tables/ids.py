@@ -4,11 +4,8 @@ import numpy as np
 import polars as pl
 
 from calibrant.core.arrays import Ints
-from calibrant.core.errors import counted, listing
 from calibrant.tables.table import Column, Table
 from calibrant.tables.text import to_text
-
-EXAMPLES = 3
 
 _WHOLE_WITH_POINT = r"^(0|-?[1-9]\d*)\.0+$"
 _LINE_BITS = 40
@@ -30,11 +27,8 @@ def to_ids(column: Column) -> pl.Series:
 
 
 def _without_point(text: pl.Series) -> pl.Series:
-    return (
-        text.str.replace(_WHOLE_WITH_POINT, "$1")
-        if text.str.contains(".0", literal=True).any()
-        else text
-    )
+    has_point = text.str.contains(".0", literal=True).any()
+    return text.str.replace(_WHOLE_WITH_POINT, "$1") if has_point else text
 
 
 class Places:
@@ -46,10 +40,8 @@ class Places:
     def of(self, table: Table) -> Ints:
         numbers = []
         for part in table.parts:
-            file, lines = (
-                self._files.setdefault((part.source, part.unit), len(self._files)),
-                part.lines,
-            )
+            file = self._files.setdefault((part.source, part.unit), len(self._files))
+            lines = part.lines
             if isinstance(lines, range):
                 own = np.arange(lines.start, lines.stop, lines.step)
             else:
@@ -61,9 +53,3 @@ class Places:
         file, line = divmod(place, 1 << _LINE_BITS)
         source, unit = list(self._files)[file]
         return f"{unit} {line}" + f" of {source}" * (len(self._files) > 1)
-
-
-def rows_error(subject: object, problem: str, rows: int, examples: list[str], cure: str) -> str:
-    """Word an error as `Column.error` does, for rows that are no longer at hand."""
-    shown = listing(examples[:EXAMPLES], total=rows)
-    return f"{subject} is {problem} in {counted(rows, 'row')}: {shown}.\n{cure}"

@@ -11,10 +11,10 @@ import polars as pl
 from calibrant.core.errors import InputError
 from calibrant.core.left_out import LeftOut
 from calibrant.monitoring.log import ABSENT, UNKNOWN
-from calibrant.tables.ids import EXAMPLES, Places, rows_error
+from calibrant.tables.ids import Places
 from calibrant.tables.spool import Spool, by_hash
 from calibrant.tables.steps import step
-from calibrant.tables.wording import shown
+from calibrant.tables.wording import EXAMPLES, rows_error, shown
 
 _REPEATED, _UNMATCHED = "of predictions given before", "of labels that match no prediction in use"
 _CONFLICTING, _AGREEING = "of labels that conflict", "of labels given before"

@@ -11,7 +11,7 @@ import polars as pl
 from calibrant.streams import limits
 from calibrant.tables.batches import read_batches
 from calibrant.tables.expressions import split_list
-from calibrant.tables.formats import PARQUET, ZIP
+from calibrant.tables.formats import format_on_disk
 from calibrant.tables.part import Part, fold
 from calibrant.tables.sources import GZIP, expand, reading
 from calibrant.tables.table import Table
@@ -58,17 +58,16 @@ def is_large(files: Sequence[str]) -> bool:
 
 
 def _size(path: Path, forecasts: list[str]) -> Size:
+    found = format_on_disk(path)
+    if found == "parquet":
+        frame = pl.scan_parquet(path.resolve(), glob=False)
+        types = [kind for name, kind in frame.collect_schema().items() if fold(name) in forecasts]
+        width = sum(kind.size if isinstance(kind, pl.Array) else 1 for kind in types)
+        return Size(frame.select(pl.len()).collect().item(), 0, width)
+    if found == "workbook":
+        return Size(0, 0)
     with path.open("rb") as file:
-        start = file.peek(len(PARQUET))
-        if start.startswith(PARQUET):
-            frame = pl.scan_parquet(path.resolve(), glob=False)
-            types = [
-                kind for name, kind in frame.collect_schema().items() if fold(name) in forecasts
-            ]
-            width = sum(kind.size if isinstance(kind, pl.Array) else 1 for kind in types)
-            return Size(frame.select(pl.len()).collect().item(), 0, width)
-        if start.startswith(ZIP):
-            return Size(0, 0)
+        start = file.peek(len(GZIP))
         text = (gzip.GzipFile(fileobj=file) if start.startswith(GZIP) else file).read(_SAMPLE)
         scale = path.stat().st_size / max(file.tell(), 1)
     return Size(round(text.count(b"\n") * scale), round(len(text) * scale))

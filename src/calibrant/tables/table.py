@@ -14,9 +14,7 @@ from calibrant.tables.formats import open_part
 from calibrant.tables.limits import check_years
 from calibrant.tables.part import Part, fold
 from calibrant.tables.sources import expand, reading
-from calibrant.tables.wording import choices, shell_word, shown
-
-_EXAMPLES = 3
+from calibrant.tables.wording import EXAMPLES, choices, rows_error, shell_word, shown
 
 
 class AmbiguousError(InputError):
@@ -156,10 +154,9 @@ class Column:
     ) -> InputError:
         """Describe the rows marked. `problem` is worded to follow "is"."""
         rows = bad.arg_true()
-        examples = [f"{self._show(row)} ({self.table.place(row)})" for row in rows[:_EXAMPLES]]
-        how_many = "at least " * self.table.is_batch + counted(len(rows), "row")
+        examples = [f"{self._show(row)} ({self.table.place(row)})" for row in rows[:EXAMPLES]]
         return kind(
-            f"{self} is {problem} in {how_many}: {listing(examples, total=len(rows))}.\n{cure}"
+            rows_error(self, problem, len(rows), examples, cure, at_least=self.table.is_batch)
         )
 
     def _show(self, row: int) -> str:

@@ -13,9 +13,9 @@ from calibrant.core.arrays import Array, Ints
 from calibrant.core.errors import InputError
 from calibrant.core.groups import Coded, encode
 from calibrant.tables.groups import to_groups
-from calibrant.tables.ids import EXAMPLES, rows_error
 from calibrant.tables.table import Column
 from calibrant.tables.text import to_text
+from calibrant.tables.wording import EXAMPLES, rows_error
 
 MAX_VALUES = 200_000
 

@@ -5,7 +5,9 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from calibrant.core.errors import listing
+from calibrant.core.errors import counted, listing
+
+EXAMPLES = 3
 
 _LONGEST_VALUE = 60
 _NAMES_SHOWN = 40
@@ -28,6 +30,22 @@ def choices(kind: str, names: Sequence[str], typed: str = "") -> str:
     nearest = difflib.get_close_matches(typed.casefold(), folded, n=1) if typed else []
     guess = f"Did you mean {shown(folded[nearest[0]])}? " if nearest else ""
     return f"{guess}The {kind} are {listing([*map(shown, names)], shown=_NAMES_SHOWN)}."
+
+
+def rows_error(
+    subject: object,
+    problem: str,
+    rows: int,
+    examples: list[str],
+    cure: str,
+    *,
+    at_least: bool = False,
+) -> str:
+    """Say how many rows have a `problem`, which is worded to follow "is", and show a few."""
+    how_many = "at least " * at_least + counted(rows, "row")
+    return (
+        f"{subject} is {problem} in {how_many}: {listing(examples[:EXAMPLES], total=rows)}.\n{cure}"
+    )
 
 
 def first_line(error: BaseException) -> str:
