@@ -3,11 +3,11 @@
 import numpy as np
 
 import calibrant as cal
+from calibrant.arguments import Arguments
 from calibrant.decisions.goal import Aims
 from calibrant.fitting.folds import make_folds
 from calibrant.fitting.inputs import read_inputs
 from calibrant.fitting.trials import cross_fit, score_candidates
-from calibrant.streams.plan import Plan
 from promises.audit import across
 from promises.designs import ONE_IN_100, ONE_IN_1000, SOUND, Design
 from promises.multiclass import Classes
@@ -15,7 +15,7 @@ from promises.multiclass import Classes
 
 def gain_of(draw, time=None):
     """Cross-fit the default as `fit` does, without the other candidates and the curves."""
-    rows = read_inputs(Plan(draw.y, draw.p, **draw.options), None, Aims(), None)[1].rows
+    rows = read_inputs(Arguments(draw.y, draw.p, **draw.options), None, Aims(), None).fitting.rows
     scored, rounds = cross_fit(*make_folds(rows, time), ["none", "auto"])
     return score_candidates(scored, rounds, ())[0]["auto"].log_loss_gain
 

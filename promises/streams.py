@@ -5,6 +5,7 @@ from functools import partial
 from unittest.mock import patch
 
 import calibrant as cal
+from calibrant.arguments import Arguments
 from calibrant.audits.judgement import judge_tally
 from calibrant.audits.tallied import cases_of
 from calibrant.inference import partition
@@ -44,7 +45,7 @@ def cramped():
 
 def judged(draw):
     with cramped():
-        sums = Plan(draw.y, draw.p, **draw.options).total(None)
+        sums = Plan(Arguments(draw.y, draw.p, **draw.options)).total(None)
         assert sums.approximation
         tally = cases_of(sums).tally
     return judge_tally(tally, fit_slope(tally), 0.02)

@@ -10,20 +10,20 @@ import polars as pl
 import pytest
 
 import calibrant as cal
+from calibrant.arguments import Arguments
 from calibrant.cli import main
 from calibrant.decisions.goal import Aims
 from calibrant.fitting import methods
 from calibrant.fitting.folds import make_folds
 from calibrant.fitting.inputs import read_inputs
 from calibrant.fitting.names import Method
-from calibrant.streams.plan import Plan
 
 BOLD, FRESH = (cal.simulate(2_000, confidence=2, rng=seed) for seed in (0, 1))
 ROW = np.arange(2_000)
 
 
 def folds_of(y, p, time=None, **design):
-    return make_folds(read_inputs(Plan(y, p, **design), None, Aims(), None)[1].rows, time)
+    return make_folds(read_inputs(Arguments(y, p, **design), None, Aims(), None).fitting.rows, time)
 
 
 def test_a_faulty_model_gains_and_the_policy_is_the_default_calibrator():

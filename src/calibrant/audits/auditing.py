@@ -5,36 +5,31 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from calibrant.arguments import Arguments, Given
 from calibrant.audits.binary import Audit, binary_audit
 from calibrant.audits.binnings import MAX_REPORT_BINS
 from calibrant.audits.cases import Cases, ClassCases, Sliced
 from calibrant.audits.class_evidence import gather_classes
 from calibrant.audits.evidence import gather
-from calibrant.audits.groupings import group_by, group_by_time
+from calibrant.audits.groupings import Grouping, group_by, group_by_time
 from calibrant.audits.leakage import check_policy, check_tallied_policy
 from calibrant.audits.multiclass import class_audit
 from calibrant.audits.split import split_rows
 from calibrant.audits.tallied import cases_of, class_cases_of, slicings_of
-from calibrant.core.arrays import Column, as_vector, require_same_index
+from calibrant.core.arrays import Column, Ints, as_vector, require_same_index
 from calibrant.core.bins import Binning, require_bins
-from calibrant.core.class_sample import (
-    ClassSample,
-    Labels,
-    event_of,
-)
+from calibrant.core.class_sample import ClassSample, Labels, event_of
 from calibrant.core.errors import InputError
 from calibrant.core.frames import column_of, name_of
 from calibrant.core.groups import encode
 from calibrant.core.left_out import LeftOut, weightless
 from calibrant.core.periods import Unit, as_times, require_time
-from calibrant.core.validate import Scale, require_choice, require_fraction
+from calibrant.core.validate import Scale, checked_tolerance, require_choice
 from calibrant.decisions.choosing import check_goal
 from calibrant.decisions.costs import ClassCosts, Costs
 from calibrant.decisions.goal import Aims, Goal
 from calibrant.maps import Fitted
-from calibrant.maps.stated import (
-    judged_rows,
-)
+from calibrant.maps.stated import judged_rows
 from calibrant.policy import Policy
 from calibrant.streams.limits import UnstreamableError
 from calibrant.streams.plan import Plan
@@ -121,35 +116,35 @@ def audit(
     if fitted is None:
         require_choice("scale", stated_scale, ("probability", "logit"))
     require_bins(n_bins, binning, MAX_REPORT_BINS)
-    tolerance = None if tolerance is None else require_fraction("tolerance", tolerance)
+    tolerance = checked_tolerance(tolerance)
     require_time(time, every)
     if evaluate is not None and split is None:
         raise InputError("evaluate names a label of the split column, so it needs that column too.")
-    plan = Plan(
+    arguments = Arguments(
         y_true,
         y_prob,
-        by,
-        time,
-        every,
-        cluster,
-        sample_weight,
-        count,
-        positive,
-        classes,
-        stated_scale,
-        fitted,
+        by=by,
+        time=time,
+        every=every,
+        cluster=cluster,
+        sample_weight=sample_weight,
+        count=count,
+        positive=positive,
+        classes=classes,
+        scale=stated_scale,
+        fitted=fitted,
     )
     aims = Aims(costs, capacity, min_accuracy, odds, kelly, ids)
-    data = opened(data, *plan.columns, *aims.columns, split)
+    data = opened(data, *arguments.columns, *aims.columns, split)
     settings = _Settings(tolerance, n_bins, binning)
-    if not is_tallied(plan, data):
-        return _of_rows(plan, data, aims.goal(data), split, evaluate, settings)
+    if not is_tallied(arguments, data):
+        return _of_rows(arguments, data, aims.goal(data), split, evaluate, settings)
     if split is not None:
         raise UnstreamableError(
             "Telling fitting rows from evaluation rows needs all rows at once. "
             "Drop the split, and keep only the evaluation rows with a filter."
         )
-    return _of_sums(plan, data, fixed_goal(aims), settings)
+    return _of_sums(arguments, data, fixed_goal(aims), settings)
 
 
 class _Settings(NamedTuple):
@@ -159,18 +154,23 @@ class _Settings(NamedTuple):
 
 
 def _of_rows(
-    plan: Plan, data: Any, goal: Goal | None, split: Column, evaluate: object, settings: _Settings
+    arguments: Arguments,
+    data: Any,
+    goal: Goal | None,
+    split: Column,
+    evaluate: object,
+    settings: _Settings,
 ) -> Audit:
-    given = plan.given(data)
+    given = arguments.given(data)
     split_name, split = name_of(split, "split"), column_of(data, split)
     require_same_index(given.everything | {"split": split} | (goal.columns if goal else {}))
     whole, stated = judged_rows(
         given.rows,
         given.clusters,
-        plan.classes,
-        plan.positive,
-        plan.scale,
-        plan.fitted,
+        arguments.classes,
+        arguments.positive,
+        arguments.scale,
+        arguments.fitted,
         given.groups,
         data,
     )
@@ -187,15 +187,9 @@ def _of_rows(
         rows = rows[audited]
 
     kept = slice(None) if len(rows) == size else rows
-    groupings = [
-        cut
-        for name, column in given.groups.items()
-        for cut in group_by(name, encode(column, name, size).take(kept))
-    ]
-    if given.time is not None:
-        name = name_of(plan.time, "time")
-        groupings.append(group_by_time(name, as_times(given.time, name, size)[kept], plan.every))
-    whole = whole.take(kept)
+    groupings = _groupings(arguments, given, size, kept)
+    whole, fitted = whole.take(kept), arguments.fitted
+    goal = goal.on_rows(kept, size) if goal else None
     return _audit(
         ClassCases.of(whole) if isinstance(whole, ClassSample) else Cases.of(whole),
         [Sliced.of(event_of(whole), groupings)],
@@ -203,14 +197,27 @@ def _of_rows(
         given.subject,
         left_out,
         split=roles,
-        policy=plan.fitted and stated and check_policy(plan.fitted, stated.take(kept)),
-        decision=goal
-        and check_goal(goal.on_rows(kept, size), whole, "probability", settings.tolerance),
+        policy=check_policy(fitted, stated.take(kept)) if fitted and stated else None,
+        decision=check_goal(goal, whole, "probability", settings.tolerance) if goal else None,
     )
 
 
-def _of_sums(plan: Plan, data: Any, goal: Goal | None, settings: _Settings) -> Audit:
-    plan = for_goal(replace(plan, sketch=plan.fitted is not None), goal)
+def _groupings(arguments: Arguments, given: Given, size: int, kept: Ints | slice) -> list[Grouping]:
+    groupings = [
+        cut
+        for name, column in given.groups.items()
+        for cut in group_by(name, encode(column, name, size).take(kept))
+    ]
+    if given.time is not None:
+        name = name_of(arguments.time, "time")
+        times = as_times(given.time, name, size)[kept]
+        groupings.append(group_by_time(name, times, arguments.every))
+    return groupings
+
+
+def _of_sums(arguments: Arguments, data: Any, goal: Goal | None, settings: _Settings) -> Audit:
+    fitted = arguments.fitted
+    plan = for_goal(Plan(arguments, sketch=fitted is not None), goal)
     sums = sums_for(plan, data)
     return _audit(
         class_cases_of(sums) if sums.form.classes else cases_of(sums),
@@ -218,8 +225,8 @@ def _of_sums(plan: Plan, data: Any, goal: Goal | None, settings: _Settings) -> A
         settings,
         sums.subject,
         sums.left_out,
-        policy=plan.fitted and check_tallied_policy(plan.fitted, sums),
-        decision=goal and check_tallied_goal(goal, sums, plan, data, settings.tolerance),
+        policy=check_tallied_policy(fitted, sums) if fitted else None,
+        decision=check_tallied_goal(goal, sums, plan, data, settings.tolerance) if goal else None,
         approximation=sums.approximation,
     )
 

@@ -5,24 +5,25 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import Any, Literal
 
+from calibrant.arguments import Arguments
 from calibrant.audits.cases import Cases
 from calibrant.audits.judgement import Judgement, judge_tally
-from calibrant.audits.pairing import Key, paired
+from calibrant.audits.pairing import paired
 from calibrant.audits.ranking import estimates_of
 from calibrant.audits.scores import Scores, score
+from calibrant.audits.terms import Key
 from calibrant.core.approximation import Approximation
 from calibrant.core.arrays import Column
 from calibrant.core.errors import listing
 from calibrant.core.frames import name_of
 from calibrant.core.left_out import LeftOut, caveats
 from calibrant.core.result import Estimate, Reportable, Result
-from calibrant.core.validate import require_choice, require_fraction
+from calibrant.core.validate import checked_tolerance, require_choice
 from calibrant.core.wording import joined, number, points
 from calibrant.curves.curve import Axis, natural_axis
 from calibrant.inference.regression import fit_slope
 from calibrant.inference.verdict import Verdict, default_tolerance
 from calibrant.metrics.decomposition import Decomposition, split_score
-from calibrant.streams.plan import Plan
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,12 +93,16 @@ def compare(
     'true has the best Brier score.'
     """
     require_choice("scale", scale, ("probability", "logit"))
-    if tolerance is not None:
-        tolerance = require_fraction("tolerance", tolerance)
-    plan = Plan(
-        y_true, None, None, None, None, cluster, sample_weight, count, positive, None, scale
+    tolerance = checked_tolerance(tolerance)
+    arguments = Arguments(
+        y_true,
+        cluster=cluster,
+        sample_weight=sample_weight,
+        count=count,
+        positive=positive,
+        scale=scale,
     )
-    found = paired(plan, models, data, fewest=2)
+    found = paired(arguments, models, data, fewest=2)
     best = next(iter(found.cases.values())).tally
     tolerance = tolerance or default_tolerance(best.base_rate, best.n)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from calibrant.arguments import Arguments
 from calibrant.audits import phrases
 from calibrant.core.approximation import Approximation
 from calibrant.core.arrays import Column, require_same_index
@@ -13,12 +14,12 @@ from calibrant.core.errors import InputError
 from calibrant.core.left_out import LeftOut, caveats, weightless
 from calibrant.core.result import Reportable
 from calibrant.core.sample import Sample
-from calibrant.core.validate import Scale, require_choice, require_fraction
+from calibrant.core.validate import Scale, checked_tolerance, require_choice
 from calibrant.decisions.advice import advise
 from calibrant.decisions.checks import Check
 from calibrant.decisions.choosing import check_goal
 from calibrant.decisions.costs import ClassCosts, Costs
-from calibrant.decisions.goal import Aims
+from calibrant.decisions.goal import Aims, Goal
 from calibrant.maps.rules import Rule
 from calibrant.maps.stated import stated_rows
 from calibrant.streams.plan import Plan
@@ -102,51 +103,53 @@ def decide(
     >>> decision.threshold, decision.rule.decide([0.2, 0.3])
     (0.25, array([False,  True]))
     """
-    plan = Plan(
+    arguments = Arguments(
         y_true,
         y_prob,
-        None,
-        None,
-        None,
-        cluster,
-        sample_weight,
-        count,
-        positive,
-        classes,
-        scale,
-        as_stated=True,
+        cluster=cluster,
+        sample_weight=sample_weight,
+        count=count,
+        positive=positive,
+        classes=classes,
+        scale=scale,
     )
     aims = Aims(costs, capacity, min_accuracy, odds, kelly, ids)
-    data = opened(data, *plan.columns, *aims.columns)
-    goal = fixed_goal(aims) if is_tallied(plan, data) else aims.goal(data)
+    data = opened(data, *arguments.columns, *aims.columns)
+    tallied = is_tallied(arguments, data)
+    goal = fixed_goal(aims) if tallied else aims.goal(data)
     if goal is None:
         raise InputError(
             "Say what the rule is for: --cost fp=1,fn=3, --capacity 2%, --min-accuracy 95% or "
             "--odds 2.5 (costs=, capacity=, min_accuracy= or odds= in Python)."
         )
     require_choice("scale", scale, ("probability", "logit", "score"))
-    tolerance = None if tolerance is None else require_fraction("tolerance", tolerance)
-    if is_tallied(plan, data):
-        plan = for_goal(plan, goal)
-        sums = sums_for(plan, data)
-        check = check_tallied_goal(goal, sums, plan, data, tolerance)
-        return decision_of(check, sums.subject, sums.left_out, sums.approximation)
+    tolerance = checked_tolerance(tolerance)
+    return (_of_sums if tallied else _of_rows)(arguments, data, goal, tolerance)
 
-    given, _, clusters, _, subject = found = plan.given(data)
-    require_same_index(found.everything | goal.columns)
-    stated = stated_rows(given, clusters, classes, positive, scale)
+
+def _of_sums(arguments: Arguments, data: Any, goal: Goal, tolerance: float | None) -> Decision:
+    plan = for_goal(Plan(arguments, as_stated=True), goal)
+    sums = sums_for(plan, data)
+    check = check_tallied_goal(goal, sums, plan, data, tolerance)
+    return decision_of(check, sums.subject, sums.left_out, sums.approximation)
+
+
+def _of_rows(arguments: Arguments, data: Any, goal: Goal, tolerance: float | None) -> Decision:
+    given, classes, scale = arguments.given(data), arguments.classes, arguments.scale
+    require_same_index(given.everything | goal.columns)
+    stated = stated_rows(given.rows, given.clusters, classes, arguments.positive, scale)
     size, weight = len(stated.outcome), stated.design.weight
     kept = slice(None) if weight is None else np.flatnonzero(weight)
     sample: Sample | ClassSample = stated.design._replace(forecast=stated.forecast)
     if stated.classes:
         sample = class_rows(
-            **given,
-            cluster=clusters,
+            **given.rows,
+            cluster=given.clusters,
             classes=classes,
             scale="probability" if scale == "probability" else "logit",
         )
     check = check_goal(goal.on_rows(kept, size), sample.take(kept), scale, tolerance)
-    return decision_of(check, subject, weightless(stated.design))
+    return decision_of(check, given.subject, weightless(stated.design))
 
 
 def decision_of(

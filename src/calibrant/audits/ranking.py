@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
-from calibrant.audits.pairing import Key, Paired, paired
+from calibrant.arguments import Arguments
+from calibrant.audits.pairing import Paired, paired
+from calibrant.audits.terms import Key
 from calibrant.core.approximation import Approximation
 from calibrant.core.arrays import Column
 from calibrant.core.left_out import LeftOut
@@ -12,7 +14,6 @@ from calibrant.core.result import Estimate, Result
 from calibrant.inference.means import estimate_from_influence, estimate_mean
 from calibrant.inference.tails import ALPHA
 from calibrant.metrics.scores import ONE_OUTCOME, area_under_curve
-from calibrant.streams.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -50,10 +51,15 @@ def ranking(
     >>> ranking([0, 0, 1, 1], {"svm": [-2.0, 0.5, 0.1, 3.0]}).auc["svm"].value
     0.75
     """
-    plan = Plan(
-        y_true, None, None, None, None, cluster, sample_weight, count, positive, None, "score"
+    arguments = Arguments(
+        y_true,
+        cluster=cluster,
+        sample_weight=sample_weight,
+        count=count,
+        positive=positive,
+        scale="score",
     )
-    found = paired(plan, models, data)
+    found = paired(arguments, models, data)
     estimates, names = estimates_of(found), list(found.cases)
     return Ranking(
         n=found.cases[names[0]].tally.n,

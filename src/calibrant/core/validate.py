@@ -235,3 +235,7 @@ def require_fraction(name: str, value: object) -> float:
             f"{name} must lie between 0 and 1, such as 0.02 for 2 points; got {value!r}."
         )
     return float(value)
+
+
+def checked_tolerance(tolerance: object) -> float | None:
+    return None if tolerance is None else require_fraction("tolerance", tolerance)

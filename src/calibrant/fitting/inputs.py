@@ -1,10 +1,12 @@
 """The fitting rows and the test rows, read by the same rules."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from calibrant.arguments import Arguments
+from calibrant.core.approximation import Approximation
 from calibrant.core.arrays import Array, Column, as_vector, is_missing, require_same_index
 from calibrant.core.errors import InputError
 from calibrant.core.frames import column_names, name_of
@@ -43,55 +45,77 @@ class Read:
         return {label for label in labels if not any(map(is_missing, label))}
 
 
-def read_inputs(
-    plan: Plan, data: Any, aims: Aims, test: Any
-) -> tuple[Goal | None, Read, Read | None]:
+class Inputs(NamedTuple):
+    goal: Goal | None
+    fitting: Read
+    test: Read | None
+
+    @property
+    def left_out(self) -> tuple[LeftOut, ...]:
+        return self.fitting.left_out + of_test_rows(self.test.left_out if self.test else ())
+
+    @property
+    def approximation(self) -> Approximation | None:
+        for read in (self.fitting, self.test):
+            if read and read.sums and read.sums.approximation:
+                return read.sums.approximation
+        return None
+
+
+def read_inputs(arguments: Arguments, data: Any, aims: Aims, test: Any) -> Inputs:
     """Read the goal, the fitting rows and any test rows. If either is streamed, both are pooled."""
-    tested, frame = (None, None) if test is None else _of_test(plan, data, test)
-    frame = tested and opened(frame, *tested.columns)
-    if is_tallied(plan, data) or (tested and is_tallied(tested, frame)):
-        return (
-            fixed_goal(aims),
-            _read_sums(plan, data),
-            _read_sums(tested, frame) if tested else None,
-        )
+    tested = frame = None
+    if test is not None:
+        tested, frame = _of_test(arguments, data, test)
+        frame = opened(frame, *tested.columns)
+    if is_tallied(arguments, data) or (tested and is_tallied(tested, frame)):
+        goal, read = fixed_goal(aims), _read_sums(arguments, data)
+        return Inputs(goal, read, _read_sums(tested, frame) if tested else None)
     goal = aims.goal(data)
-    read = _read_rows(plan, data, goal, is_tested=tested is not None)
-    if tested and plan.classes is None and data is None:
+    read = _read_rows(arguments, data, goal, is_tested=tested is not None)
+    if tested is None:
+        return Inputs(goal, read, None)
+    if arguments.classes is None and data is None:
         tested = replace(tested, classes=read.rows.classes or None)
-    return goal, read, _read_rows(tested, frame, None, is_tested=True) if tested else None
+    return Inputs(goal, read, _read_rows(tested, frame, None, is_tested=True))
 
 
-def _read_rows(plan: Plan, data: Any, goal: Goal | None, *, is_tested: bool) -> Read:
+def _read_rows(arguments: Arguments, data: Any, goal: Goal | None, *, is_tested: bool) -> Read:
     """Read rows in memory. Their clusters' labels are kept only where there is a test."""
-    given = plan.given(data, UNNAMED)
+    given = arguments.given(data, UNNAMED)
     require_same_index(given.everything | (goal.columns if goal else {}))
-    rows = stated_rows(given.rows, given.clusters, plan.classes, plan.positive, plan.scale)
+    rows = stated_rows(
+        given.rows, given.clusters, arguments.classes, arguments.positive, arguments.scale
+    )
     size = len(rows.outcome)
     amounts = goal.on_rows(slice(None), size).columns if goal else {}
     rows = replace(rows, by=coded_columns(given.groups, size), amounts=amounts)
     weight, left_out = rows.design.weight, weightless(rows.design)
     kept = weight > 0 if left_out and weight is not None else slice(None)
-    times = (
-        None if given.time is None else as_times(given.time, name_of(plan.time, "time"), size)[kept]
-    )
+    times = None
+    if given.time is not None:
+        times = as_times(given.time, name_of(arguments.time, "time"), size)[kept]
     clusters = [
         as_vector(column, name)[kept] for name, column in given.clusters.items() if is_tested
     ]
     return Read(rows.take(kept) if left_out else rows, times, clusters, given.subject, left_out)
 
 
-def _read_sums(plan: Plan, data: Any) -> Read:
-    if plan.by is not None and plan.time is not None:
+def plan_for(arguments: Arguments) -> Plan:
+    return Plan(arguments, as_stated=True, sketch=True, one_event="a fit", few_buckets=True)
+
+
+def _read_sums(arguments: Arguments, data: Any) -> Read:
+    if arguments.by is not None and arguments.time is not None:
         raise UnstreamableError(
             "Fitting by groups and proving it over time needs all rows at once. Drop either."
         )
-    sums = sums_for(plan, data)
+    sums = sums_for(plan_for(arguments), data)
     if sums.form.classes:
         raise UnstreamableError("With more than two classes, a fit needs the rows, not a tally.")
-    name: LayerName = (
-        "groups" if plan.by is not None else "whole" if plan.time is None else "periods"
-    )
+    name: LayerName = "whole" if arguments.time is None else "periods"
+    if arguments.by is not None:
+        name = "groups"
     layer, counted = sums.layers[name], sums.rows(name).with_clusters
     if counted.shift > _COARSEST_SHIFT:
         raise UnstreamableError(
@@ -99,51 +123,46 @@ def _read_sums(plan: Plan, data: Any) -> Read:
             "or drop the clusters."
         )
     design, columns = counted.sample, {column: layer.column(column) for column in layer.columns}
-    by = (
-        take_rows(coded_columns(columns, len(layer.labels)), counted.part)
-        if name == "groups"
-        else {}
-    )
+    coded = coded_columns(columns, len(layer.labels)) if name == "groups" else {}
+    by = take_rows(coded, counted.part)
     times = columns[layer.columns[0]][counted.part] if name == "periods" else None
     rows = Stated(design.forecast, design.outcome, sums.form.scale, (), design, by)
     return Read(rows, times, [], sums.subject, sums.left_out, sums)
 
 
-def forecast_names(plan: Plan, data: Any) -> list[str]:
-    if data is None or isinstance(plan.y_prob, str):
-        return [] if data is None else [plan.y_prob]
-    if isinstance(plan.y_prob, list | tuple) and _is_named(plan.y_prob):
-        return list(plan.y_prob)
-    return column_names(plan.y_prob) or (list(plan.y_prob) if isinstance(plan.y_prob, dict) else [])
+def forecast_names(y_prob: Column, data: Any) -> list[str]:
+    if data is None:
+        return []
+    if isinstance(y_prob, str):
+        return [y_prob]
+    if isinstance(y_prob, list | tuple) and _is_named(y_prob):
+        return list(y_prob)
+    return column_names(y_prob) or (list(y_prob) if isinstance(y_prob, dict) else [])
 
 
-def _of_test(plan: Plan, data: Any, test: Any) -> tuple[Plan, Any]:
+def _of_test(arguments: Arguments, data: Any, test: Any) -> tuple[Arguments, Any]:
     """Say which columns hold the test rows, and in which frame."""
-    plan = replace(plan, time=None)
+    arguments = replace(arguments, time=None)
     if isinstance(test, Tally):
-        return Plan(test, None), None
-    if isinstance(test, tuple) and len(test) == 2 + (plan.by is not None):
-        bare = replace(plan, cluster=None, sample_weight=None, count=None)
-        by = None if plan.by is None else test[2]
+        return Arguments(test), None
+    if isinstance(test, tuple) and len(test) == 2 + (arguments.by is not None):
+        bare = replace(arguments, cluster=None, sample_weight=None, count=None)
+        by = None if arguments.by is None else test[2]
         return replace(bare, y_true=test[0], y_prob=test[1], by=by), None
-    if data is None or isinstance(test, tuple) or not all(map(_is_named, plan.columns)):
-        values = "pair (y_true, y_prob)" if plan.by is None else "triple (y_true, y_prob, by)"
+    if data is None or isinstance(test, tuple) or not all(map(_is_named, arguments.columns)):
+        values = "pair (y_true, y_prob)" if arguments.by is None else "triple (y_true, y_prob, by)"
         raise InputError(
             f"test must be a {values} or, where every column is given by its name in data, a "
             "frame with the same columns."
         )
-    return plan, test
+    return arguments, test
 
 
 def _is_named(column: Column) -> bool:
-    names = (
-        column.values()
-        if isinstance(column, dict)
-        else column
-        if isinstance(column, list | tuple)
-        else [column]
-    )
-    return column is None or all(isinstance(name, str) for name in names)
+    if isinstance(column, dict | list | tuple):
+        names = column.values() if isinstance(column, dict) else column
+        return all(isinstance(name, str) for name in names)
+    return column is None or isinstance(column, str)
 
 
 def overlap_of(fitting: Read, test: Read) -> Overlap:

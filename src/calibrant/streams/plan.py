@@ -1,23 +1,23 @@
 """From a batch of rows, as the user gave them, to its sums."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from calibrant.core.arrays import Array, Column, Floats, require_same_index
-from calibrant.core.class_sample import ClassSample, Labels, event_of, has_classes
+from calibrant.arguments import Arguments, Given
+from calibrant.core.arrays import Array, Column, Flags, Floats, require_same_index
+from calibrant.core.class_sample import ClassSample, event_of, has_classes
 from calibrant.core.errors import InputError
-from calibrant.core.frames import column_of, columns_of, matrix_of, name_of
+from calibrant.core.frames import name_of
 from calibrant.core.groups import encode
 from calibrant.core.outcomes import meaning
-from calibrant.core.periods import Unit, as_times
+from calibrant.core.periods import as_times
 from calibrant.core.sample import Sample
-from calibrant.core.validate import Scale, amounts, case_counts, missing_error
-from calibrant.maps import Fitted
+from calibrant.core.validate import amounts, case_counts, missing_error
 from calibrant.maps.sketch import Sketch
-from calibrant.maps.stated import Stated, judged_rows, names_of, stated_rows, subject_of
+from calibrant.maps.stated import Stated, judged_rows, stated_rows
 from calibrant.metrics.class_losses import class_squared_error, class_surprise
 from calibrant.metrics.totals import Totals
 from calibrant.streams.clock import Clock
@@ -33,41 +33,25 @@ from calibrant.streams.sums import LABELS_KEPT, Pile, Sums
 _LIGHTEST, _HEAVIEST = 1e-90, 1e90
 
 
-class Given(NamedTuple):
-    """Columns that were looked up. `rows` has `y_true`, `y_prob`, `sample_weight` and `count`."""
+class Batch(NamedTuple):
+    """Sums with no layers yet, the `rows` that count, and the ways to slice those."""
 
-    rows: dict[str, Column]
-    groups: dict[str, Column]
-    clusters: dict[str, Column]
-    time: Column
-    subject: str
-
-    @property
-    def everything(self) -> dict[str, Column]:
-        return self.groups | self.clusters | self.rows | {"time": self.time}
+    empty: Sums
+    rows: Sample | ClassSample
+    slicings: dict[LayerName, Slicing]
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """The arguments of `audit` that say what to keep. Columns are values, or names in a batch.
+    """What to keep of the rows that the `arguments` name.
 
-    Forecasts become probabilities, by the `fitted` calibrator if there is one, unless they are to
-    stay `as_stated`. With `sketch`, the sums can recognise the rows again. The request named by
-    `one_event` cannot take classes. `within` keeps only one range of forecasts.
+    Forecasts become probabilities, unless they are to stay `as_stated`. With `sketch`, the sums can
+    recognise the rows again. The request named by `one_event` cannot take classes. `cuts` and
+    `few_buckets` go into the `Form`. `within` keeps only one range of forecasts.
     """
 
-    y_true: Column
-    y_prob: Column
-    by: Any = None
-    time: Column = None
-    every: Unit | float | None = None
-    cluster: Any = None
-    sample_weight: Column = None
-    count: Column = None
-    positive: object = None
-    classes: Labels = None
-    scale: Scale = "probability"
-    fitted: Fitted | None = None
+    arguments: Arguments
+    _: KW_ONLY
     as_stated: bool = False
     sketch: bool = False
     one_event: str = ""
@@ -75,24 +59,10 @@ class Plan:
     few_buckets: bool = False
     within: tuple[float, float] | None = None
 
-    @property
-    def columns(self) -> tuple[Any, ...]:
-        """The arguments that name or hold columns."""
-        drawn = self.time, self.cluster, self.sample_weight, self.count
-        return self.y_true, self.y_prob, self.by, self.fitted and self.fitted.by, *drawn
-
-    def given(self, data: Any, unnamed: str = "by") -> Given:
-        """Look the columns up. A column of groups that has no name is called `unnamed`."""
-        rows = {name: matrix_of(data, getattr(self, name), name) for name in ("y_true", "y_prob")}
-        subject = subject_of(
-            *names_of(self.y_true, self.y_prob, rows), calibrated=bool(self.fitted)
-        )
-        rows |= {name: column_of(data, getattr(self, name)) for name in ("sample_weight", "count")}
-        groups, clusters = (
-            columns_of(data, self.by, unnamed),
-            columns_of(data, self.cluster, "cluster"),
-        )
-        return Given(rows, groups, clusters, column_of(data, self.time), subject)
+    def without(self, *names: str) -> "Plan":
+        """Drop some of the arguments."""
+        dropped: dict[str, Any] = dict.fromkeys(names)
+        return replace(self, arguments=replace(self.arguments, **dropped))
 
     def total(self, data: Any) -> Sums:
         return self.pile(data).total.require_sound()
@@ -101,7 +71,7 @@ class Plan:
         """Sum a frame, a source of batches or, without `data`, the columns themselves."""
         if not isinstance(data, Source):
             return self.of_batch(data, None)
-        pile = data.reduce(names_in(*self.columns), self.of_batch)
+        pile = data.reduce(names_in(*self.arguments.columns), self.of_batch)
         return Pile((data.relabelled(pile.total),))
 
     def of_batch(self, data: Any, so_far: Pile | None) -> Pile:
@@ -112,87 +82,103 @@ class Plan:
             like = (so_far or pile or Pile((empty,))).parts[0]
             cut = {name: slicing.take(block) for name, slicing in slicings.items()}
             part = Pile((_summed(empty, rows.take(block), cut, like),))
-            pile, empty = pile + part if pile else part, replace(empty, weightless=0, sketch=None)
+            pile = pile + part if pile else part
+            # These describe the whole batch, so only its first block carries them.
+            empty = replace(empty, weightless=0, sketch=None)
         return pile or Pile((empty,))
 
-    def read(self, data: Any) -> tuple[Sums, Sample | ClassSample, dict[LayerName, Slicing]]:
-        """Give sums with no layers yet, the rows that count, and the ways to slice those."""
-        given, groups, clusters, time, subject = found = self.given(data)
-        require_same_index(found.everything)
-        rows, stated, labels = self._judged(given, groups, data)
-        event = event_of(rows)
-        size = len(event.outcome)
-        event = event._replace(
-            sampling_weight=None
-            if self.sample_weight is None
-            else _weights(given["sample_weight"], size),
-            cases=None if self.count is None else case_counts(given["count"], size),
-            cluster=cluster_hashes(clusters, event.forecast) if clusters else None,
-        )
-        rows = replace(rows, top=event) if isinstance(rows, ClassSample) else event
-        kept: Any = slice(None) if event.weight is None or event.weight.all() else event.weight > 0
-        if self.within is not None:
-            low, high = np.array(self.within)
-            kept = (
-                (low <= event.forecast)
-                & (event.forecast < high)
-                & (event.weight is None or event.weight > 0)
-            )
-        rows = rows.take(kept)
-        left = len(rows.outcome)
-        form = Form(
-            by=tuple(groups),
-            every=self.every,
-            cluster=bool(clusters),
-            sample_weight=self.sample_weight is not None,
-            classes=tuple(rows.labels) if isinstance(rows, ClassSample) else (),
-            positive=None if self.positive is None else meaning(self.positive),
-            scale=self.scale if self.as_stated else "probability",
-            cuts=self.cuts,
-            few_buckets=self.few_buckets,
-        )
-        slicings: dict[LayerName, Slicing] = {}
-        if groups:
-            coded = {name: encode(column, name, size) for name, column in groups.items()}
+    def read(self, data: Any) -> Batch:
+        given = self.arguments.given(data)
+        require_same_index(given.everything)
+        rows, stated, labels = self._judged(given, data)
+        size = len(rows.outcome)
+        event = self._as_drawn(event_of(rows), given)
+        kept = self._kept(event)
+        rows = (replace(rows, top=event) if isinstance(rows, ClassSample) else event).take(kept)
+        form, slicings = self._form(given, rows), dict[LayerName, Slicing]()
+        if given.groups:
+            coded = {name: encode(column, name, size) for name, column in given.groups.items()}
             slicings["groups"] = by_groups(coded).take(kept)
-        if self.time is not None:
-            name = name_of(self.time, "time")
-            times = as_times(time, name, size)
+        if self.arguments.time is not None:
+            name = name_of(self.arguments.time, "time")
+            times = as_times(given.time, name, size)
             form = replace(form, time=name, dates=times.dtype.kind == "M")
-            slicings["periods"] = by_time(name, times, Clock(form.dates, self.every)).take(kept)
-        sketch = Sketch.of(stated[0][kept], stated[1][kept]) if self.sketch and left else None
-        return Sums(form, subject, {}, Totals(), size - left, labels, sketch), rows, slicings
+            slicings["periods"] = by_time(name, times, Clock(form.dates, form.every)).take(kept)
+        left, sketch = len(rows.outcome), None
+        if self.sketch and left:
+            sketch = Sketch.of(stated.forecast[kept], stated.outcome[kept])
+        empty = Sums(form, given.subject, {}, weightless=size - left, labels=labels, sketch=sketch)
+        return Batch(empty, rows, slicings)
 
     def _judged(
-        self, given: dict[str, Column], groups: dict[str, Column], data: Any
-    ) -> tuple[Sample | ClassSample, tuple[Array, Array], tuple[str, ...]]:
-        """Give the rows, their forecasts and outcomes as stated, and some labels of outcomes."""
-        positive = self.positive
+        self, given: Given, data: Any
+    ) -> tuple[Sample | ClassSample, Stated | Sample, tuple[str, ...]]:
+        """Give the rows with no weights yet, the same as stated, and some labels of outcomes."""
+        asked, positive = self.arguments, self.arguments.positive
+        columns = given.rows | {"sample_weight": None, "count": None}
         labels: tuple[str, ...] = ()
-        if positive is not None and not has_classes(given["y_true"], given["y_prob"], self.classes):
-            events, labels = _events(given["y_true"], positive)
-            given, positive = given | {"y_true": events}, None
-        given = given | {"sample_weight": None, "count": None}
+        if positive is not None and not has_classes(
+            columns["y_true"], columns["y_prob"], asked.classes
+        ):
+            columns["y_true"], labels = _events(columns["y_true"], positive)
+            positive = None
         rows: Sample | ClassSample
         stated: Stated | None
         if self.as_stated:
-            stated = stated_rows(given, None, self.classes, positive, self.scale)
+            stated = stated_rows(columns, None, asked.classes, positive, asked.scale)
             rows = stated.design._replace(forecast=stated.forecast)
         else:
             rows, stated = judged_rows(
-                given, None, self.classes, positive, self.scale, self.fitted, groups, data
+                columns,
+                None,
+                asked.classes,
+                positive,
+                asked.scale,
+                asked.fitted,
+                given.groups,
+                data,
             )
-        if (stated and stated.classes) or isinstance(rows, ClassSample):
-            self._require_classes_stream()
-        event = stated or event_of(rows)
-        return rows, (event.forecast, event.outcome), labels
-
-    def _require_classes_stream(self) -> None:
-        if self.one_event or self.cluster is not None:
+        many = isinstance(rows, ClassSample) or (stated is not None and stated.classes)
+        if many and (self.one_event or asked.cluster is not None):
             raise UnstreamableError(
                 f"With more than two classes, {self.one_event or 'allowing for clusters'} needs "
                 "all rows at once. Use a sample of them, or one class's column alone."
             )
+        return rows, stated or event_of(rows), labels
+
+    def _as_drawn(self, event: Sample, given: Given) -> Sample:
+        """Add weights, counts and clusters in a form that means the same in every batch."""
+        size = len(event.outcome)
+        if self.arguments.sample_weight is not None:
+            event = event._replace(sampling_weight=_weights(given.rows["sample_weight"], size))
+        if self.arguments.count is not None:
+            event = event._replace(cases=case_counts(given.rows["count"], size))
+        return event._replace(
+            cluster=cluster_hashes(given.clusters, event.forecast) if given.clusters else None
+        )
+
+    def _kept(self, event: Sample) -> Flags | slice:
+        weight = event.weight
+        if self.within is None:
+            return slice(None) if weight is None or weight.all() else weight > 0
+        # As NumPy's floats, the ends are not rounded to the type of float32 forecasts.
+        low, high = np.array(self.within)
+        inside: Flags = (low <= event.forecast) & (event.forecast < high)
+        return inside if weight is None else inside & (weight > 0)
+
+    def _form(self, given: Given, rows: Sample | ClassSample) -> Form:
+        asked = self.arguments
+        return Form(
+            by=tuple(given.groups),
+            every=asked.every,
+            cluster=bool(given.clusters),
+            sample_weight=asked.sample_weight is not None,
+            classes=tuple(rows.labels) if isinstance(rows, ClassSample) else (),
+            positive=None if asked.positive is None else meaning(asked.positive),
+            scale=asked.scale if self.as_stated else "probability",
+            cuts=self.cuts,
+            few_buckets=self.few_buckets,
+        )
 
 
 def _summed(

@@ -25,7 +25,7 @@ from calibrant.streams.tally import Tally
 # A cell with less than this share of the capacity is not looked into.
 _LIGHT = 1e-3
 _MAGNITUDE = (1 << 63) - 1
-_INFINITY = int(np.float64(np.inf).view(np.int64))
+_ONE, _INFINITY = np.array([1, np.inf]).view(np.int64).tolist()
 
 
 def fixed_goal(aims: Aims) -> Goal | None:
@@ -35,7 +35,7 @@ def fixed_goal(aims: Aims) -> Goal | None:
         raise UnstreamableError(
             "Costs or odds that differ from row to row need all rows at once. Give fixed ones."
         )
-    return goal and replace(goal, columns={})
+    return None if goal is None else replace(goal, columns={})
 
 
 def for_goal(plan: Plan, goal: Goal | None) -> Plan:
@@ -45,8 +45,8 @@ def for_goal(plan: Plan, goal: Goal | None) -> Plan:
     plan = replace(plan, one_event="a decision rule")
     if goal.by_order:
         return replace(plan, few_buckets=True)
-    if plan.fitted is None:
-        require_probabilities(plan.scale)
+    if plan.arguments.fitted is None:
+        require_probabilities(plan.arguments.scale)
     thresholds = np.array(_thresholds(goal))
     edges = np.concatenate([thresholds, *window_around(thresholds)])
     cuts = {edge / (1 + rounding) for edge in edges.tolist() for rounding in ROUNDINGS.values()}
@@ -87,13 +87,17 @@ def check_tallied_goal(
         threshold = _cell_around(check.threshold, sums, clustered=True)[0]
         return replace(check, threshold=threshold, rule=replace(check.rule, threshold=threshold))
 
-    plan = replace(plan, by=None, time=None, every=None, sketch=False)
+    plan = replace(plan.without("by", "time", "every"), sketch=False)
     room = goal.capacity * sums.layers["whole"].fine.weight.sum()
-    threshold, share, tied = _edge(sums, room, room, replace(plan, cluster=None), data)
+    threshold, share, tied = _edge(sums, room, room, plan.without("cluster"), data)
     if tied or sums.form.cluster:
         # The check must see the threshold as the edge of a cell, and a tie as a cell of its own.
         cuts = threshold, math.nextafter(threshold, math.inf)
-        sums = sums if isinstance(plan.y_true, Tally) else replace(plan, cuts=cuts).total(data)
+        sums = (
+            sums
+            if isinstance(plan.arguments.y_true, Tally)
+            else replace(plan, cuts=cuts).total(data)
+        )
     found = check_on(sums)
     assert isinstance(found, CapacityCheck)
     rule = Capacity(threshold, share, hash_below(share), sums.form.scale)
@@ -114,7 +118,7 @@ def _edge(
         return forecast, min(round(room / weight, 12), 1.0), int(pool.moments[0, :, cell].sum())
     if weight <= _LIGHT * capacity:
         return forecast, 1.0, 0
-    if isinstance(plan.y_true, Tally):
+    if isinstance(plan.arguments.y_true, Tally):
         raise UnstreamableError(
             "The edge of this capacity falls among many forecasts that the tally has pooled. "
             "Pass the rows instead; a lazy frame will do."
@@ -133,14 +137,10 @@ def _cell_around(forecast: float, sums: Sums, *, clustered: bool) -> tuple[float
     def number(key: int) -> float:
         return float(np.int64(key if key >= 0 else key ^ _MAGNITUDE).view(np.float64))
 
-    one = int(np.float64(1).view(np.int64))
-    keys = (
-        range(~_INFINITY, 0)
-        if forecast < 0
-        else range((one if grid.probabilities else _INFINITY) + 1)
-    )
+    largest = _ONE if grid.probabilities else _INFINITY
+    keys = range(~_INFINITY, 0) if forecast < 0 else range(largest + 1)
     own = cell(forecast)
     low, high = (bisect_left(keys, at, key=lambda key: cell(number(key))) for at in (own, own + 1))
-    return number(keys[low]), number(keys[high]) if high < len(
-        keys
-    ) else math.inf if forecast >= 0 else 0.0
+    if high == len(keys):
+        return number(keys[low]), 0.0 if forecast < 0 else math.inf
+    return number(keys[low]), number(keys[high])

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal, Self
 
+from calibrant.arguments import Arguments
 from calibrant.core.arrays import Column
 from calibrant.core.class_sample import Labels
 from calibrant.core.errors import InputError, counted
@@ -59,11 +60,21 @@ class Tally:
         """
         require_choice("scale", scale, ("probability", "logit"))
         require_time(time, every)
-        plan = Plan(
-            y_true, y_prob, by, time, every, cluster, sample_weight, count, positive, classes, scale
+        arguments = Arguments(
+            y_true,
+            y_prob,
+            by=by,
+            time=time,
+            every=every,
+            cluster=cluster,
+            sample_weight=sample_weight,
+            count=count,
+            positive=positive,
+            classes=classes,
+            scale=scale,
         )
-        data = opened(data, *plan.columns)
-        return cls(None if _is_empty(y_true, y_prob, data) else plan.pile(data))
+        data = opened(data, *arguments.columns)
+        return cls(None if _is_empty(y_true, y_prob, data) else Plan(arguments).pile(data))
 
     @classmethod
     def load(cls, path: FilePath) -> Self:
@@ -83,9 +94,9 @@ class Tally:
     def __add__(self, other: "Tally") -> "Tally":
         if not isinstance(other, Tally):
             return NotImplemented
-        return Tally(
-            self._pile + other._pile if self._pile and other._pile else self._pile or other._pile
-        )
+        if self._pile is None or other._pile is None:
+            return Tally(self._pile or other._pile)
+        return Tally(self._pile + other._pile)
 
     def __radd__(self, other: int) -> "Tally":
         """Let `sum` begin from 0."""
@@ -95,22 +106,21 @@ class Tally:
         return f"Tally({counted(self.n, 'case')})"
 
 
-def is_tallied(plan: Plan, data: Any) -> bool:
+def is_tallied(arguments: Arguments, data: Any) -> bool:
     """Tell whether the rows come as a tally or as batches, and not all at once."""
-    if plan.y_prob is None and not isinstance(plan.y_true, Tally):
+    if arguments.y_prob is None and not isinstance(arguments.y_true, Tally):
         raise InputError("Pass the outcomes and then the forecasts, or else one Tally.")
-    return isinstance(plan.y_true, Tally) or isinstance(data, Source)
+    return isinstance(arguments.y_true, Tally) or isinstance(data, Source)
 
 
 def sums_for(plan: Plan, data: Any) -> Sums:
     """Sum the rows, or open the tally that was passed in their place."""
-    if not isinstance(tally := plan.y_true, Tally):
+    arguments = plan.arguments
+    if not isinstance(tally := arguments.y_true, Tally):
         return plan.total(data)
-    fixed = {name: getattr(plan, name) for name in _ABOUT_ROWS} | {
-        "data": data,
-        "policy": plan.fitted,
-    }
-    fixed["scale"] = None if plan.scale == "probability" else plan.scale
+    fixed = {name: getattr(arguments, name) for name in _ABOUT_ROWS}
+    scale = None if arguments.scale == "probability" else arguments.scale
+    fixed |= {"data": data, "policy": arguments.fitted, "scale": scale}
     if given := [name for name, value in fixed.items() if value is not None]:
         raise InputError(
             f"A tally no longer holds its rows, so {given[0]} cannot go with one. "
