@@ -8,7 +8,7 @@ from cyclopts import Parameter
 from calibrant.cli import exits
 from calibrant.cli.aims import Aims
 from calibrant.cli.compare import compare_models
-from calibrant.cli.options import OUTPUT, QUESTIONS, Columns, Many
+from calibrant.cli.options import ASKED, OUTPUT, Columns, Many
 from calibrant.cli.outputs import Outputs
 from calibrant.cli.reading import Stream, with_rows
 from calibrant.cli.shares import SHARE
@@ -20,22 +20,20 @@ if TYPE_CHECKING:
     from calibrant.policy import Policy
     from calibrant.tables.reading import Reading
 
-_Asked = Parameter(group=QUESTIONS)
-
 
 def audit(
     *files: str,
     columns: Columns = Columns(),
-    by: Annotated[Many, _Asked] = (),
-    time: Annotated[str | None, _Asked] = None,
-    every: Annotated[str | None, _Asked] = None,
-    split: Annotated[str | None, _Asked] = None,
-    evaluate: Annotated[str | None, _Asked] = None,
-    policy: Annotated[str | None, _Asked] = None,
+    by: Annotated[Many, ASKED] = (),
+    time: Annotated[str | None, ASKED] = None,
+    every: Annotated[str | None, ASKED] = None,
+    split: Annotated[str | None, ASKED] = None,
+    evaluate: Annotated[str | None, ASKED] = None,
+    policy: Annotated[str | None, ASKED] = None,
     aims: Aims = Aims(),
-    tolerance: Annotated[float | None, SHARE, _Asked] = None,
-    bins: Annotated[int, _Asked] = 15,
-    binning: Annotated[Literal["width", "mass"], _Asked] = "width",
+    tolerance: Annotated[float | None, SHARE, ASKED] = None,
+    bins: Annotated[int, ASKED] = 15,
+    binning: Annotated[Literal["width", "mass"], ASKED] = "width",
     outputs: Outputs = Outputs(),
     check: Annotated[bool, Parameter(group=OUTPUT)] = False,
     stream: Stream = None,
@@ -73,19 +71,13 @@ def audit(
     from calibrant.tables.expressions import split_list
 
     loaded = None if policy is None else calibrant.load(policy)
-    columns = columns if loaded is None else columns_for(loaded, columns)
-    # A fix for each group needs those columns, and is best judged by them too.
-    by = by if loaded is None else tuple(dict.fromkeys([*split_list(by), *loaded.by]))
-    scale = columns.scale
-    order_only = scale == "score" and loaded is None
-    if order_only:
+    if loaded is not None:
+        columns = columns_for(loaded, columns)
+        # A fix for each group needs those columns, and is best judged by them too.
+        by = tuple(dict.fromkeys([*split_list(by), *loaded.by]))
+    if columns.scale == "score" and loaded is None:
         given = {"--by": by, "--time": time, "--split": split, "--check": check}
-        given |= {f"--{name.replace('_', '-')}": value for name, value in vars(aims).items()}
-        if refused := [name for name, value in given.items() if value]:
-            raise InputError(
-                f"A --score is not a probability, so only its AUC can be judged. Drop "
-                f"{listing(refused)}, or give probabilities with --prob or logits with --logit."
-            )
+        _refuse_for_scores(given, aims)
         return compare_models(columns.request("audit", files), None, outputs, stream)
 
     def audited(reading: "Reading") -> "Audit":
@@ -99,7 +91,7 @@ def audit(
             evaluate=evaluate,
             tolerance=tolerance,
             policy=loaded,
-            scale=scale,
+            scale=columns.scale,
             n_bins=bins,
             binning=binning,
             **aims.options(reading.rows),
@@ -108,16 +100,20 @@ def audit(
         subject = reading.subject(calibrated=loaded is not None)
         return replace(result, subject=subject, left_out=reading.left_out + result.left_out)
 
-    asked = {
-        "by": by,
-        "time": time,
-        "split": split,
-        "by_policy": bool(loaded and loaded.by),
-        **aims.further,
-    }
+    by_policy = bool(loaded and loaded.by)
+    asked = {"by": by, "time": time, "split": split, "by_policy": by_policy, **aims.further}
     result = with_rows(columns.request("audit", files, as_classes=True, **asked), stream, audited)
     outputs.deliver(result)
     return _gate(result) if check else exits.OK
+
+
+def _refuse_for_scores(options: dict[str, Any], aims: Aims) -> None:
+    given = options | {f"--{name.replace('_', '-')}": value for name, value in vars(aims).items()}
+    if refused := [name for name, value in given.items() if value]:
+        raise InputError(
+            f"A --score is not a probability, so only its AUC can be judged. Drop "
+            f"{listing(refused)}, or give probabilities with --prob or logits with --logit."
+        )
 
 
 def columns_for(policy: "Policy", columns: Columns) -> Columns:

@@ -3,10 +3,8 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
-from cyclopts import Parameter
-
 from calibrant.cli import exits
-from calibrant.cli.options import QUESTIONS, Columns
+from calibrant.cli.options import ASKED, Columns
 from calibrant.cli.outputs import Outputs
 from calibrant.cli.reading import Stream, with_rows
 from calibrant.cli.shares import SHARE
@@ -21,7 +19,7 @@ if TYPE_CHECKING:
 def compare(
     *files: str,
     columns: Columns = Columns(),
-    tolerance: Annotated[float | None, SHARE, Parameter(group=QUESTIONS)] = None,
+    tolerance: Annotated[float | None, SHARE, ASKED] = None,
     outputs: Outputs = Outputs(),
     stream: Stream = None,
 ) -> int:
@@ -55,9 +53,8 @@ def compare_models(
         result = calibrant.compare(
             OUTCOME, reading.forecasts, tolerance=tolerance, scale=request.scale, **reading.design
         )
-        subject = (
-            f"{joined([model.name for model in result.models])} against {reading.rows.outcome_name}"
-        )
+        models = joined([model.name for model in result.models])
+        subject = f"{models} against {reading.rows.outcome_name}"
         return replace(result, subject=subject, left_out=reading.left_out + result.left_out)
 
     outputs.deliver(with_rows(request, stream, compared))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from calibrant.cli.aims import Aims
-from calibrant.cli.options import OUTPUT, QUESTIONS, Columns, Many
+from calibrant.cli.options import ASKED, WRITTEN, Columns, Many
 from calibrant.cli.outputs import Outputs
 from calibrant.cli.reading import Stream, with_rows
 from calibrant.cli.shares import SHARE
@@ -16,17 +16,15 @@ if TYPE_CHECKING:
     from calibrant.audits.deciding import Decision
     from calibrant.tables.reading import Reading
 
-_Written = Parameter(group=OUTPUT, allow_leading_hyphen=True)
-
 
 def decide(
     *files: str,
     columns: Columns = Columns(),
     aims: Aims = Aims(),
-    tolerance: Annotated[float | None, SHARE, Parameter(group=QUESTIONS)] = None,
-    output: Annotated[str | None, Parameter(alias="-o"), _Written] = None,
-    report: Annotated[str | None, _Written] = None,
-    json: Annotated[str | None, _Written] = None,
+    tolerance: Annotated[float | None, SHARE, ASKED] = None,
+    output: Annotated[str | None, Parameter(alias="-o"), WRITTEN] = None,
+    report: Annotated[str | None, WRITTEN] = None,
+    json: Annotated[str | None, WRITTEN] = None,
     stream: Stream = None,
 ) -> None:
     """Choose where to act, given costs, a capacity, an accuracy to reach or odds.
@@ -60,16 +58,15 @@ def decide(
             **reading.design,
         )
         left_out = reading.left_out + result.left_out
-        return replace(
-            result, subject=reading.subject(), left_out=left_out
-        ), reading.rows.forecast_texts
+        result = replace(result, subject=reading.subject(), left_out=left_out)
+        return result, reading.rows.forecast_texts
 
     request = columns.request("decide", files, as_classes=True, **aims.further)
     result, texts = with_rows(request, stream, decided)
     if output is not None:
-        scale = columns.scale
-        calibrant.Policy(rule=result.rule, columns=texts, id_column=aims.id, scale=scale).save(
-            output
+        policy = calibrant.Policy(
+            rule=result.rule, columns=texts, id_column=aims.id, scale=columns.scale
         )
+        policy.save(output)
     outputs.deliver(result)
     notify("No policy was saved. Add -o policy.json" if output is None else f"Wrote {output}")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from calibrant.cli.aims import Aims
-from calibrant.cli.options import OUTPUT, QUESTIONS, Columns, Many
+from calibrant.cli.options import ASKED, WRITTEN, Columns, Many
 from calibrant.cli.outputs import Outputs
 from calibrant.cli.reading import Stream, with_rows
 from calibrant.cli.shares import SHARE
@@ -20,22 +20,19 @@ if TYPE_CHECKING:
     from calibrant.tables import Request, Rows
     from calibrant.tables.reading import Reading
 
-_Asked = Parameter(group=QUESTIONS)
-_Written = Parameter(group=OUTPUT, allow_leading_hyphen=True)
-
 
 def fit(
     *files: str,
     columns: Columns = Columns(),
-    method: Annotated[Method, _Asked] = "auto",
-    by: Annotated[Many, _Asked] = (),
-    time: Annotated[str | None, _Asked] = None,
-    test: Annotated[Many, _Asked] = (),
-    tolerance: Annotated[float | None, SHARE, _Asked] = None,
+    method: Annotated[Method, ASKED] = "auto",
+    by: Annotated[Many, ASKED] = (),
+    time: Annotated[str | None, ASKED] = None,
+    test: Annotated[Many, ASKED] = (),
+    tolerance: Annotated[float | None, SHARE, ASKED] = None,
     aims: Aims = Aims(),
-    output: Annotated[str | None, Parameter(alias="-o"), _Written] = None,
-    report: Annotated[str | None, _Written] = None,
-    json: Annotated[str | None, _Written] = None,
+    output: Annotated[str | None, Parameter(alias="-o"), WRITTEN] = None,
+    report: Annotated[str | None, WRITTEN] = None,
+    json: Annotated[str | None, WRITTEN] = None,
     stream: Stream = None,
 ) -> None:
     """Fit a calibrator, and show what it gains on rows that it has not seen.
@@ -68,18 +65,19 @@ def fit(
 
     outputs = Outputs(output=report, json=json)
 
+    def with_test(reading: "Reading") -> "Fit":
+        request = _test_request(columns, reading.rows, test)
+        return with_rows(request, stream, partial(fitted, reading), "In --test: ")
+
     def fitted(reading: "Reading", other: "Reading | None" = None) -> "Fit":
-        rows = reading.rows
-        if test and other is None:
-            request = _test_request(columns, rows, test)
-            return with_rows(request, stream, partial(fitted, reading), "In --test: ")
+        rows, subject = reading.rows, reading.subject()
         outputs.check(rows.paths + (other.rows.paths if other else ()), output)
         result = calibrant.fit(
             **reading.columns,
             method=method,
             by=reading.by,
             time=time,
-            test=other and other.data,
+            test=other.data if other else None,
             tolerance=tolerance,
             scale=columns.scale,
             **aims.options(rows),
@@ -89,13 +87,13 @@ def fit(
         return replace(
             result,
             policy=replace(result.policy, columns=rows.forecast_texts, id_column=aims.id),
-            decision=result.decision and replace(result.decision, subject=reading.subject()),
-            subject=reading.subject(),
+            decision=replace(result.decision, subject=subject) if result.decision else None,
+            subject=subject,
             left_out=left_out + result.left_out,
         )
 
     request = columns.request("fit", files, by=by, time=time, as_classes=True, **aims.further)
-    result = with_rows(request, stream, fitted)
+    result = with_rows(request, stream, with_test if test else fitted)
     if output is not None:
         result.policy.save(output)
     outputs.deliver(result)

@@ -17,6 +17,9 @@ QUESTIONS = Group.create_ordered("What to check")
 OUTPUT = Group.create_ordered("Output")
 READING = Group.create_ordered("Reading")
 
+ASKED = Parameter(group=QUESTIONS)
+WRITTEN = Parameter(group=OUTPUT, allow_leading_hyphen=True)
+
 Many = tuple[str, ...]
 
 

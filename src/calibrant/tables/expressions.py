@@ -200,3 +200,14 @@ def _text_hint(table: Table, word: str, values: pl.Series) -> str:
         for row in without_missing(values).str.contains(r"[^-+\d.,%eE]").arg_true()[:1]:
             return f" {shown(word)} holds text, such as {shown(values[row])} ({table.place(row)})."
     return ""
+
+
+def select_all(table: Table, option: str, texts: list[str]) -> list[Column]:
+    table.load_named(texts)
+    columns: dict[str, Column] = {}
+    for text in texts:
+        column = select(table, option, text)
+        if column.name in columns:
+            raise InputError(f"{column} is named twice. Name each column once.")
+        columns[column.name] = column
+    return list(columns.values())

@@ -1,7 +1,7 @@
 """Large files as a source of validated batches, with the checks that need all rows made last."""
 
 from collections import Counter
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
@@ -19,10 +19,11 @@ from calibrant.streams.limits import UnstreamableError
 from calibrant.streams.sources import Source, Total, Work, batch_rows, folded
 from calibrant.streams.sums import Sums
 from calibrant.tables.groups import to_groups
+from calibrant.tables.leaving_out import NO_OUTCOME, NoRowsError
 from calibrant.tables.outcomes import check_all_labels
 from calibrant.tables.reading import frame_of
 from calibrant.tables.request import Request
-from calibrant.tables.rows import NO_OUTCOME, NoRowsError, Rows, further_texts, rows_of
+from calibrant.tables.rows import Rows, further_texts, rows_of
 from calibrant.tables.sources import expand
 from calibrant.tables.stream import read_tables
 from calibrant.tables.table import Column, Table
@@ -39,6 +40,12 @@ class _Seen:
     notices: dict[str, None] = field(default_factory=dict)
     lock: Lock = field(default_factory=Lock)
 
+    @property
+    def reasons(self) -> tuple[LeftOut, ...]:
+        return tuple(
+            LeftOut(self.left_out[why], why) for why in sorted(self.left_out, key=_in_order)
+        )
+
 
 class FileSource(Source):
     """Opening it reads as far as the `first` rows that can be used. Close it when done."""
@@ -48,17 +55,17 @@ class FileSource(Source):
         self._rows = batch_rows(width + len(further_texts(request)))
         self._request, self._paths = request, tuple(expand(request.files))
         self._seen, self._tables = _Seen(), self._open()
-        self._is_begun = True
+        self._is_first_pass = True
         try:
             self._table, self.first = self._first_rows()
         except BaseException:
             self.close()
             raise
         # One batch need not hold every class, so the first one's reading of them is kept.
-        classes = (
-            tuple(map(str, self.first.classes or ())) if len(self.first.outcome_texts) == 1 else ()
-        )
-        self._request = replace(request, classes=request.classes or classes, id=None)
+        classes = request.classes
+        if not classes and len(self.first.outcome_texts) == 1:
+            classes = tuple(map(str, self.first.classes or ()))
+        self._request = replace(request, classes=classes, id=None)
         self.left_out: tuple[LeftOut, ...] = ()
         self.notices: tuple[str, ...] = self.first.notices
 
@@ -66,25 +73,14 @@ class FileSource(Source):
         self._tables.close()
 
     def reduce(self, names: list[str], work: Work[Total]) -> Total:
-        begun = [partial(frame_of, self.first)] * self._is_begun
-        if not self._is_begun:
-            if not all(Path(path).is_file() for path in self._paths):
-                raise UnstreamableError("This reads the rows twice, which a pipe does not allow.")
-            self.close()
-            self._seen, self._tables = _Seen(), self._open()
-        self._is_begun = False
-        total = folded(chain(begun, (partial(self._frame, table) for table in self._tables)), work)
+        total = folded(self._begin_pass(), work)
         assert total is not None
         seen, notices = self._seen, []
-        self.left_out = tuple(
-            LeftOut(seen.left_out[why], why) for why in sorted(seen.left_out, key=_in_order)
-        )
+        self.left_out = seen.reasons
         if seen.labels:
             outcome = self._column("--outcome", self.first.outcome_name, pl.Series([]))
-            blanks = seen.left_out[NO_OUTCOME]
-            notices = check_all_labels(
-                outcome, seen.labels, self._request.positive, blanks, seen.rows
-            )
+            positive, blanks = self._request.positive, seen.left_out[NO_OUTCOME]
+            notices = check_all_labels(outcome, seen.labels, positive, blanks, seen.rows)
         self.notices = (*seen.notices, *notices)
         return total
 
@@ -101,6 +97,18 @@ class FileSource(Source):
         groups = merge_layers([layer], sums.form.grids("groups"))
         return replace(sums, layers=sums.layers | {"groups": groups})
 
+    def _begin_pass(self) -> Iterator[Callable[[], dict[str, Any] | None]]:
+        """Carry on from the first rows or, on a later pass, open the files again."""
+        if self._is_first_pass:
+            begun = [partial(frame_of, self.first)]
+        elif all(Path(path).is_file() for path in self._paths):
+            self.close()
+            begun, self._seen, self._tables = [], _Seen(), self._open()
+        else:
+            raise UnstreamableError("This reads the rows twice, which a pipe does not allow.")
+        self._is_first_pass = False
+        return chain(begun, (partial(self._frame, table) for table in self._tables))
+
     def _open(self) -> Generator[Table]:
         request = self._request
         return read_tables(
@@ -114,7 +122,10 @@ class FileSource(Source):
                 return table.without_rows(), self._read(table)
             except NoRowsError as error:
                 errors.append(str(error))
-        raise InputError(errors[0] if len(errors) == 1 else _none_left(self._seen))
+        if len(errors) == 1:
+            raise InputError(errors[0])
+        reasons = listing(list(map(str, self._seen.reasons)))
+        raise InputError(f"No rows are left: {reasons}. Check the columns, and any --where.")
 
     def _frame(self, table: Table) -> dict[str, Any] | None:
         try:
@@ -153,10 +164,3 @@ class FileSource(Source):
 def _in_order(reason: str) -> tuple[bool, bool, str]:
     """List the reasons as they are checked, whichever batch met each first."""
     return "--where" not in reason, reason != NO_OUTCOME, reason
-
-
-def _none_left(seen: _Seen) -> str:
-    reasons = [
-        str(LeftOut(seen.left_out[why], why)) for why in sorted(seen.left_out, key=_in_order)
-    ]
-    return f"No rows are left: {listing(reasons)}. Check the columns, and any --where."

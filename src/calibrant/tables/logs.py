@@ -14,10 +14,10 @@ from calibrant.tables.expressions import select, split_list
 from calibrant.tables.ids import Places, to_ids
 from calibrant.tables.joining import Join
 from calibrant.tables.labels import LabelReader, LabelRequest
+from calibrant.tables.leaving_out import NoRowsError, apply_where
 from calibrant.tables.log_periods import SpooledLog
 from calibrant.tables.predictions import PredictionReader
 from calibrant.tables.request import Request
-from calibrant.tables.rows import NoRowsError, apply_where
 from calibrant.tables.spool import Spool
 from calibrant.tables.stream import is_large, read_tables
 from calibrant.tables.table import Table, open_table

@@ -1,6 +1,8 @@
 """Numbers as people write them: 0.85, 0,85, 85%, 1,234.5 and 1 234,5."""
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from calibrant.core.errors import InputError
 from calibrant.tables.table import AmbiguousError, Column
@@ -84,3 +86,24 @@ def _ambiguity(column: Column, either: pl.Series, mark: str) -> InputError:
         f"If {mark!r} marks thousands, write {thousands} for the column; if decimals, {decimal}.",
         AmbiguousError,
     )
+
+
+def to_present(column: Column) -> pl.Series:
+    """Read numbers of which none may be missing."""
+    numbers = to_numbers(column).cast(pl.Float64)
+    if numbers.has_nulls():
+        where = column.table.where_option(f"{column.sql} IS NOT NULL")
+        raise column.error(numbers.is_null(), "missing", f"To leave these rows out: {where}")
+    return numbers
+
+
+def to_amounts(column: Column, *, whole: bool) -> NDArray[np.float64]:
+    """Check weights, or counts, which must also be whole."""
+    amounts = to_present(column)
+    if (bad := (amounts < 0) | amounts.is_infinite()).any():
+        raise column.error(bad, "negative or infinite", "Each must be a number from 0 up.")
+    if whole and (bad := amounts != amounts.floor()).any():
+        raise column.error(bad, "not a whole number", "For sampling weights, use --weight.")
+    if not (column.table.is_batch or (amounts > 0).any()):
+        raise InputError(f"{column} is 0 in every row, so no cases are left.")
+    return amounts.to_numpy(writable=True)

@@ -15,12 +15,11 @@ from calibrant.monitoring.schedule import require_same_kind
 from calibrant.tables.classes import join_classes
 from calibrant.tables.clustering import ClusterReader
 from calibrant.tables.defaults import choose_probability
-from calibrant.tables.expressions import select, split_list
+from calibrant.tables.expressions import select, select_all, split_list
 from calibrant.tables.forecasts import check_scale, rows_with, to_forecasts
 from calibrant.tables.log_times import TimeReader
-from calibrant.tables.numbers import to_numbers
+from calibrant.tables.numbers import to_amounts, to_numbers
 from calibrant.tables.request import SCALE_OPTIONS, Request
-from calibrant.tables.rows import select_all, to_amounts
 from calibrant.tables.table import Column, Table
 from calibrant.tables.vocabulary import Vocabulary, emptied, recoded
 from calibrant.tables.wording import choices

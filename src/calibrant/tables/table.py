@@ -79,6 +79,10 @@ class Table:
                     pieces = tuple(piece.cast(pl.String) for piece in pieces)
             self._loaded[name] = pl.concat(pieces)
 
+    def load_named(self, texts: Sequence[str]) -> None:
+        """Load the columns that some of these texts name. The others may be expressions."""
+        self.load([name for text in texts if (name := self.find(text))])
+
     def sample(self, rows: int) -> list[pl.Series]:
         """Read the first values of every text column of every file."""
         samples: list[pl.Series] = []
