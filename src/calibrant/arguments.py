@@ -1,15 +1,24 @@
 """The arguments that say which rows to judge, alike in `audit`, `compare`, `decide` and `fit`."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, NamedTuple
 
 from calibrant.core.arrays import Column
-from calibrant.core.class_sample import Labels
-from calibrant.core.frames import column_of, columns_of, matrix_of
+from calibrant.core.class_sample import (
+    ClassSample,
+    ClassScale,
+    Labels,
+    class_rows,
+    has_classes,
+    reduced,
+)
+from calibrant.core.frames import column_names, column_of, columns_of, matrix_of, name_of
 from calibrant.core.periods import Unit
-from calibrant.core.validate import Scale
+from calibrant.core.sample import Sample
+from calibrant.core.validate import Scale, all_rows
 from calibrant.maps import Fitted
-from calibrant.maps.stated import names_of, subject_of
+from calibrant.maps.fitted import stated_forecasts
+from calibrant.maps.stated import Stated, named_classes, require_same_classes, subject_of
 
 
 class Given(NamedTuple):
@@ -54,7 +63,8 @@ class Arguments:
     def given(self, data: Any, unnamed: str = "by") -> Given:
         """Look the columns up. A column of groups that has no name is called `unnamed`."""
         rows = {name: matrix_of(data, getattr(self, name), name) for name in ("y_true", "y_prob")}
-        outcome, forecast = names_of(self.y_true, self.y_prob, rows)
+        outcome = name_of(self.y_true, name_of(rows["y_true"], "outcomes"))
+        forecast = name_of(self.y_prob, name_of(rows["y_prob"], "forecasts"))
         rows |= {name: column_of(data, getattr(self, name)) for name in ("sample_weight", "count")}
         return Given(
             rows,
@@ -63,3 +73,43 @@ class Arguments:
             time=column_of(data, self.time),
             subject=subject_of(outcome, forecast, calibrated=self.fitted is not None),
         )
+
+    def stated(self, given: Given) -> Stated:
+        """Validate the rows, and keep them all, with their forecasts on the stated scale."""
+        scale = self.scale
+        if not self.has_classes(given):
+            event = self._event_rows(given, "probability" if scale == "probability" else "score")
+            return Stated(event.forecast, event.outcome, scale, (), event)
+        many = self.class_rows(given)
+        values, sample = many.chances.values, reduced(many, self.positive)
+        if isinstance(sample, ClassSample):
+            return Stated(values, many.outcome, scale, tuple(many.labels), many.top)
+        return Stated(stated_forecasts(values, scale), sample.outcome, scale, (), sample)
+
+    def judged(self, given: Given, data: Any) -> tuple[Sample | ClassSample, Stated | None]:
+        """Validate rows and give them probabilities. With a calibrator, give them as stated too.
+
+        It looks for its columns among the given groups, and then in `data`.
+        """
+        if (fitted := self.fitted) is None:
+            if self.has_classes(given):
+                return reduced(self.class_rows(given), self.positive), None
+            return self._event_rows(given, self.scale), None
+        classes = self.classes
+        if classes is None and not column_names(given.rows["y_prob"]):
+            classes = named_classes(fitted)
+        stated = replace(self, classes=classes, scale=fitted.scale).stated(given)
+        require_same_classes(fitted, stated)
+        unlisted = [name for name in fitted.by if name not in given.groups and data is not None]
+        known = given.groups | {name: column_of(data, name) for name in unlisted}
+        return stated.given(fitted.transform(stated.forecast, known)), stated
+
+    def has_classes(self, given: Given) -> bool:
+        return has_classes(given.rows["y_true"], given.rows["y_prob"], self.classes)
+
+    def class_rows(self, given: Given) -> ClassSample:
+        scale: ClassScale = "probability" if self.scale == "probability" else "logit"
+        return class_rows(**given.rows, cluster=given.clusters, classes=self.classes, scale=scale)
+
+    def _event_rows(self, given: Given, scale: Scale) -> Sample:
+        return all_rows(**given.rows, cluster=given.clusters, positive=self.positive, scale=scale)

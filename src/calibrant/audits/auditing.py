@@ -29,7 +29,6 @@ from calibrant.decisions.choosing import check_goal
 from calibrant.decisions.costs import ClassCosts, Costs
 from calibrant.decisions.goal import Aims, Goal
 from calibrant.maps import Fitted
-from calibrant.maps.stated import judged_rows
 from calibrant.policy import Policy
 from calibrant.streams.limits import UnstreamableError
 from calibrant.streams.plan import Plan
@@ -164,16 +163,7 @@ def _of_rows(
     given = arguments.given(data)
     split_name, split = name_of(split, "split"), column_of(data, split)
     require_same_index(given.everything | {"split": split} | (goal.columns if goal else {}))
-    whole, stated = judged_rows(
-        given.rows,
-        given.clusters,
-        arguments.classes,
-        arguments.positive,
-        arguments.scale,
-        arguments.fitted,
-        given.groups,
-        data,
-    )
+    whole, stated = arguments.judged(given, data)
     sample = event_of(whole)
     size = len(sample.outcome)
     left_out = weightless(sample)

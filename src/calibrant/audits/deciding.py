@@ -9,7 +9,7 @@ from calibrant.arguments import Arguments
 from calibrant.audits import phrases
 from calibrant.core.approximation import Approximation
 from calibrant.core.arrays import Column, require_same_index
-from calibrant.core.class_sample import ClassSample, Labels, class_rows
+from calibrant.core.class_sample import ClassSample, Labels
 from calibrant.core.errors import InputError
 from calibrant.core.left_out import LeftOut, caveats, weightless
 from calibrant.core.result import Reportable
@@ -21,7 +21,6 @@ from calibrant.decisions.choosing import check_goal
 from calibrant.decisions.costs import ClassCosts, Costs
 from calibrant.decisions.goal import Aims, Goal
 from calibrant.maps.rules import Rule
-from calibrant.maps.stated import stated_rows
 from calibrant.streams.plan import Plan
 from calibrant.streams.rules import check_tallied_goal, fixed_goal, for_goal
 from calibrant.streams.sources import opened
@@ -135,20 +134,15 @@ def _of_sums(arguments: Arguments, data: Any, goal: Goal, tolerance: float | Non
 
 
 def _of_rows(arguments: Arguments, data: Any, goal: Goal, tolerance: float | None) -> Decision:
-    given, classes, scale = arguments.given(data), arguments.classes, arguments.scale
+    given = arguments.given(data)
     require_same_index(given.everything | goal.columns)
-    stated = stated_rows(given.rows, given.clusters, classes, arguments.positive, scale)
+    stated = arguments.stated(given)
     size, weight = len(stated.outcome), stated.design.weight
     kept = slice(None) if weight is None else np.flatnonzero(weight)
     sample: Sample | ClassSample = stated.design._replace(forecast=stated.forecast)
     if stated.classes:
-        sample = class_rows(
-            **given.rows,
-            cluster=given.clusters,
-            classes=classes,
-            scale="probability" if scale == "probability" else "logit",
-        )
-    check = check_goal(goal.on_rows(kept, size), sample.take(kept), scale, tolerance)
+        sample = arguments.class_rows(given)
+    check = check_goal(goal.on_rows(kept, size), sample.take(kept), arguments.scale, tolerance)
     return decision_of(check, given.subject, weightless(stated.design))
 
 

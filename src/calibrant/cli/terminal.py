@@ -69,10 +69,7 @@ def _audit(audit: Audit) -> Iterator[RenderableType]:
     yield _text(audit.headline, "bold")
     yield _text(audit.summary)
     yield ""
-    if audit.findings:
-        yield _table([], ([f"{i}.", found.text] for i, found in enumerate(audit.findings, 1)))
-    yield _text("Next: ", "bold") + _text(audit.next_step)
-    yield ""
+    yield from _findings([found.text for found in audit.findings], audit.next_step)
     yield _table([], ([f"{q.number:>2} {q.title}", q.status, q.answer] for q in audit.questions))
     yield ""
     if isinstance(audit, ClassAudit):
@@ -110,19 +107,10 @@ def _comparison(comparison: Comparison) -> Iterator[RenderableType]:
     yield _text(f"{comparison.subject}, {counted(comparison.n, 'case')}")
     yield _text(comparison.headline, "bold")
     yield ""
-    yield _table([], ([f"{i}.", text] for i, text in enumerate(comparison.findings, 1)))
-    yield ""
+    yield from _findings(comparison.findings)
+    scores = "Brier", "Reliability", "Resolution", "Log loss", "AUC"
     yield _table(
-        [
-            "Model",
-            "Verdict",
-            "Gap, points",
-            "Brier",
-            "Reliability",
-            "Resolution",
-            "Log loss",
-            "AUC",
-        ],
+        ["Model", "Verdict", "Gap, points", *scores],
         (
             [
                 model.name,
@@ -166,9 +154,14 @@ def _advice(result: Decision | Fit) -> Iterator[RenderableType]:
     yield _text(result.headline, "bold")
     yield _text(result.summary)
     yield ""
-    if result.findings:
-        yield _table([], ([f"{i}.", text] for i, text in enumerate(result.findings, 1)))
-    yield _text("Next: ", "bold") + _text(result.next_step)
+    yield from _findings(result.findings, result.next_step)
+
+
+def _findings(findings: Sequence[str], next_step: str = "") -> Iterator[RenderableType]:
+    if findings:
+        yield _table([], ([f"{place}.", text] for place, text in enumerate(findings, 1)))
+    if next_step:
+        yield _text("Next: ", "bold") + _text(next_step)
     yield ""
 
 
@@ -194,10 +187,7 @@ def _monitor(status: MonitorStatus) -> Iterator[RenderableType]:
     yield _text(word.upper(), f"bold {colour}") + _text(watched)
     yield _text(status.headline, "bold")
     yield ""
-    if findings := status.findings:
-        yield _table([], ([f"{i}.", text] for i, text in enumerate(findings, 1)))
-    yield _text("Next: ", "bold") + _text(status.next_step)
-    yield ""
+    yield from _findings(status.findings, status.next_step)
     if status.delays:
         rows = (
             [d.delay, f"{d.n:,}", percent(d.predicted), percent(d.observed)] for d in status.delays

@@ -33,29 +33,29 @@ MAX_CLASSES = 20_000
 _BLOCK_CELLS = 1 << 17
 
 
-def class_forecasts(values: Column, scale: Scale, name: str = "y_prob") -> Array:
+def class_forecasts(values: Column, scale: Scale) -> Array:
     """Return a matrix of float32 or float64. Probabilities may still miss 1 by rounding.
 
     A logit of minus infinity marks a class that cannot occur.
     """
     require_choice("scale", scale, get_args(Scale))
-    matrix = as_floats(as_array(values, name), name)
+    matrix = as_floats(as_array(values, "y_prob"), "y_prob")
     if matrix.ndim != 2 or not len(matrix) or not 2 <= matrix.shape[1] <= MAX_CLASSES:
         raise InputError(
-            f"{name} must have a row for each case and a column for each of 2 to {MAX_CLASSES:,} "
+            f"y_prob must have a row for each case and a column for each of 2 to {MAX_CLASSES:,} "
             f"classes, but its shape is {matrix.shape}."
         )
     if scale == "probability":
-        matrix = probabilities(matrix, name)
+        matrix = probabilities(matrix, "y_prob")
         if (off := sums_off(matrix)).any():
             raise InputError(
-                f"Each row of {name} must sum to 1, but the sum is {matrix[off][0].sum():.4g} in "
+                f"Each row of y_prob must sum to 1, but the sum is {matrix[off][0].sum():.4g} in "
                 f"{at_rows(off)}. Give a column for every class, or divide each row by its sum."
             )
     elif not (finite := np.isfinite(row_maxima(matrix))).all():
-        require_present(matrix, name)
+        require_present(matrix, "y_prob")
         raise InputError(
-            f"The largest value in each row of {name} must be finite, but is not in "
+            f"The largest value in each row of y_prob must be finite, but is not in "
             f"{at_rows(~finite)}. Only minus infinity is allowed, for a class that cannot occur."
         )
     return matrix

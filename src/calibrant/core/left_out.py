@@ -6,6 +6,8 @@ from typing import Any
 from calibrant.core.errors import counted
 from calibrant.core.sample import Sample
 
+NO_WEIGHT = "with a weight or count of 0"
+
 
 @dataclass(frozen=True)
 class LeftOut:
@@ -23,7 +25,7 @@ def weightless(sample: Sample) -> tuple[LeftOut, ...]:
 
 
 def of_no_weight(rows: int) -> tuple[LeftOut, ...]:
-    return (LeftOut(rows, "with a weight or count of 0"),) if rows else ()
+    return (LeftOut(rows, NO_WEIGHT),) if rows else ()
 
 
 def caveats(result: Any) -> list[str]:

@@ -15,7 +15,7 @@ from calibrant.core.periods import as_times
 from calibrant.decisions.goal import Aims, Goal
 from calibrant.maps.groups import UNNAMED, coded_columns, take_rows
 from calibrant.maps.sketch import Overlap, Sketch
-from calibrant.maps.stated import Stated, stated_rows
+from calibrant.maps.stated import Stated
 from calibrant.streams.form import LayerName
 from calibrant.streams.limits import UnstreamableError
 from calibrant.streams.plan import Plan
@@ -84,9 +84,7 @@ def _read_rows(arguments: Arguments, data: Any, goal: Goal | None, *, is_tested:
     """Read rows in memory. Their clusters' labels are kept only where there is a test."""
     given = arguments.given(data, UNNAMED)
     require_same_index(given.everything | (goal.columns if goal else {}))
-    rows = stated_rows(
-        given.rows, given.clusters, arguments.classes, arguments.positive, arguments.scale
-    )
+    rows = arguments.stated(given)
     size = len(rows.outcome)
     amounts = goal.on_rows(slice(None), size).columns if goal else {}
     rows = replace(rows, by=coded_columns(given.groups, size), amounts=amounts)

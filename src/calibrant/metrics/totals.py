@@ -6,8 +6,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from calibrant.core.arrays import Floats, inner
+from calibrant.core.blocks import blocks_of
 from calibrant.core.result import Undefined
-from calibrant.core.sample import BLOCK, Sample
+from calibrant.core.sample import Sample
 from calibrant.metrics.scores import CERTAIN_MISS, squared_error, surprise
 
 
@@ -23,8 +24,7 @@ class Totals(NamedTuple):
     @classmethod
     def of(cls, sample: Sample) -> Self:
         parts = []
-        for first in range(0, len(sample.outcome), BLOCK):
-            rows = sample.take(slice(first, first + BLOCK))
+        for rows in map(sample.take, blocks_of(len(sample.outcome))):
             p, y = rows.forecast.astype(np.float64, copy=False), rows.outcome
             parts.append(cls.of_losses(squared_error(p, y), surprise(p, y), rows))
         return cls.added(parts)

@@ -98,11 +98,10 @@ def merge_layers(layers: Sequence[Layer], grids: tuple[Grid, Grid]) -> Layer:
     require_few(len(labels), columns)
     number = {label: place for place, label in enumerate(labels)}
     numbers = [np.array([number.get(label, 0) for label in labels]) for labels in own]
+    alike = zip(*(layer.pools for layer in layers), strict=True)
     fine, *clustered = (
         merge(list(map(Pool.renumbered, pools, numbers)), grid)
-        for pools, grid in zip(
-            zip(*(layer.pools for layer in layers), strict=True), grids, strict=False
-        )
+        for pools, grid in zip(alike, grids, strict=False)
     )
     return Layer(columns, labels, clock, fine, clustered[0] if clustered else None)
 

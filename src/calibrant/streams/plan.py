@@ -8,7 +8,8 @@ import numpy as np
 
 from calibrant.arguments import Arguments, Given
 from calibrant.core.arrays import Array, Column, Flags, Floats, require_same_index
-from calibrant.core.class_sample import ClassSample, event_of, has_classes
+from calibrant.core.blocks import blocks_of
+from calibrant.core.class_sample import ClassSample, event_of
 from calibrant.core.errors import InputError
 from calibrant.core.frames import name_of
 from calibrant.core.groups import encode
@@ -17,7 +18,7 @@ from calibrant.core.periods import as_times
 from calibrant.core.sample import Sample
 from calibrant.core.validate import amounts, case_counts, missing_error
 from calibrant.maps.sketch import Sketch
-from calibrant.maps.stated import Stated, judged_rows, stated_rows
+from calibrant.maps.stated import Stated
 from calibrant.metrics.class_losses import class_squared_error, class_surprise
 from calibrant.metrics.totals import Totals
 from calibrant.streams.clock import Clock
@@ -114,30 +115,19 @@ class Plan:
         self, given: Given, data: Any
     ) -> tuple[Sample | ClassSample, Stated | Sample, tuple[str, ...]]:
         """Give the rows with no weights yet, the same as stated, and some labels of outcomes."""
-        asked, positive = self.arguments, self.arguments.positive
-        columns = given.rows | {"sample_weight": None, "count": None}
+        asked = self.arguments
+        bare = given._replace(rows=given.rows | {"sample_weight": None, "count": None}, clusters={})
         labels: tuple[str, ...] = ()
-        if positive is not None and not has_classes(
-            columns["y_true"], columns["y_prob"], asked.classes
-        ):
-            columns["y_true"], labels = _events(columns["y_true"], positive)
-            positive = None
+        if asked.positive is not None and not asked.has_classes(given):
+            bare.rows["y_true"], labels = _events(given.rows["y_true"], asked.positive)
+            asked = replace(asked, positive=None)
         rows: Sample | ClassSample
         stated: Stated | None
         if self.as_stated:
-            stated = stated_rows(columns, None, asked.classes, positive, asked.scale)
+            stated = asked.stated(bare)
             rows = stated.design._replace(forecast=stated.forecast)
         else:
-            rows, stated = judged_rows(
-                columns,
-                None,
-                asked.classes,
-                positive,
-                asked.scale,
-                asked.fitted,
-                given.groups,
-                data,
-            )
+            rows, stated = asked.judged(bare, data)
         many = isinstance(rows, ClassSample) or (stated is not None and stated.classes)
         if many and (self.one_event or asked.cluster is not None):
             raise UnstreamableError(
@@ -217,7 +207,7 @@ def _class_layers(rows: ClassSample, squared: Floats) -> dict[LayerName, tuple[S
 def _blocks(rows: Sample | ClassSample) -> Iterator[slice]:
     """Bound the memory that pooling takes, however many rows come at once."""
     step = max(MOST_ENTRIES // len(rows.labels), 1) if isinstance(rows, ClassSample) else BATCH_ROWS
-    return (slice(first, first + step) for first in range(0, len(rows.outcome), step))
+    return blocks_of(len(rows.outcome), step)
 
 
 def _events(y_true: Column, positive: object) -> tuple[Array, tuple[str, ...]]:

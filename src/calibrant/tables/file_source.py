@@ -19,7 +19,7 @@ from calibrant.streams.limits import UnstreamableError
 from calibrant.streams.sources import Source, Total, Work, batch_rows, folded
 from calibrant.streams.sums import Sums
 from calibrant.tables.groups import to_groups
-from calibrant.tables.leaving_out import NO_OUTCOME, NoRowsError
+from calibrant.tables.leaving_out import EXCLUDED, NO_OUTCOME, NoRowsError
 from calibrant.tables.outcomes import check_all_labels
 from calibrant.tables.reading import frame_of
 from calibrant.tables.request import Request
@@ -163,4 +163,4 @@ class FileSource(Source):
 
 def _in_order(reason: str) -> tuple[bool, bool, str]:
     """List the reasons as they are checked, whichever batch met each first."""
-    return "--where" not in reason, reason != NO_OUTCOME, reason
+    return reason != EXCLUDED, reason != NO_OUTCOME, reason

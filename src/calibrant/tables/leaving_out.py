@@ -13,6 +13,7 @@ from calibrant.tables.forecasts import Forecasts, rows_with
 from calibrant.tables.table import Column, Table
 from calibrant.tables.wording import shown
 
+EXCLUDED = "excluded by --where"
 NO_OUTCOME = "with no outcome"
 
 
@@ -38,7 +39,7 @@ def apply_where(table: Table, where: str | None) -> tuple[Table, list[LeftOut]]:
         )
     kept = replace(table.filter(keep), where=where)
     dropped = len(table) - len(kept)
-    left_out = [LeftOut(dropped, "excluded by --where")] if dropped else []
+    left_out = [LeftOut(dropped, EXCLUDED)] if dropped else []
     if len(kept) == 0:
         raise NoRowsError(
             f"No rows are left: {condition} is true for none of the {len(table):,}. "

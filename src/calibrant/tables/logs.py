@@ -14,7 +14,7 @@ from calibrant.tables.expressions import select, split_list
 from calibrant.tables.ids import Places, to_ids
 from calibrant.tables.joining import Join
 from calibrant.tables.labels import LabelReader, LabelRequest
-from calibrant.tables.leaving_out import NoRowsError, apply_where
+from calibrant.tables.leaving_out import EXCLUDED, NoRowsError, apply_where
 from calibrant.tables.log_periods import SpooledLog
 from calibrant.tables.predictions import PredictionReader
 from calibrant.tables.request import Request
@@ -26,8 +26,6 @@ from calibrant.tables.wording import shown
 BATCH_ROWS = 1 << 19
 # A forecast with more columns than this is read in shorter batches.
 _FEW_CLASSES = 8
-
-_EXCLUDED = "excluded by --where"
 
 
 class LogReader:
@@ -122,7 +120,7 @@ class LogReader:
                 columns["id"] = self._ids(table, is_first=not len(rows))
                 columns["place"] = pl.Series(self._places.of(table))
             rows.add(pl.DataFrame(columns))
-        lost = {_EXCLUDED: excluded, **self.predictions.lost}
+        lost = {EXCLUDED: excluded, **self.predictions.lost}
         self.left_out += [LeftOut(count, reason) for reason, count in lost.items() if count]
         if not len(rows):
             check = "the columns" if self.predictions.lost else "its values and their letter case"

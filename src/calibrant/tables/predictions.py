@@ -11,6 +11,7 @@ import polars as pl
 from calibrant.core.arrays import Array, Flags
 from calibrant.core.errors import InputError, counted
 from calibrant.core.groups import Coded
+from calibrant.core.left_out import NO_WEIGHT
 from calibrant.monitoring.schedule import require_same_kind
 from calibrant.tables.classes import join_classes
 from calibrant.tables.clustering import ClusterReader
@@ -18,7 +19,7 @@ from calibrant.tables.defaults import choose_probability
 from calibrant.tables.expressions import select, select_all, split_list
 from calibrant.tables.forecasts import check_scale, rows_with, to_forecasts
 from calibrant.tables.log_times import TimeReader
-from calibrant.tables.numbers import to_amounts, to_numbers
+from calibrant.tables.numbers import to_amounts
 from calibrant.tables.request import SCALE_OPTIONS, Request
 from calibrant.tables.table import Column, Table
 from calibrant.tables.vocabulary import Vocabulary, emptied, recoded
@@ -39,11 +40,8 @@ class _Range:
 
     def add(self, values: Array) -> None:
         low, high = float(values.min()), float(values.max())
-        self.rows, self.low, self.high = (
-            self.rows + len(values),
-            min(self.low, low),
-            max(self.high, high),
-        )
+        self.rows += len(values)
+        self.low, self.high = min(self.low, low), max(self.high, high)
         if low < 0 or high > 1:
             self.outside += int(np.count_nonzero((values < 0) | (values > 1)))
 
@@ -88,19 +86,17 @@ class PredictionReader:
         values = [to_forecasts(column) for column in columns]
         time = self._times.read(table).to_numpy()
         amounts = {
-            name: _amounts(select(table, f"--{name}", text), whole=name == "count")
+            name: to_amounts(select(table, f"--{name}", text), whole=name == "count")
             for name, text in (("weight", request.weight), ("count", request.count))
             if text is not None
         }
         gaps = [("with no forecast", rows_with(np.isnan(v)).to_numpy()) for v in values]
         gaps.append(("with no time", ~np.isfinite(time)))
-        gaps += [("with a weight or count of 0", amount == 0) for amount in amounts.values()]
+        gaps += [(NO_WEIGHT, amount == 0) for amount in amounts.values()]
         plain = {"time": time, **amounts}
         if not (keep := self._complete(gaps)).all():
-            table, columns = (
-                table.filter(pl.Series(keep)),
-                [c.filter(pl.Series(keep)) for c in columns],
-            )
+            marks = pl.Series(keep)
+            table, columns = table.filter(marks), [column.filter(marks) for column in columns]
             values = [forecast[keep] for forecast in values]
             plain = {name: column[keep] for name, column in plain.items()}
         if not len(table):
@@ -165,10 +161,3 @@ class PredictionReader:
         }
         pairs = enumerate(zip(self._vocabularies.values(), distinct.values(), strict=True))
         return {f"by {i}": known.add(column) for i, (known, column) in pairs}
-
-
-def _amounts(column: Column, *, whole: bool) -> Array:
-    """One batch may weigh nothing, though the whole must not."""
-    if column.table.is_batch and (to_numbers(column) == 0).fill_null(False).all():
-        return np.zeros(len(column.values))
-    return to_amounts(column, whole=whole)
