@@ -161,7 +161,8 @@ def has_classes(y_true: Column, y_prob: Column, classes: Labels) -> bool:
 def _width(values: Column) -> int:
     shape = getattr(values, "shape", None)
     if shape is not None:
-        return shape[1] if len(shape) == 2 else 1
+        # A polars column of arrays keeps its width in its type.
+        return shape[1] if len(shape) == 2 else getattr(getattr(values, "dtype", None), "size", 1)
     first: Any = values[0] if isinstance(values, list | tuple) and values else None
     is_row = isinstance(first, list | tuple) or getattr(first, "ndim", 0) > 0
     return len(first) if is_row else 1

@@ -46,6 +46,9 @@ def as_times(column: Column, name: str, length: int) -> Array:
     if array.dtype.kind != "O":
         return array if array.dtype.kind == "M" else as_floats(array, name).astype(np.float64)
     coded = encode(array, name)
+    if coded.values == [None] and isinstance(series, nw.Series) and series.dtype == nw.String:
+        # One batch of a column of dates may have none.
+        return np.full(length, "NaT", "M8[us]")
     try:
         return np.array([np.nan if v is None else v for v in coded.values], float)[coded.codes]
     except (TypeError, ValueError):

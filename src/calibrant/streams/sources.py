@@ -78,9 +78,13 @@ def batch_rows(values: int) -> int:
     return max(BATCH_ROWS // values if values <= _FEW_VALUES else BATCH_CELLS // values, 1)
 
 
+class NoRowsError(InputError):
+    """A source turned out to be empty."""
+
+
 def require_rows(total: Total | None) -> Total:
     if total is None:
-        raise InputError("data has no rows. Check its source, and any filter on it.")
+        raise NoRowsError("data has no rows. Check its source, and any filter on it.")
     return total
 
 

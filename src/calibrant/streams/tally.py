@@ -12,7 +12,7 @@ from calibrant.core.periods import Unit, require_time
 from calibrant.core.validate import require_choice
 from calibrant.streams.plan import Plan
 from calibrant.streams.saving import read_sums, write_sums
-from calibrant.streams.sources import Source, opened
+from calibrant.streams.sources import NoRowsError, Source, opened
 from calibrant.streams.sums import Pile, Sums
 
 _ABOUT_ROWS = ("y_prob", "by", "time", "cluster", "sample_weight", "count", "positive", "classes")
@@ -74,7 +74,10 @@ class Tally:
             scale=scale,
         )
         data = opened(data, *arguments.columns)
-        return cls(None if _is_empty(y_true, y_prob, data) else Plan(arguments).pile(data))
+        try:
+            return cls(None if _is_empty(y_true, y_prob, data) else Plan(arguments).pile(data))
+        except NoRowsError:
+            return cls()
 
     @classmethod
     def load(cls, path: FilePath) -> Self:
