@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from calibrant.applying.apply import apply as apply
     from calibrant.audits.auditing import audit as audit
     from calibrant.audits.binary import Audit as Audit
     from calibrant.audits.comparison import Comparison as Comparison
@@ -55,10 +56,11 @@ if TYPE_CHECKING:
     from calibrant.simulation import simulate_classes as simulate_classes
     from calibrant.streams.tally import Tally as Tally
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each name loads on first use, so that importing the package and `--help` stay quick.
 _NAMES = {
+    "applying.apply": ("apply",),
     "audits.auditing": ("audit",),
     "audits.binary": ("Audit",),
     "audits.comparison": ("Comparison", "compare"),

@@ -140,11 +140,15 @@ class Capacity:
         act: Flags = score > score.dtype.type(self.threshold)
         tied = np.flatnonzero(self.tied(score))
         if ids is None:
-            taken = np.floor((tied_before + np.arange(len(tied) + 1)) * self.share + 0.5)
-            act[tied] = np.diff(taken) > 0
+            act[tied] = self.takes(tied_before + 1 + np.arange(len(tied)))
         else:
             act[tied] = id_hashes(ids, len(score), tied) < self.hash_below
         return act
+
+    def takes(self, ranks: Ints) -> Flags:
+        """Mark the tied rows to act on, given their ranks among the tied ones, from 1."""
+        before, after = (np.floor(rank * self.share + 0.5) for rank in (ranks - 1, ranks))
+        return np.asarray(after > before)
 
     def tied(self, y_prob: Column) -> Flags:
         """Mark the rows that lie exactly at the threshold."""

@@ -1,5 +1,6 @@
-"""Run a policy over files, a batch at a time."""
+"""Run a policy over files or frames, a batch at a time."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -40,16 +41,20 @@ _GROUP = "The policy's group"
 
 @dataclass
 class Scoring:
-    """One run. `forecasts` holds column options as typed, and `name` starts the new columns'."""
+    """One run. `forecasts` holds column options as typed, and `name` starts the new columns'.
+
+    `in_python` words messages for `calibrant.apply`. `tied` counts a capacity's ties so far.
+    """
 
     policy: Policy
     forecasts: Sequence[str]
     name: str
+    in_python: bool = False
+    tied: int = 0
     rows: int = 0
     _missing: int = 0
     _clipped: int = 0
     _undecided: int = 0
-    _tied: int = 0
     _unseen: Counter[str] = field(default_factory=Counter)
     _notices: dict[str, None] = field(default_factory=dict)
 
@@ -58,6 +63,25 @@ class Scoring:
         """The columns to add."""
         decision = DECISION if self.name == RESULT else f"{self.name}_{DECISION}"
         return self.policy.result_names(self.name) + [decision] * bool(self.policy.rule)
+
+    @property
+    def reads(self) -> list[tuple[str, str]]:
+        """Each column or expression that is read, after what messages call it."""
+        policy = self.policy
+        reads = [(self._forecast_option, text) for text in self.forecasts]
+        reads += [(_GROUP, name) for name in policy.by]
+        reads += [(f"The rule's {name}", text) for name, text in policy.amounts.items()]
+        if isinstance(policy.rule, Capacity) and policy.id_column:
+            reads.append((self._id_option, policy.id_column))
+        return reads
+
+    @property
+    def _forecast_option(self) -> str:
+        return "The forecast" if self.in_python else SCALE_OPTIONS[self.policy.scale]
+
+    @property
+    def _id_option(self) -> str:
+        return "The policy's id_column" if self.in_python else "--id"
 
     @property
     def arrays(self) -> list[str]:
@@ -95,7 +119,7 @@ class Scoring:
             table = Table([batch.part], beside, every_row, is_batch=True)
             self._notices |= dict.fromkeys(batch.part.notices)
             try:
-                results = self._score(table)
+                results = self.score(table)
             except InputError as error:
                 where = f"In {batch.part.source}: " if len(paths) > 1 else ""
                 raise InputError(f"{where}{error}") from error
@@ -115,12 +139,34 @@ class Scoring:
             lines = range(len(values))[first : first + size]
             yield Batch(Part(source, [], pl.LazyFrame(), lines, "index"), [])
 
-    def _score(self, table: Table) -> pl.DataFrame:
+    def check(self, table: Table, *, has_types: bool) -> None:
+        """Look for the columns in a table with no rows. Without types, SQL cannot be tried."""
+        self._require_new_names(table)
+        self._texts(table)
+        for option, text in self.reads:
+            if has_types or re.fullmatch(r"[\w.]+", text):
+                select(table, option, text)
+
+    def ties(self, table: Table) -> Flags:
+        """Mark the rows that lie exactly at a capacity's threshold."""
+        assert isinstance(self.policy.rule, Capacity)
+        matrix = np.column_stack([to_forecasts(column) for column in self._columns(table)])
+        tied = np.asarray(~np.isnan(matrix).any(axis=1))
+        if tied.any():
+            tied[tied] = self.policy.rule.tied(matrix[tied])
+        return tied
+
+    def _require_new_names(self, table: Table) -> None:
         if taken := [name for name in self.names if table.find(name)]:
+            example = 'name="recalibrated".' if self.in_python else "--name recalibrated"
             raise InputError(
                 f"There is already a column {shown(taken[0])}, and it will not be overwritten. "
-                "Name the new one, as in --name recalibrated"
+                f"Name the new one, as in {example}"
             )
+
+    def score(self, table: Table) -> pl.DataFrame:
+        """Give the new columns of one batch."""
+        self._require_new_names(table)
         columns = self._columns(table)
         values = [to_forecasts(column).reshape(len(table), -1) for column in columns]
         matrix = np.hstack(values)
@@ -169,28 +215,34 @@ class Scoring:
         forecast, inputs = matrix[known], {name: x[known] for name, x in inputs.items()}
         if isinstance(policy.rule, Capacity):
             if policy.id_column:
-                inputs["ids"] = read_ids(select(table, "--id", policy.id_column)).filter(known)
-            inputs["tied_before"] = self._tied
-            self._tied += int(policy.rule.tied(forecast).sum())
+                ids = select(table, self._id_option, policy.id_column)
+                inputs["ids"] = read_ids(ids).filter(known)
+            inputs["tied_before"] = self.tied
+            self.tied += int(policy.rule.tied(forecast).sum())
         decided = policy.decide(forecast, by=take_rows(by, known), **inputs)
         return spread(decided, known, decision_type(policy.rule))
 
     def _columns(self, table: Table) -> list[Column]:
-        option = SCALE_OPTIONS[self.policy.scale]
+        return [select(table, self._forecast_option, text) for text in self._texts(table)]
+
+    def _texts(self, table: Table) -> Sequence[str]:
+        option = "columns=" if self.in_python else self._forecast_option
         if not self.forecasts and option == "--prob" and not self.policy.has_classes:
             self.forecasts, notices = choose_probability(table)
             self._notices |= dict.fromkeys(notices)
-        if not (texts := split_list(self.forecasts, table)):
+        texts = self.forecasts if self.in_python else split_list(self.forecasts, table)
+        if not texts:
             raise InputError(
                 f"The policy does not say which column holds the forecast. Name it with {option}. "
                 + choices("columns", table.names)
             )
-        return [select(table, option, text) for text in texts]
+        return texts
 
     def _check_probabilities(self, column: Column, values: Forecasts) -> None:
         if (outside := rows_with((values < -ROUNDING) | (values > 1 + ROUNDING))).any():
-            divided = shell_word(f"{column.sql} / 100")
-            cure = f"The policy takes probabilities. If these are percentages: --prob {divided}"
+            divided = f"{column.sql} / 100"
+            typed = f"columns={divided!r}" if self.in_python else f"--prob {shell_word(divided)}"
+            cure = f"The policy takes probabilities. If these are percentages: {typed}"
             raise column.error(outside, "outside 0 to 1", cure)
         self._clipped += int(np.count_nonzero((values < 0) | (values > 1)))
 
