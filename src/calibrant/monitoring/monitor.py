@@ -17,9 +17,10 @@ from calibrant.core.files import FilePath
 from calibrant.core.validate import require_fraction
 from calibrant.decisions.costs import Costs
 from calibrant.inference.verdict import default_tolerance
-from calibrant.monitoring.batches import Arrivals, arrivals
+from calibrant.monitoring.batches import Arrivals
+from calibrant.monitoring.frames import PeriodColumns
 from calibrant.monitoring.history import History, Period, Watch
-from calibrant.monitoring.pieces import Pieces, one_piece
+from calibrant.monitoring.pieces import Pieces
 from calibrant.monitoring.state import read_state, write_state
 from calibrant.monitoring.status import MonitorStatus, status_of
 from calibrant.monitoring.summary import CASES, OBSERVED, PREDICTED, UNLABELLED
@@ -83,6 +84,7 @@ class Monitor:
         y_prob: Column,
         *,
         period: object,
+        data: Any = None,
         labelled: Column = None,
         by: Any = None,
         cluster: Any = None,
@@ -101,6 +103,9 @@ class Monitor:
         period
             Its label, such as "2026-W40". Labels that differ only in their numbers are sorted by
             those; others stay in the order in which they came.
+        data
+            A pandas, polars or Arrow frame, whose columns the other arguments may then name. A long
+            polars lazy frame is read in pieces, several times over.
         labelled
             Marks the rows whose label is known. An alarm must then hold whatever the others are.
         span
@@ -108,15 +113,15 @@ class Monitor:
 
         The rest are as in `audit`. A cluster must not run on into another period.
         """
-        given = arrivals(
+        given = PeriodColumns(
             y_true, y_prob, labelled, by, cluster, sample_weight, count, classes, positive
         )
-        self.add_pieces(one_piece(given), str(period), y_true is not None, span)
+        self.add_pieces(given.pieces(data), str(period), y_true is not None, span)
 
     def add_pieces(
         self, pieces: Pieces[Arrivals], label: str, is_judged: bool, span: tuple[str, ...]
     ) -> None:
-        """Do the work of `add` on validated rows. The command's may be too many to hold."""
+        """Do the work of `add` on validated rows. They may be too many to hold."""
         totals, history = totals_of(pieces, self.costs, is_judged), self.history
         if totals.is_many and self.costs is not None:
             raise InputError(
