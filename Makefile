@@ -3,13 +3,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 PEERS := .venv-peers/bin
 
-.PHONY: demo test lint check-wheel check-git promises benchmarks oracles
+.PHONY: demo test test-spark spark lint check-wheel check-git promises benchmarks oracles
 
 demo: .venv/.installed
 	$(BIN)/calibrant demo
 
 test: .venv/.installed-dev
-	$(BIN)/pytest -n auto --maxprocesses 4
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
+
+# Spark is large and needs Java 17, so only these two install it. `make test` then runs its tests.
+spark: .venv/.installed-spark
+
+test-spark: spark
+	CALIBRANT_REQUIRE_SPARK=1 $(BIN)/pytest tests/spark
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check
@@ -37,6 +43,10 @@ oracles: .venv-peers/.installed
 
 .venv/.installed-dev: .venv/.installed
 	$(BIN)/pip install --quiet --editable ".[test,lint]"
+	touch $@
+
+.venv/.installed-spark: .venv/.installed-dev
+	$(BIN)/pip install --quiet --editable ".[spark]"
 	touch $@
 
 .venv-peers/.installed: pyproject.toml benchmarks/requirements.txt

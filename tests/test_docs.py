@@ -19,7 +19,10 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+# The Spark tests run that page, on their cluster.
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if page.name != "spark.md"], ids=lambda page: page.name
+)
 def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     model, row = cal.simulate(3_000, confidence=1.4), np.arange(3_000)
