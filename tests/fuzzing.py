@@ -26,7 +26,7 @@ from calibrant.core.documents import digest
 from calibrant.policy.codec import encode
 from calibrant.policy.document import checksum_of
 from calibrant.streams import sources
-from calibrant.tables import batches
+from calibrant.tables.files import batches
 from tests.shipping.policies import BY_HAND
 from tests.streams.likeness import assert_same
 

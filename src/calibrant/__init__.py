@@ -7,12 +7,12 @@ if TYPE_CHECKING:
     from calibrant.applying.apply import apply as apply
     from calibrant.audits.auditing import audit as audit
     from calibrant.audits.binary import Audit as Audit
-    from calibrant.audits.comparison import Comparison as Comparison
-    from calibrant.audits.comparison import compare as compare
+    from calibrant.audits.comparing.comparison import Comparison as Comparison
+    from calibrant.audits.comparing.comparison import compare as compare
+    from calibrant.audits.comparing.ranking import ranking as ranking
     from calibrant.audits.deciding import Decision as Decision
     from calibrant.audits.deciding import decide as decide
     from calibrant.audits.multiclass import ClassAudit as ClassAudit
-    from calibrant.audits.ranking import ranking as ranking
     from calibrant.calibrators.auto import AutoCalibrator as AutoCalibrator
     from calibrant.calibrators.bbq import BBQCalibrator as BBQCalibrator
     from calibrant.calibrators.beta import BetaCalibrator as BetaCalibrator
@@ -63,10 +63,10 @@ _NAMES = {
     "applying.apply": ("apply",),
     "audits.auditing": ("audit",),
     "audits.binary": ("Audit",),
-    "audits.comparison": ("Comparison", "compare"),
+    "audits.comparing.comparison": ("Comparison", "compare"),
     "audits.deciding": ("Decision", "decide"),
     "audits.multiclass": ("ClassAudit",),
-    "audits.ranking": ("ranking",),
+    "audits.comparing.ranking": ("ranking",),
     "calibrators.auto": ("AutoCalibrator",),
     "calibrators.bbq": ("BBQCalibrator",),
     "calibrators.beta": ("BetaCalibrator",),

@@ -13,7 +13,8 @@ import pytest
 
 from calibrant.cli import main
 from calibrant.monitoring.feeding import Feeding
-from calibrant.tables import batches, logs, spool, vocabulary
+from calibrant.tables.files import batches
+from calibrant.tables.logs import logs, spool, vocabulary
 
 ID, TIME, OUTCOME = pl.col("id"), pl.col("t"), pl.col("y")
 RELEASED = Path(__file__).parent / "released_state.json"

@@ -11,7 +11,7 @@ import pytest
 import calibrant as cal
 from calibrant import maps
 from calibrant.cli import main
-from calibrant.tables import batches
+from calibrant.tables.files import batches
 from tests.shipping.policies import CLASSES, policy_of
 
 PLAIN = "id,p\n007,0.5\n008,1\n"

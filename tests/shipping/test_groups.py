@@ -13,7 +13,7 @@ from scipy.special import expit, logit
 import calibrant as cal
 from calibrant.cli import main
 from calibrant.maps.cuts import Cut
-from calibrant.tables import batches
+from calibrant.tables.files import batches
 from tests.shipping.engines import run_onnx
 from tests.shipping.test_parity import assert_agree
 

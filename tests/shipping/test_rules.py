@@ -11,7 +11,7 @@ import sqlglot
 import calibrant as cal
 from calibrant.cli import main
 from calibrant.maps import rules
-from calibrant.tables import batches
+from calibrant.tables.files import batches
 from tests.shipping import policies
 from tests.shipping.engines import run_onnx
 from tests.shipping.test_parity import as_columns, assert_agree

@@ -14,7 +14,7 @@ import pytest
 
 from calibrant.cli import main
 from calibrant.streams import limits, sources
-from calibrant.tables import batches
+from calibrant.tables.files import batches
 from tests.streams.likeness import assert_alike, assert_same, forecasts
 
 N = 3_000

@@ -8,9 +8,9 @@ import polars as pl
 
 from calibrant.policy import Policy
 from calibrant.streams.spark_columns import as_matrix
-from calibrant.tables.part import Part, fold
-from calibrant.tables.policy_columns import decision_type
-from calibrant.tables.scoring import Scoring
+from calibrant.tables.files.part import Part, fold
+from calibrant.tables.scoring.policy_columns import decision_type
+from calibrant.tables.scoring.scoring import Scoring
 from calibrant.tables.table import Table
 
 

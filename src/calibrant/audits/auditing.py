@@ -11,9 +11,9 @@ from calibrant.audits.binnings import MAX_REPORT_BINS
 from calibrant.audits.cases import Cases, ClassCases, Sliced
 from calibrant.audits.class_evidence import gather_classes
 from calibrant.audits.evidence import gather
-from calibrant.audits.groupings import Grouping, group_by, group_by_time
 from calibrant.audits.leakage import check_policy, check_tallied_policy
 from calibrant.audits.multiclass import class_audit
+from calibrant.audits.slicing.groupings import Grouping, group_by, group_by_time
 from calibrant.audits.split import split_rows
 from calibrant.audits.tallied import cases_of, class_cases_of, slicings_of
 from calibrant.core.arrays import Column, Ints, as_vector, require_same_index

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from calibrant.audits import narrative
 from calibrant.audits.evidence import Evidence
-from calibrant.audits.narrative import Finding
-from calibrant.audits.questions import Question, answer_questions
+from calibrant.audits.words import narrative
+from calibrant.audits.words.narrative import Finding
+from calibrant.audits.words.questions import Question, answer_questions
 from calibrant.core.left_out import LeftOut, caveats
 from calibrant.core.result import Reportable
 

@@ -3,21 +3,21 @@
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Self
 
-from calibrant.audits.groupings import Grouping
+from calibrant.audits.slicing.groupings import Grouping
 from calibrant.core.arrays import Flags, Ints
 from calibrant.core.class_sample import ClassSample
 from calibrant.core.classes import row_blocks
 from calibrant.core.sample import Sample
 from calibrant.metrics.class_losses import class_squared_error, class_surprise
 from calibrant.metrics.totals import Totals
-from calibrant.tally import Tally, tally_of
+from calibrant.tally import CellTally, tally_of
 
 
 class Cases(NamedTuple):
     """Forecasts of one event. The `rows` may be counted ones; the `totals` are always exact."""
 
     rows: Sample
-    tally: Tally
+    tally: CellTally
     totals: Totals
 
     @classmethod
@@ -60,7 +60,7 @@ class Sliced(NamedTuple):
 
     rows: Sample
     groupings: list[Grouping]
-    tally: Callable[[Ints | Flags], Tally]
+    tally: Callable[[Ints | Flags], CellTally]
 
     @classmethod
     def of(cls, sample: Sample, groupings: list[Grouping]) -> Self:

@@ -9,7 +9,7 @@ from calibrant.audits.classes import ClassJudgement, ClassPanel, Classwise
 from calibrant.audits.evidence import Evidence, gather
 from calibrant.audits.judgement import TOP_LABEL_FAULTS, Fault, Judgement
 from calibrant.audits.scores import score_classes
-from calibrant.audits.slices import count_families
+from calibrant.audits.slicing.slices import count_families
 from calibrant.core.bins import Binning
 from calibrant.curves.curve import Curve
 from calibrant.inference.verdict import Verdict

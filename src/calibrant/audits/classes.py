@@ -19,7 +19,7 @@ from calibrant.inference.regression import fit_slope
 from calibrant.inference.residuals import Residuals
 from calibrant.inference.verdict import USUAL_TOLERANCE, Verdict, default_tolerance
 from calibrant.metrics.scores import area_under_curve
-from calibrant.tally import Tally
+from calibrant.tally import CellTally
 from calibrant.tally.merged import merged
 
 # The top label spends 4.5% on a wrong "miscalibrated", which leaves 0.5% for each side here.
@@ -63,7 +63,7 @@ class ClassPanel:
         self._binned, self._levels = PooledGaps(cases.top.rows), PooledGaps(cases.top.rows)
         self._judged: list[ClassJudgement] = []
 
-    def add(self, label: Any, rows: Sample, exact: Tally) -> None:
+    def add(self, label: Any, rows: Sample, exact: CellTally) -> None:
         cells = fine_starts(exact, max(_ALL_CELLS // self._size, _FEWEST_CELLS))
         tally = merged(exact, cells)
         residuals = Residuals(tally)

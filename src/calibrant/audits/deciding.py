@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from calibrant.arguments import Arguments
-from calibrant.audits import phrases
+from calibrant.audits.words import phrases
 from calibrant.core.approximation import Approximation
 from calibrant.core.arrays import Column, require_same_index
 from calibrant.core.class_sample import ClassSample, Labels

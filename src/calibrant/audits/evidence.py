@@ -5,11 +5,11 @@ from dataclasses import KW_ONLY, dataclass
 
 from calibrant.audits.binnings import Binned, sweep_bins
 from calibrant.audits.cases import Cases, Sliced
-from calibrant.audits.groupings import SliceKind
 from calibrant.audits.judgement import Judgement, judge
 from calibrant.audits.leakage import PolicyCheck
 from calibrant.audits.scores import Scores, score
-from calibrant.audits.slices import Slice, count_families, judge_slices
+from calibrant.audits.slicing.groupings import SliceKind
+from calibrant.audits.slicing.slices import Slice, count_families, judge_slices
 from calibrant.audits.split import Split
 from calibrant.core.approximation import Approximation
 from calibrant.core.bins import Binning

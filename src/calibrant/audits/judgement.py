@@ -14,7 +14,7 @@ from calibrant.inference.residuals import Contrast, Gaps, Residuals
 from calibrant.inference.tails import ALPHA
 from calibrant.inference.tests import kuiper, slope_contrast
 from calibrant.inference.verdict import Verdict
-from calibrant.tally import Tally
+from calibrant.tally import CellTally
 
 # Of the risk of a wrong "miscalibrated", the interval spends half and the regions this share.
 _REGION_SHARE = 0.4
@@ -114,7 +114,7 @@ def judge(
 
 
 def judge_tally(
-    tally: Tally, slope: Estimate, tolerance: float, axis: Axis | None = None
+    tally: CellTally, slope: Estimate, tolerance: float, axis: Axis | None = None
 ) -> Judgement:
     """Judge cases on their own, where nothing else needs their residuals."""
     residuals = Residuals(tally)

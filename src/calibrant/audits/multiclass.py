@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from calibrant.audits import class_narrative
 from calibrant.audits.binary import Audit
 from calibrant.audits.class_evidence import ClassEvidence
+from calibrant.audits.words import class_narrative
 from calibrant.core.left_out import LeftOut
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from calibrant.audits.cases import Cases, ClassCases, ClassLosses, Sliced
-from calibrant.audits.groupings import Grouping, group_by, group_by_time
+from calibrant.audits.slicing.groupings import Grouping, group_by, group_by_time
 from calibrant.core.arrays import Floats
 from calibrant.core.groups import encode
 from calibrant.streams.layer import Layer

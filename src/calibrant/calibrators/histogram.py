@@ -10,7 +10,7 @@ from calibrant.core.bins import Binning, require_bins, width_index
 from calibrant.core.errors import InputError
 from calibrant.core.validate import Scale
 from calibrant.maps import Chain, Stairs
-from calibrant.tally import Tally
+from calibrant.tally import CellTally
 
 _MOST_BINS = 10_000
 
@@ -45,7 +45,7 @@ class HistogramCalibrator(Calibrator):
         return Chain((Stairs(edges, off_the_ends(bins.events / bins.weight, bins.weight)),))
 
 
-def edges_before(tally: Tally, starts: Ints) -> Floats:
+def edges_before(tally: CellTally, starts: Ints) -> Floats:
     """Place an edge halfway between each bin's first forecast and the one before it."""
     above, below = tally.forecast[starts[1:]], tally.forecast[starts[1:] - 1]
     return np.maximum(below / 2 + above / 2, np.nextafter(below, above))

@@ -6,7 +6,7 @@ from calibrant.calibrators.rows import Rows
 from calibrant.core.arrays import Floats, inner
 from calibrant.core.validate import Scale
 from calibrant.maps import Chain, Line, LogOdds, Softmax
-from calibrant.tally import Tally
+from calibrant.tally import CellTally
 
 _NEAREST_TO_ONE = 2.0**-53
 _COARSEST = 0.005
@@ -48,14 +48,14 @@ def from_logits(scale: Scale) -> Chain:
     return Chain((Softmax(),) if scale == "logit" else ())
 
 
-def smoothed_events(tally: Tally) -> Floats:
+def smoothed_events(tally: CellTally) -> Floats:
     """Move each outcome off 0 and 1 by Laplace's rule, as Platt (1999) does."""
     events = tally.base_rate * tally.total
     high, low = (events + 1) / (events + 2), 1 / (tally.total - events + 2)
     return tally.events * (high - low) + tally.weight * low
 
 
-def is_separated(tally: Tally) -> bool:
+def is_separated(tally: CellTally) -> bool:
     """Tell whether no non-event outranks an event, so that the steepest curve would fit best."""
     has_event, has_miss = tally.events > 0, tally.events < tally.weight
     if not (has_event.any() and has_miss.any()):

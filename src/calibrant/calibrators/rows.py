@@ -27,7 +27,7 @@ from calibrant.inference.residuals import Residuals
 from calibrant.maps import Softmax
 from calibrant.maps.fitted import stated_forecasts
 from calibrant.maps.groups import UNNAMED, coded_columns, take_rows
-from calibrant.tally import Tally, tally_of
+from calibrant.tally import CellTally, tally_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,7 @@ class Rows:
         return len(self.outcome) if self.weight is None else float(self.weight.sum())
 
     @cached_property
-    def tally(self) -> Tally:
+    def tally(self) -> CellTally:
         """The tally of a single event, with infinite logits moved just past the finite ones."""
         tally = tally_of(Sample(self.outcome, self.forecast, cases=self.weight))
         if -np.inf < tally.forecast[0] and tally.forecast[-1] < np.inf:

@@ -14,7 +14,7 @@ from calibrant.core.blocks import blockwise
 from calibrant.maps import Chain, EachClass, Stairs
 from calibrant.maps.fitted import stated_forecasts
 from calibrant.metrics.isotonic import isotonic_starts
-from calibrant.tally import Tally
+from calibrant.tally import CellTally
 
 # Forecasts this close are one: other machines round a softmax differently in its last digits.
 _SAME = 1e-13
@@ -68,7 +68,7 @@ class VennAbersCalibrator(Calibrator):
         return Chain((Stairs(edges, p1 / (1 - p0 + p1)),))
 
 
-def _with_one_more_event(tally: Tally) -> Floats:
+def _with_one_more_event(tally: CellTally) -> Floats:
     """Return the isotonic fit at an event added just before each cell, and after the last.
 
     The block that holds it starts at some earlier boundary, and ends at whichever corner of the

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from calibrant.audits import phrases
 from calibrant.audits.classes import ClassJudgement, Classwise
 from calibrant.audits.multiclass import ClassAudit
+from calibrant.audits.words import phrases
 from calibrant.charts import words
 from calibrant.charts.blocks import DASHED, Spec, frame, keep_shape, marks, note, scale, titled
 from calibrant.charts.estimates import GAP_AXIS, NOISE_TICK, gap_row, tolerance_line

@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import Literal
 
-from calibrant.audits.comparison import Comparison, Difference
-from calibrant.audits.pairing import MAX_MODELS
-from calibrant.audits.ranking import Lead, Ranking
+from calibrant.audits.comparing.comparison import Comparison, Difference
+from calibrant.audits.comparing.pairing import MAX_MODELS
+from calibrant.audits.comparing.ranking import Lead, Ranking
 from calibrant.charts import words
 from calibrant.charts.blocks import Spec, frame, haloed, marks, note, padded, rows_of, scale, titled
 from calibrant.charts.labels import spread

@@ -1,6 +1,6 @@
 """What a threshold costs, and whether the forecasts in one range hold."""
 
-from calibrant.audits import phrases
+from calibrant.audits.words import phrases
 from calibrant.charts import words
 from calibrant.charts.blocks import Spec, titled
 from calibrant.charts.rows import Row, bar_rows, interval_rows

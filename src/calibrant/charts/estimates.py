@@ -3,9 +3,9 @@
 import math
 from dataclasses import fields
 
-from calibrant.audits import phrases
 from calibrant.audits.scores import Scores
 from calibrant.audits.split import Split
+from calibrant.audits.words import phrases
 from calibrant.charts import words
 from calibrant.charts.blocks import Spec, frame, marks, rows_of, scale, titled
 from calibrant.charts.rows import Row, bar_rows, interval_rows

@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from calibrant.audits import phrases
 from calibrant.audits.binary import Audit
 from calibrant.audits.binnings import Binned
 from calibrant.audits.classes import ClassJudgement, Classwise
-from calibrant.audits.comparison import Comparison, Difference, Model
+from calibrant.audits.comparing.comparison import Comparison, Difference, Model
+from calibrant.audits.comparing.ranking import Lead, Ranking
 from calibrant.audits.deciding import Decision
 from calibrant.audits.judgement import Judgement
 from calibrant.audits.multiclass import ClassAudit
-from calibrant.audits.ranking import Lead, Ranking
 from calibrant.audits.scores import Scores
-from calibrant.audits.slices import Slice
+from calibrant.audits.slicing.slices import Slice
 from calibrant.audits.split import Split
+from calibrant.audits.words import phrases
 from calibrant.charts import (
     classes,
     comparison,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from calibrant.audits.phrases import allowance
+from calibrant.audits.words.phrases import allowance
 from calibrant.charts import words
 from calibrant.charts.blocks import (
     DASHED,

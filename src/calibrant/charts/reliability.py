@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibrant.audits import phrases
 from calibrant.audits.binary import Audit
 from calibrant.audits.binnings import Binned
 from calibrant.audits.judgement import Judgement
+from calibrant.audits.words import phrases
 from calibrant.charts import words
 from calibrant.charts.blocks import (
     DASHED,

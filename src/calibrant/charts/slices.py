@@ -4,10 +4,10 @@ import math
 from dataclasses import replace
 from statistics import median
 
-from calibrant.audits import phrases
 from calibrant.audits.binary import Audit
-from calibrant.audits.groupings import SliceKind
-from calibrant.audits.slices import Slice
+from calibrant.audits.slicing.groupings import SliceKind
+from calibrant.audits.slicing.slices import Slice
+from calibrant.audits.words import phrases
 from calibrant.charts import words
 from calibrant.charts.blocks import Spec, frame, marks, padded, rows_of, scale, titled
 from calibrant.charts.estimates import GAP_AXIS, NOISE_TICK, gap_row, tolerance_line

@@ -43,10 +43,10 @@ def apply(
         The sheet to read from a workbook.
     """
     from calibrant.policy import load
-    from calibrant.tables.arrays import names_array
-    from calibrant.tables.scoring import Scoring
-    from calibrant.tables.sources import expand
-    from calibrant.tables.writers import writer_for
+    from calibrant.tables.files.arrays import names_array
+    from calibrant.tables.files.sources import expand
+    from calibrant.tables.scoring.scoring import Scoring
+    from calibrant.tables.scoring.writers import writer_for
 
     if not name.strip():
         raise InputError("--name is empty. Give the new column a name.")

@@ -18,7 +18,7 @@ from calibrant.core.errors import InputError, listing
 if TYPE_CHECKING:
     from calibrant.audits.binary import Audit
     from calibrant.policy import Policy
-    from calibrant.tables.reading import Reading
+    from calibrant.tables.rows.reading import Reading
 
 
 def audit(
@@ -68,7 +68,7 @@ def audit(
         Exit 1 if the whole, a slice or a class is miscalibrated; 3 if the whole is inconclusive.
     """
     import calibrant
-    from calibrant.tables.expressions import split_list
+    from calibrant.tables.columns.expressions import split_list
 
     loaded = None if policy is None else calibrant.load(policy)
     if loaded is not None:

@@ -14,7 +14,7 @@ from calibrant.cli.text import notify
 
 if TYPE_CHECKING:
     from calibrant.audits.deciding import Decision
-    from calibrant.tables.reading import Reading
+    from calibrant.tables.rows.reading import Reading
 
 
 def decide(

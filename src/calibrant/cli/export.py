@@ -84,7 +84,7 @@ def export(
 
 
 def _with_columns(policy: "Policy", forecast: Forecast) -> "Policy":
-    from calibrant.tables.expressions import split_list
+    from calibrant.tables.columns.expressions import split_list
     from calibrant.tables.request import SCALE_OPTIONS
 
     if not (texts := forecast.texts(policy)):
@@ -96,7 +96,7 @@ def _with_columns(policy: "Policy", forecast: Forecast) -> "Policy":
 
 
 def _sql(policy: "Policy", dialect: Dialect, table: str | None, keep: Many, decision: bool) -> str:
-    from calibrant.tables.expressions import split_list
+    from calibrant.tables.columns.expressions import split_list
 
     if table is None and not keep and (decision or not policy.calibrator):
         return policy.to_sql_decision(dialect=dialect)

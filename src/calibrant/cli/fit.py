@@ -18,7 +18,7 @@ from calibrant.fitting.names import Method
 if TYPE_CHECKING:
     from calibrant.fitting.result import Fit
     from calibrant.tables import Request, Rows
-    from calibrant.tables.reading import Reading
+    from calibrant.tables.rows.reading import Reading
 
 
 def fit(
@@ -102,7 +102,7 @@ def fit(
 
 def _test_request(columns: Columns, rows: "Rows", files: Many) -> "Request":
     """Ask for the same columns from the test files."""
-    from calibrant.tables.arrays import names_array
+    from calibrant.tables.files.arrays import names_array
 
     if any(map(names_array, (*rows.forecast_texts, *rows.outcome_texts, *rows.by))):
         raise InputError(

@@ -85,7 +85,7 @@ def monitor(
         Exit 1 on an alarm; 3 if nothing is judged yet, or the latest judged period is inconclusive.
     """
     from calibrant.cli.monitor_run import Run
-    from calibrant.tables.sources import expand
+    from calibrant.tables.files.sources import expand
 
     if not files and (state is None or not Path(state).exists()):
         lacking = "" if state is None else f"There is no state {state} yet. "

@@ -36,11 +36,11 @@ from calibrant.monitoring.status import MonitorStatus
 from calibrant.policy import Policy, load
 from calibrant.policy.codec import encode
 from calibrant.policy.document import checksum_of
-from calibrant.tables.expressions import split_list
-from calibrant.tables.labels import LabelRequest
-from calibrant.tables.log_periods import SpooledLog
-from calibrant.tables.logs import LogReader
-from calibrant.tables.part import fold
+from calibrant.tables.columns.expressions import split_list
+from calibrant.tables.files.part import fold
+from calibrant.tables.logs.labels import LabelRequest
+from calibrant.tables.logs.logs import LogReader
+from calibrant.tables.logs.periods import SpooledLog
 
 if TYPE_CHECKING:
     from calibrant.cli.monitor import Labelling, Watching

@@ -14,9 +14,9 @@ from calibrant.core.files import write_whole
 
 if TYPE_CHECKING:
     from calibrant.audits.binary import Audit
-    from calibrant.audits.comparison import Comparison
+    from calibrant.audits.comparing.comparison import Comparison
+    from calibrant.audits.comparing.ranking import Ranking
     from calibrant.audits.deciding import Decision
-    from calibrant.audits.ranking import Ranking
     from calibrant.fitting.result import Fit
     from calibrant.monitoring.status import MonitorStatus
 

@@ -12,7 +12,7 @@ from calibrant.core.errors import InputError
 
 if TYPE_CHECKING:
     from calibrant.tables import Request
-    from calibrant.tables.reading import Reading
+    from calibrant.tables.rows.reading import Reading
 
 Stream = Annotated[
     bool | None,
@@ -36,9 +36,9 @@ def with_rows(
     """
     from calibrant.streams import limits
     from calibrant.tables import read_rows
-    from calibrant.tables.reading import Reading, frame_of
-    from calibrant.tables.rows import arrays_in
-    from calibrant.tables.stream import size_of
+    from calibrant.tables.rows.reading import Reading, frame_of
+    from calibrant.tables.rows.rows import arrays_in
+    from calibrant.tables.streaming.stream import size_of
     from calibrant.tables.table import AmbiguousError
 
     if stream and arrays_in(request):
@@ -74,8 +74,8 @@ def _located(where: str) -> Iterator[None]:
 
 
 def _streamed(request: "Request", width: int, work: Callable[["Reading"], _Result]) -> _Result:
-    from calibrant.tables.file_source import FileSource
-    from calibrant.tables.reading import Reading
+    from calibrant.tables.rows.reading import Reading
+    from calibrant.tables.streaming.file_source import FileSource
 
     with closing(FileSource(request, width)) as source:
         for notice in source.first.notices:

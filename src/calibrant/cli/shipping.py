@@ -36,7 +36,7 @@ class Forecast:
 
     def texts(self, policy: "Policy") -> Many:
         """Give the columns that were typed, or else the policy's own."""
-        from calibrant.tables.arrays import names_array
+        from calibrant.tables.files.arrays import names_array
         from calibrant.tables.request import SCALE_OPTIONS
 
         scale, stated = policy.scale, Columns(**vars(self)).scale

@@ -10,11 +10,11 @@ from rich.table import Table
 from rich.text import Text
 
 from calibrant.audits.binary import Audit
-from calibrant.audits.comparison import Comparison
+from calibrant.audits.comparing.comparison import Comparison
+from calibrant.audits.comparing.ranking import Ranking
 from calibrant.audits.deciding import Decision
 from calibrant.audits.judgement import Judgement
 from calibrant.audits.multiclass import ClassAudit
-from calibrant.audits.ranking import Ranking
 from calibrant.cli.text import printable
 from calibrant.core.errors import counted
 from calibrant.core.left_out import caveats

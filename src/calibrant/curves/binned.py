@@ -5,10 +5,10 @@ import numpy as np
 from calibrant.curves.curve import Band, Curve
 from calibrant.inference.residuals import Gaps
 from calibrant.inference.tails import ALPHA
-from calibrant.tally import Tally
+from calibrant.tally import CellTally
 
 
-def binned_curve(tally: Tally, gaps: Gaps, *, simultaneous: bool) -> Curve:
+def binned_curve(tally: CellTally, gaps: Gaps, *, simultaneous: bool) -> Curve:
     """Give each bin's event rate an exact interval, corrected for all bins if `simultaneous`."""
     low, high = gaps.rate_bounds(ALPHA / 2 / (len(gaps.starts) if simultaneous else 1))
     cases = gaps.weight.copy()

@@ -9,7 +9,7 @@ from calibrant.core.arrays import Floats, Ints, inner
 from calibrant.core.bins import as_starts, first_at_least
 from calibrant.core.logistic import logit, sigmoid
 from calibrant.core.result import Result
-from calibrant.tally import Tally
+from calibrant.tally import CellTally
 
 Kind: TypeAlias = Literal["binned", "isotonic", "smooth", "cumulative"]
 Axis: TypeAlias = Literal["probability", "logit"]
@@ -66,7 +66,7 @@ class Curve(Result):
     top_label: bool = False
 
 
-def natural_axis(tally: Tally) -> Axis:
+def natural_axis(tally: CellTally) -> Axis:
     """Choose logits when most forecasts would crowd into the ends of a plain axis."""
     crowded = (tally.forecast < 0.05) | (tally.forecast > 0.95)
     certain = (tally.forecast == 0) | (tally.forecast == 1)
@@ -77,7 +77,7 @@ def position(forecast: Floats, axis: Axis) -> Floats:
     return logit(forecast).clip(-LOGIT_LIMIT, LOGIT_LIMIT) if axis == "logit" else forecast
 
 
-def histogram(tally: Tally, axis: Axis) -> Histogram:
+def histogram(tally: CellTally, axis: Axis) -> Histogram:
     edges = np.arange(_BARS + 1) / _BARS
     if axis == "logit":
         low, high = position(tally.forecast[[0, -1]], axis)
@@ -87,7 +87,7 @@ def histogram(tally: Tally, axis: Axis) -> Histogram:
     return Histogram(edges, np.diff(running, prepend=0, append=tally.total).clip(0) / tally.total)
 
 
-def fine_starts(tally: Tally, size: int) -> Ints:
+def fine_starts(tally: CellTally, size: int) -> Ints:
     """Cut a tally into a few times `size` cells at most, narrow in weight and in logits alike."""
     cells = len(tally.forecast)
     if cells <= size:

@@ -11,7 +11,7 @@ from calibrant.core.result import Estimate, Result
 from calibrant.decisions.benefit import sums_from_each
 from calibrant.inference.residuals import Residuals
 from calibrant.inference.tails import ALPHA
-from calibrant.tally import Clusters, Tally
+from calibrant.tally import CellTally, Clusters
 from calibrant.tally.merged import merged
 
 _FEWEST_CUTS, _MOST_CUTS, _CASES_A_CUT = 100, 1_000, 500
@@ -49,7 +49,7 @@ class Top:
         return Estimate(float(rate), float(low[-1]), float(high[-1]))
 
 
-def tops_at(tally: Tally, thresholds: Floats) -> list[Top]:
+def tops_at(tally: CellTally, thresholds: Floats) -> list[Top]:
     """Take the cases from each of the falling `thresholds` up. Each must be some row's score."""
     cells = np.searchsorted(tally.forecast, thresholds)
     starts = as_starts(cells, len(tally.forecast))
@@ -81,7 +81,7 @@ def _pooled_outside(entries: Clusters, lowest: int, highest: int) -> Clusters:
     return Clusters(*joined)
 
 
-def cuts_of(tally: Tally) -> Floats:
+def cuts_of(tally: CellTally) -> Floats:
     """Choose falling thresholds by rank, so that 0.99 and 0.999999 are told apart like any two."""
     reached = sums_from_each(tally.cases)[-2::-1]
     # With clusters, each cut costs a pass over them.

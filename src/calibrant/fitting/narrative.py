@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from calibrant.audits import phrases
+from calibrant.audits.words import phrases
 from calibrant.core.errors import counted
 from calibrant.core.wording import joined, number, percent, points
 from calibrant.fitting.result import Conclusion, GroupChange, Measured, Stage, Trial

@@ -9,7 +9,7 @@ import numpy as np
 from calibrant.core.arrays import Array, Flags, Floats, Ints, inner
 from calibrant.core.groups import rows_by_code
 from calibrant.core.sorting import distinct, run_lengths
-from calibrant.tally import Clusters, Tally
+from calibrant.tally import CellTally, Clusters
 
 # Clusters summed at a time: a table of so many by a few dozen bins stays in the cache.
 _STRIP = 1 << 12
@@ -48,7 +48,7 @@ class Pairs(NamedTuple):
 
 
 class ClusterSums:
-    def __init__(self, tally: Tally, entries: Clusters) -> None:
+    def __init__(self, tally: CellTally, entries: Clusters) -> None:
         self._tally = tally
         residual = entries.weight * tally.forecast.take(entries.cell) - entries.events
         width = int(entries.cluster.max()) + 1

@@ -11,7 +11,7 @@ from calibrant.core.result import Estimate, Undefined
 from calibrant.core.sample import Sample
 from calibrant.core.sorting import sort_with_order
 from calibrant.inference.tails import ALPHA, critical
-from calibrant.tally import Tally
+from calibrant.tally import CellTally
 
 
 class Swings(NamedTuple):
@@ -118,7 +118,7 @@ def estimate_from_influence(
     return Estimate(value, value - margin, value + margin)
 
 
-def auc_influence(sample: Sample, tally: Tally, area: float) -> Floats:
+def auc_influence(sample: Sample, tally: CellTally, area: float) -> Floats:
     """Return each row's pull on the AUC (DeLong, DeLong, Clarke-Pearson 1988)."""
     # A pooled cell is known by its mean, so each row takes the nearest.
     rising, order = sort_with_order(sample.forecast)

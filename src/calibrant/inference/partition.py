@@ -8,7 +8,7 @@ from calibrant.core.arrays import Floats, Ints
 from calibrant.core.bins import as_starts
 from calibrant.core.logistic import logit, sigmoid
 from calibrant.inference.residuals import Gaps, Residuals
-from calibrant.tally import Tally
+from calibrant.tally import CellTally
 from calibrant.tally.grid import EXACT_ENTRIES, roundest_between
 
 # A bin holds at least this many cases' worth of information.
@@ -54,7 +54,7 @@ def adaptive_starts(residuals: Residuals, detail: int = 1) -> Ints:
     return np.array(kept, np.intp)
 
 
-def _round_quantiles(tally: Tally, n_bins: int) -> Floats:
+def _round_quantiles(tally: CellTally, n_bins: int) -> Floats:
     """Cut within a quarter of a bin of each quantile or, where a tie fills that, beside the tie."""
     below, forecast = tally.cumulative_weight, tally.forecast
     # The margin keeps a weight that lies on an edge on one side, whatever the weights' scale.

@@ -14,7 +14,7 @@ from calibrant.core.logistic import fit_logistic, logit, sigmoid
 from calibrant.core.result import Estimate, Result
 from calibrant.inference.residuals import Residuals
 from calibrant.inference.tails import ALPHA, critical
-from calibrant.tally import Tally, tally_of
+from calibrant.tally import CellTally, tally_of
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def fit_line(residuals: Residuals) -> CalibrationLine:
     return CalibrationLine(slope, intercept, joint_intercept, _ratio(residuals), certain, tally.n)
 
 
-def fit_slope(tally: Tally) -> Estimate:
+def fit_slope(tally: CellTally) -> Estimate:
     return _regress(tally, free_slope=True, wanted=slice(1, 2))[-1]
 
 
@@ -77,7 +77,7 @@ def _ratio(residuals: Residuals) -> Estimate:
     return Estimate(*(float(r) / tally.mean_forecast for r in (tally.base_rate, low[0], high[0])))
 
 
-def _regress(tally: Tally, free_slope: bool, wanted: slice = slice(None)) -> list[Estimate]:
+def _regress(tally: CellTally, free_slope: bool, wanted: slice = slice(None)) -> list[Estimate]:
     size = 1 + free_slope
     # Forecasts are in order, so the certain ones lie at the two ends.
     usable = slice(tally.forecast.searchsorted(0.0, "right"), tally.forecast.searchsorted(1.0))

@@ -22,7 +22,7 @@ from calibrant.inference.tails import (
     two_sided,
 )
 from calibrant.inference.terms import Terms
-from calibrant.tally import Tally
+from calibrant.tally import CellTally
 from calibrant.tally.merged import merged
 
 WHOLE = np.zeros(1, np.intp)
@@ -131,7 +131,7 @@ class Contrast:
 class Residuals:
     """A tally's residuals, ready to be summed over any bins."""
 
-    def __init__(self, tally: Tally) -> None:
+    def __init__(self, tally: CellTally) -> None:
         self.tally = tally
         self._terms = Terms(tally)
         entries, self._clusters, self._coarse = tally.clusters, None, None

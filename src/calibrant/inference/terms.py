@@ -8,7 +8,7 @@ import numpy as np
 from calibrant.core.arrays import Floats, Ints
 from calibrant.core.blocks import blocks_of
 from calibrant.inference.weighting import event_weight_ratio, null_moments
-from calibrant.tally import Tally
+from calibrant.tally import CellTally
 
 # The terms, in order of the power of the residual that they hold. SQUARES, FIRST and SECOND are
 # squared weights times the residual to the powers 0, 1 and 2.
@@ -25,7 +25,7 @@ _ONES = np.ones(_STRETCH)
 class Terms:
     """A large tally keeps only the sums of short blocks, so that new bins cost no pass over it."""
 
-    def __init__(self, tally: Tally) -> None:
+    def __init__(self, tally: CellTally) -> None:
         self._tally = tally
         self._size = len(tally.forecast)
         self._ratio = None if tally.moments is None else event_weight_ratio(tally, tally.moments)

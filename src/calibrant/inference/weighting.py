@@ -3,7 +3,7 @@
 import numpy as np
 
 from calibrant.core.arrays import Floats
-from calibrant.tally import Tally
+from calibrant.tally import CellTally
 
 # Samples are often stratified at round forecasts, which 40 equal widths have as edges.
 MASS_BINS, WIDTH_BINS = 32, 40
@@ -21,7 +21,7 @@ def null_moments(p: Floats, second: Floats, third: Floats, ratio: Floats) -> tup
     return squares * p * q * (q * ratio + p), cubes * p * q * np.abs((q * ratio) ** 2 - p**2)
 
 
-def event_weight_ratio(tally: Tally, moments: Floats) -> Floats:
+def event_weight_ratio(tally: CellTally, moments: Floats) -> Floats:
     """Estimate, for each cell, an event's weight over that of a non-event with the same forecast.
 
     The pooled ratio is drawn toward 1, and each bin's toward that, by as much as chance explains.

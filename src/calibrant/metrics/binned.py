@@ -6,7 +6,7 @@ from calibrant.core.arrays import Column, Floats
 from calibrant.core.bins import Binning, require_bins, width_index
 from calibrant.core.class_sample import Labels, any_sample, event_of
 from calibrant.core.sample import Sample
-from calibrant.tally import Tally, tally_of
+from calibrant.tally import CellTally, tally_of
 
 
 def ece(
@@ -60,7 +60,7 @@ def mce(
     return largest_gap(tally.pooled(tally.starts(n_bins, binning)))
 
 
-def gap_shares(rows: Sample | Tally, n_bins: int) -> Floats:
+def gap_shares(rows: Sample | CellTally, n_bins: int) -> Floats:
     """Sum forecast minus outcome in each equal-width bin, as a share of all weight. No sorting."""
     sums, mass = np.zeros(n_bins + 1), 0.0
     for forecast, outcome, weight in rows.blocks():
@@ -74,9 +74,9 @@ def gap_shares(rows: Sample | Tally, n_bins: int) -> Floats:
     return sums[:-1] / mass
 
 
-def mean_gap(bins: Tally) -> float:
+def mean_gap(bins: CellTally) -> float:
     return float(np.abs(bins.weight * bins.forecast - bins.events).sum() / bins.total)
 
 
-def largest_gap(bins: Tally) -> float:
+def largest_gap(bins: CellTally) -> float:
     return float(np.abs(bins.forecast - bins.events / bins.weight).max())

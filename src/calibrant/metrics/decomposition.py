@@ -15,7 +15,7 @@ from calibrant.metrics.class_losses import class_squared_error, class_surprise, 
 from calibrant.metrics.isotonic import isotonic_starts
 from calibrant.metrics.scores import Loss, mean_loss, squared_error, surprise
 from calibrant.metrics.totals import Totals
-from calibrant.tally import Tally, tally_of
+from calibrant.tally import CellTally, tally_of
 
 Score: TypeAlias = Literal["brier", "log_loss"]
 
@@ -77,7 +77,7 @@ def decompose(
 
 
 def split_score(
-    tally: Tally,
+    tally: CellTally,
     score: float,
     rule: Score = "brier",
     n_bins: int | None = None,
@@ -88,7 +88,7 @@ def split_score(
     return _assemble(score, levels, tally.n, rule, n_bins, binning)
 
 
-def split_totals(tally: Tally, totals: Totals) -> tuple[Decomposition, Decomposition]:
+def split_totals(tally: CellTally, totals: Totals) -> tuple[Decomposition, Decomposition]:
     """Decompose the Brier score and the log loss, which have the same isotonic blocks."""
     blocks = cut(tally)
     return (
@@ -109,19 +109,19 @@ class ClassSplit:
         self._loss = squared_error if rule == "brier" else _surprise_of_events
         self._sums = np.zeros(3)
 
-    def add(self, bins: Tally) -> None:
+    def add(self, bins: CellTally) -> None:
         self._sums += _levels(bins, self._loss)
 
     def of(self, score: float, n: int) -> Decomposition:
         return _assemble(score, self._sums.tolist(), n, *self._settings)
 
 
-def cut(tally: Tally, n_bins: int | None = None, binning: Binning = "width") -> Tally:
+def cut(tally: CellTally, n_bins: int | None = None, binning: Binning = "width") -> CellTally:
     """Pool a tally into its isotonic blocks or, given `n_bins`, into bins."""
     return tally.pooled(isotonic_starts(tally) if n_bins is None else tally.starts(n_bins, binning))
 
 
-def _levels(bins: Tally, loss: Loss) -> list[float]:
+def _levels(bins: CellTally, loss: Loss) -> list[float]:
     """Score the bins' mean forecasts, their event rates, and the base rate."""
     rivals = bins.forecast, bins.events / bins.weight, np.full(len(bins.weight), bins.base_rate)
     rows = np.concatenate([bins.misses, bins.events])

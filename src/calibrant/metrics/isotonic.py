@@ -4,10 +4,10 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from calibrant.core.arrays import Ints
-from calibrant.tally import Tally
+from calibrant.tally import CellTally
 
 
-def isotonic_starts(tally: Tally) -> Ints:
+def isotonic_starts(tally: CellTally) -> Ints:
     """Find the first cell of each block that pooling adjacent violators leaves."""
     rate = tally.events / tally.weight
     # A block can begin only where the rate rises, so most cells are pooled before the solver runs.

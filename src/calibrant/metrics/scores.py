@@ -11,7 +11,7 @@ from calibrant.core.result import Undefined
 from calibrant.core.sample import Sample
 from calibrant.core.validate import sample_of
 from calibrant.metrics.class_losses import class_squared_error, class_surprise, mean_of_losses
-from calibrant.tally import Tally, tally_of
+from calibrant.tally import CellTally, tally_of
 
 Loss = Callable[[Floats, Flags], Floats]
 
@@ -115,7 +115,7 @@ def mean_loss(rows: Sample, loss: Loss) -> float:
     return float(total / mass)
 
 
-def area_under_curve(tally: Tally) -> float:
+def area_under_curve(tally: CellTally) -> float:
     events = tally.events.sum()
     misses = tally.total - events
     if not (events > 0 and misses > 0):
@@ -131,6 +131,6 @@ def mean_area(areas: Iterable[float]) -> float:
     return math.fsum(defined) / len(defined) if defined else Undefined(ONE_OUTCOME)
 
 
-def sharpness(tally: Tally) -> float:
+def sharpness(tally: CellTally) -> float:
     """Return the variance of the forecasts: how far they dare to leave their mean."""
     return inner(tally.weight, (tally.forecast - tally.mean_forecast) ** 2) / tally.total

@@ -8,7 +8,7 @@ from calibrant.core.arrays import Column
 from calibrant.core.class_sample import Labels, any_sample, event_of
 from calibrant.core.sample import Sample
 from calibrant.metrics.binned import gap_shares
-from calibrant.tally import Tally
+from calibrant.tally import CellTally
 
 _GRID = 2048
 _DECAY = -((np.pi * np.arange(_GRID)) ** 2) / 2
@@ -37,7 +37,7 @@ def smooth_ece(
     )
 
 
-def smooth_error(rows: Sample | Tally) -> float:
+def smooth_error(rows: Sample | CellTally) -> float:
     # In the cosine basis, a reflected Gaussian kernel just damps each frequency.
     spectrum = dct(gap_shares(rows, _GRID), 2) / (2 * _GRID)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import kolmogorov
 
-from calibrant.audits.groupings import span_label
+from calibrant.audits.slicing.groupings import span_label
 from calibrant.core.arrays import inner
 from calibrant.core.result import Estimate, Result
 from calibrant.core.wording import percent

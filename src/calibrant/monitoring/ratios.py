@@ -14,7 +14,7 @@ from calibrant.core.sample import Sample
 from calibrant.inference.weighting import MASS_BINS, WIDTH_BINS, event_weight_ratio
 from calibrant.monitoring.batches import Arrivals
 from calibrant.monitoring.pieces import Pieces
-from calibrant.tally import Tally, tally_of
+from calibrant.tally import CellTally, tally_of
 
 # The parts into which a cell is cut: fewer with many classes, since each has its own cells.
 _MOST_PARTS, _LEAST_PARTS = 2_048, 16
@@ -27,7 +27,7 @@ class Ratio(NamedTuple):
     values: Floats
 
     @classmethod
-    def of(cls, tally: Tally, highest: Floats) -> Self:
+    def of(cls, tally: CellTally, highest: Floats) -> Self:
         """Each cell of the tally reaches from its forecast to its `highest`."""
         assert tally.moments is not None
         values = event_weight_ratio(tally, tally.moments)
@@ -84,7 +84,7 @@ class _Grid:
         held = self.lowest <= self.highest
         lowest, highest, moments = self.lowest[held], self.highest[held], self.moments[..., held]
         weight, cases = moments[1].sum(axis=0), int(moments[0].sum())
-        tally = Tally(lowest, weight, moments[1, 1], cases, self.rounding, moments)
+        tally = CellTally(lowest, weight, moments[1, 1], cases, self.rounding, moments)
         targets = np.arange(1, MASS_BINS) * (tally.cumulative_weight[-1] / MASS_BINS)
         crossed = np.unique(np.searchsorted(tally.cumulative_weight, targets))
         crossed = crossed[lowest[crossed] < highest[crossed]]

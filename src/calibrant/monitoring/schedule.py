@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from calibrant.audits.groupings import span_label
+from calibrant.audits.slicing.groupings import span_label
 from calibrant.core.arrays import Array
 from calibrant.core.errors import InputError
 from calibrant.core.periods import as_times, cut_times, start_of

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibrant.audits.judgement import Fault
-from calibrant.audits.phrases import allowance
+from calibrant.audits.words.phrases import allowance
 from calibrant.core.arrays import Floats
 from calibrant.core.errors import counted
 from calibrant.core.left_out import LeftOut

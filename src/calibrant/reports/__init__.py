@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 
 from calibrant.audits.binary import Audit
-from calibrant.audits.comparison import Comparison
+from calibrant.audits.comparing.comparison import Comparison
+from calibrant.audits.comparing.ranking import Ranking
 from calibrant.audits.deciding import Decision
 from calibrant.audits.multiclass import ClassAudit
-from calibrant.audits.ranking import Ranking
 from calibrant.core.errors import InputError
 from calibrant.core.files import write_whole
 from calibrant.core.result import Result

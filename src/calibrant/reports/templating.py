@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from calibrant import __version__
-from calibrant.audits import phrases
+from calibrant.audits.words import phrases
 from calibrant.charts import reliability, slices, theme, words
 from calibrant.charts.blocks import Spec
 from calibrant.charts.kinds import chart_of

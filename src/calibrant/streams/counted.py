@@ -11,7 +11,7 @@ from calibrant.core.sample import ROUNDINGS, Sample
 from calibrant.core.sorting import distinct, run_numbers, run_starts
 from calibrant.streams.grids import Grid
 from calibrant.streams.pool import Pool
-from calibrant.tally import Clusters, Tally, tally_of
+from calibrant.tally import CellTally, Clusters, tally_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,7 @@ class Counted:
     def with_clusters(self) -> "Counted":
         return self.clustered or self
 
-    def tally(self, rows: Ints | Flags | slice = slice(None)) -> Tally:
+    def tally(self, rows: Ints | Flags | slice = slice(None)) -> CellTally:
         """Tally the rows of some slices, and give the tally their clusters."""
         tally = tally_of(self.sample.take(rows))
         if self.clustered is None:

@@ -8,12 +8,12 @@ from typing import Self
 import polars as pl
 
 from calibrant.core.errors import InputError, counted, listing
-from calibrant.tables.arrays import read_array
-from calibrant.tables.folders import with_partitions
-from calibrant.tables.formats import open_part
+from calibrant.tables.files.arrays import read_array
+from calibrant.tables.files.folders import with_partitions
+from calibrant.tables.files.formats import open_part
+from calibrant.tables.files.part import Part, fold
+from calibrant.tables.files.sources import expand, reading
 from calibrant.tables.limits import check_years
-from calibrant.tables.part import Part, fold
-from calibrant.tables.sources import expand, reading
 from calibrant.tables.wording import EXAMPLES, choices, rows_error, shell_word, shown
 
 

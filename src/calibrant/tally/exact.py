@@ -15,10 +15,10 @@ from calibrant.core.sorting import (
     sort_with_order,
 )
 from calibrant.core.validate import are_probabilities
-from calibrant.tally.tally import Clusters, Tally
+from calibrant.tally.tally import CellTally, Clusters
 
 
-def tally_of(sample: Sample, *, for_intervals: bool = True) -> Tally:
+def tally_of(sample: Sample, *, for_intervals: bool = True) -> CellTally:
     """Point estimates need none of the weights' moments, which take eight numbers a cell."""
     if sample.weight is not None or sample.cluster is not None:
         return _sum_rows(in_order(sample)[0], for_intervals)
@@ -58,7 +58,7 @@ def _sort_signed(forecast: Array, outcome: Array) -> tuple[Array, Array]:
     return np.concatenate([-below[0][::-1], above[0]]), np.concatenate([below[1][::-1], above[1]])
 
 
-def _count_rows(forecast: Array, outcome: Array, rounding: float) -> Tally:
+def _count_rows(forecast: Array, outcome: Array, rounding: float) -> CellTally:
     rows = len(forecast)
     if (forecast[1:] != forecast[:-1]).all():
         weight, events = np.broadcast_to(1.0, rows), outcome.astype(np.float64)
@@ -67,10 +67,10 @@ def _count_rows(forecast: Array, outcome: Array, rounding: float) -> Tally:
         forecast = forecast[starts]
         weight = run_lengths(starts, rows).astype(np.float64)
         events = run_totals(outcome, starts)
-    return Tally(forecast.astype(np.float64, copy=False), weight, events, rows, rounding)
+    return CellTally(forecast.astype(np.float64, copy=False), weight, events, rows, rounding)
 
 
-def _sum_rows(ordered: Sample, for_intervals: bool) -> Tally:
+def _sum_rows(ordered: Sample, for_intervals: bool) -> CellTally:
     rows, starts, weight = len(ordered.outcome), run_starts(ordered.forecast), ordered.weight
     weight = np.ones(rows) if weight is None else weight
     events = weight * ordered.outcome
@@ -79,7 +79,7 @@ def _sum_rows(ordered: Sample, for_intervals: bool) -> Tally:
         cell = starts if len(starts) == rows else run_numbers(starts, rows)
         clusters = Clusters(cell, _compact(ordered.cluster), weight, events)
     forecast = ordered.forecast if len(starts) == rows else ordered.forecast[starts]
-    return Tally(
+    return CellTally(
         forecast.astype(np.float64, copy=False),
         run_totals(weight, starts),
         run_totals(events, starts),

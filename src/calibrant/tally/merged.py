@@ -6,10 +6,10 @@ import numpy as np
 
 from calibrant.core.arrays import Ints
 from calibrant.core.sorting import run_numbers
-from calibrant.tally.tally import Tally
+from calibrant.tally.tally import CellTally
 
 
-def merged(tally: Tally, starts: Ints) -> Tally:
+def merged(tally: CellTally, starts: Ints) -> CellTally:
     """Pool runs of cells, and keep their weights' moments and their clusters.
 
     Sums of residuals over whole cells stay exact, and their variances can only grow.

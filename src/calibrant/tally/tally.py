@@ -30,7 +30,7 @@ class Clusters:
 
 
 @dataclass(frozen=True, eq=False)
-class Tally:
+class CellTally:
     """For each distinct forecast, in rising order: its weight, and the part that saw the event.
 
     `moments[k, y]` sums the k-th power of the sampling weights (k from 0 to 3) over a cell's cases
@@ -81,12 +81,12 @@ class Tally:
             return width_starts(self.forecast, n_bins, self.rounding)
         return mass_starts(self.cumulative_weight, n_bins)
 
-    def pooled(self, starts: Ints) -> "Tally":
+    def pooled(self, starts: Ints) -> "CellTally":
         """Merge the cells of each bin into one at their mean forecast, for point estimates."""
         weight = np.add.reduceat(self.weight, starts)
         forecast = np.add.reduceat(self.weight * self.forecast, starts) / weight
         events = np.add.reduceat(self.events, starts)
-        return Tally(forecast, weight, events, self.n, self.rounding)
+        return CellTally(forecast, weight, events, self.n, self.rounding)
 
     def blocks(self) -> Iterator[Block]:
         """Yield the tally as weighted rows, so that a mean over rows is written once for both."""

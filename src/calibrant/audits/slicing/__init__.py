@@ -1,0 +1,1 @@
+"""Verdicts for groups, periods and their intersections."""

@@ -1,0 +1,1 @@
+"""An audit's figures put into words. Nothing here measures anything."""

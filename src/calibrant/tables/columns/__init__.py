@@ -1,0 +1,1 @@
+"""Finding the column that an option means, and converting its values."""

@@ -1,0 +1,1 @@
+"""File formats, told apart by their content and read whole or in batches."""

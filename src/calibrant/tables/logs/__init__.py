@@ -1,0 +1,1 @@
+"""The monitor's logs of predictions and of labels, and their join."""

@@ -1,0 +1,1 @@
+"""The validated rows that `audit`, `compare`, `decide` and `fit` take from files."""

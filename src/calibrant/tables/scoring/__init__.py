@@ -1,0 +1,1 @@
+"""A policy run over rows, and the files that its results go to."""
