@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtr, softmax
 
 import calibrant as cal
+from calibrant.audits.cases import ClassCases
 from calibrant.audits.classes import ClassPanel
 from calibrant.core.class_sample import class_rows
 from calibrant.tally import tally_of
@@ -65,7 +66,7 @@ class ClassDraw:
     def panel(self):
         """Judge the classes as the audit does, without paying for its curves and scores."""
         sample = class_rows(self.y, self.p, **self.options)
-        panel = ClassPanel(sample, None, families=1)
+        panel = ClassPanel(ClassCases.of(sample), None, families=1)
         for label, rows in zip(sample.labels, sample.each_class(), strict=True):
             panel.add(label, rows, tally_of(rows))
         return panel
