@@ -2,9 +2,12 @@
 
 import json
 import pickle
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -221,6 +224,14 @@ def test_a_rare_label_may_be_absent_from_a_batch_but_not_from_all():
     assert cal.audit(of("stay", "pause") + of("churn")).observed == pytest.approx(1 / 3)
     with pytest.raises(cal.InputError, match="never occurs"):
         cal.audit(of("stay") + of("churned"))
+
+
+@pytest.mark.parametrize("series", [pl.Series, partial(pd.Series, dtype="Int64")])
+def test_a_long_id_is_one_cluster_in_every_batch(series):
+    long = 2**62 + 1
+    batches = [long, None], [long, long + 1]
+    total = sum(cal.Tally.of([0, 1], [0.2, 0.6], cluster=series(ids)) for ids in batches)
+    assert cal.audit(total).clusters == 3
 
 
 def test_empty_and_weightless_batches_add():

@@ -68,28 +68,18 @@ class _Pulls(NamedTuple):
         """Each row is so many `cases`, which share its weight."""
         sums = np.zeros(5)
         for rows in blocks_of(len(influence)):
-            own = influence[rows] ** 2
+            own = influence[rows]
             if weight is None:
-                squares = float(own.sum())
-                sums += (
-                    squares,
-                    squares,
-                    inner(own, own),
-                    squares * total / max(total - 1, 1),
-                    len(own),
-                )
+                squares = own * own
+                plain, undone = squares.sum(), total / max(total - 1, 1)
+                sums += plain, plain, inner(squares, squares), plain * undone, len(own)
                 continue
             each = weight[rows] if cases is None else weight[rows] / cases[rows]
-            scatter = weight[rows] * own
-            pulls = scatter * each
-            variance = inner(pulls, total / np.maximum(total - each, 1e-16 * total))
-            sums += (
-                scatter.sum(),
-                pulls.sum(),
-                inner(pulls, own * each**2),
-                variance,
-                inner(weight[rows], each),
-            )
+            pull, of_one = weight[rows] * own, each * own
+            squares = pull * of_one
+            variance = inner(squares, total / np.maximum(total - each, 1e-16 * total))
+            fourths, heft = inner(squares, of_one * of_one), inner(weight[rows], each)
+            sums += inner(pull, own), squares.sum(), fourths, variance, heft
         return cls(*sums.tolist())
 
 

@@ -33,6 +33,8 @@ def failing_regions(residuals: Residuals, tolerance: float, alpha: float) -> tup
     gaps = residuals.binned(adaptive_starts(residuals, detail=2))
     first, stop = runs(len(gaps.gap))
     weight, predicted, observed = map(run_sums, (gaps.weight, gaps.predicted, gaps.observed))
+    # A run that is vastly lighter than the bins before it can round to nothing.
+    weight = np.maximum(weight, gaps.weight[first])
     size = np.abs(predicted - observed)
     limit = (
         TOLERANCES

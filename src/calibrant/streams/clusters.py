@@ -26,8 +26,13 @@ def cluster_hashes(columns: Mapping[str, Column], forecast: Array) -> Ints:
 
 
 def _bits(column: Column, name: str, size: int) -> tuple[Array, Flags]:
-    if "int" in str(getattr(column, "dtype", "")).lower():
-        column = as_vector(column, name, size)
+    import narwhals as nw
+
+    series = nw.from_native(column, series_only=True, pass_through=True)
+    if isinstance(series, nw.Series) and series.dtype.is_integer():
+        # One missing id would turn the rest into floats, and round the long ones.
+        ids = as_vector(series.fill_null(0).to_numpy(), name, size)
+        return ids.astype(np.uint64), series.is_null().to_numpy()
     if isinstance(column, np.ndarray) and column.dtype.kind in "iu":
         return as_vector(column, name, size).astype(np.uint64), np.zeros(size, bool)
     codes, values = coded = encode(column, name, size)

@@ -10,7 +10,6 @@ from calibrant.arguments import Arguments, Given
 from calibrant.core.arrays import Array, Column, Flags, Floats, require_same_index
 from calibrant.core.blocks import blocks_of
 from calibrant.core.class_sample import ClassSample, event_of
-from calibrant.core.errors import InputError
 from calibrant.core.frames import name_of
 from calibrant.core.groups import encode
 from calibrant.core.outcomes import meaning
@@ -225,7 +224,7 @@ def _weights(column: Column, size: int) -> Floats:
     """Keep the weights' scale, which all batches must share."""
     weights = amounts(column, "sample_weight", size)
     if weights.max() > _HEAVIEST or 0 < weights.max() < _LIGHTEST:
-        raise InputError(
+        raise UnstreamableError(
             f"A tally takes weights from {_LIGHTEST:g} to {_HEAVIEST:g}, but the largest is "
             f"{weights.max():g}. Their scale does not matter, so multiply them all by one number."
         )
