@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 import calibrant as cal
-from calibrant.tally.grid import finest_shift, number_keys, probability_keys, roundest_between
+from calibrant.tally.grid import finest_shifts, number_keys, probability_keys, roundest_between
 from tests.streams.likeness import LOGITS, MANY, assert_alike, assert_same, forecasts, tallied
 
 HERE = Path(__file__).parent
@@ -116,7 +116,7 @@ def test_hashed_clusters_give_nearly_the_same_intervals(clusters):
     )
     columns = {"cluster": cluster.astype(str), "by": {"half": rng.integers(0, 2, MANY)}}
     exact, pooled = cal.audit(y, p, **columns), cal.audit(tallied(y, p, **columns))
-    assert pooled.approximation.cluster_buckets == 2_048
+    assert pooled.clusters == min(clusters, 2_048)
     assert pooled.effective_n < 0.8 * MANY
     assert_alike(exact, pooled, only=[".scores.auc", ".slope.value", ".verdict"])
     for ours, theirs in zip((exact, *exact.slices), (pooled, *pooled.slices), strict=True):
@@ -125,6 +125,40 @@ def test_hashed_clusters_give_nearly_the_same_intervals(clusters):
     assert pooled.error.high - pooled.error.value == pytest.approx(
         exact.error.high - exact.error.value, rel=0.15
     )
+
+
+def test_a_narrow_slice_keeps_its_detail_among_wide_ones():
+    y, p, rng = forecasts()
+    group, hidden = rng.integers(0, 200, MANY) // 10 * (np.arange(MANY) % 10 + 1), rng.random(MANY)
+    p = np.where(group == 0, 0.3001 + 1e-5 * hidden, p)
+    y = np.where(group == 0, rng.random(MANY) < 0.6 * hidden, y)
+    by = group.astype(str)
+    exact, pooled = cal.audit(y, p, by=by), cal.audit(tallied(y, p, by=by))
+    assert pooled.slices[0].verdict == "miscalibrated"
+    assert_alike(exact, pooled, only=["].error.value", "].verdict"], but=["binnings"])
+
+
+def test_few_clusters_are_kept_apart_in_many_slices():
+    y, p, rng = forecasts()
+    total = tallied(y, p, by=rng.integers(0, 100, MANY).astype(str), cluster=np.arange(MANY) % 30)
+    audit = cal.audit(total)
+    assert {found.clusters for found in (audit, *audit.slices)} == {30}
+    assert audit.approximation.slice_buckets is None
+
+
+def test_float32_beside_float64_is_read_as_typed():
+    y, p = [1, 0], [0.7, 0.72]
+    total = cal.Tally.of(y, np.float32(p), cluster=[1, 2]) + cal.Tally.of(y, p, cluster=["1", "2"])
+    audit = cal.audit(total, n_bins=10)
+    assert (audit.binned.ece.value, audit.clusters) == (pytest.approx(0.21), 2)
+
+
+@pytest.mark.parametrize(("ceiling", "capacity"), [(1, 0.0005), (1, 0.02), (0.9, 0.01)])
+def test_a_capacity_from_a_tally(ceiling, capacity):
+    y, p, _ = forecasts()
+    p = p.clip(max=ceiling)
+    taken = cal.decide(tallied(y, p), capacity=capacity).rule.decide(p).mean()
+    assert taken == pytest.approx(capacity, rel=0.005, abs=1e-5)
 
 
 def test_the_order_and_size_of_batches_do_not_matter():
@@ -277,7 +311,11 @@ def test_grids_against_brute_force(numbers, cells):
     assert (np.diff(keys) >= 0).all()
     assert (np.diff(number_keys(np.unique([*-p, *p])).astype(object)) > 0).all()
     fitting = [shift for shift in range(64) if len(set(keys >> shift)) <= cells]
-    assert finest_shift(keys, cells) == fitting[0]
+    assert finest_shifts(np.tile(keys, 2), np.repeat([0, 2], len(p)), 3, cells).tolist() == [
+        fitting[0],
+        0,
+        fitting[0],
+    ]
     if len(p) > 1:
         edges = roundest_between(p[:-1], p[1:])
         assert ((p[:-1] < edges) & (edges <= p[1:])).all()

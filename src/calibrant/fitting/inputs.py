@@ -115,7 +115,7 @@ def _read_sums(arguments: Arguments, data: Any) -> Read:
     if arguments.by is not None:
         name = "groups"
     layer, counted = sums.layers[name], sums.rows(name).with_clusters
-    if counted.shift > _COARSEST_SHIFT:
+    if counted.coarsest() > _COARSEST_SHIFT:
         raise UnstreamableError(
             "So many groups or periods leave a streamed fit too few cells for each. Use fewer, "
             "or drop the clusters."

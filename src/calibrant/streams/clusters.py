@@ -1,5 +1,6 @@
 """Hashes of clusters that are the same in every batch, process and release."""
 
+import re
 import zlib
 from collections.abc import Mapping
 from typing import Any
@@ -8,7 +9,9 @@ import numpy as np
 
 from calibrant.core.arrays import Array, Column, Flags, Ints, as_vector
 from calibrant.core.groups import encode
-from calibrant.streams.grids import EXACT
+from calibrant.streams.grids import HASH_BITS
+
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 
 
 def cluster_hashes(columns: Mapping[str, Column], forecast: Array) -> Ints:
@@ -22,7 +25,7 @@ def cluster_hashes(columns: Mapping[str, Column], forecast: Array) -> Ints:
     if alone.any():
         batch = np.uint64(zlib.crc32(forecast[alone].tobytes()) << 32)
         hashes[alone] = _mixed(_mixed(batch + np.arange(alone.sum(), dtype=np.uint64)))
-    return (hashes >> (64 - EXACT.bucket_bits)).view(np.int64)
+    return (hashes >> (64 - HASH_BITS)).view(np.int64)
 
 
 def _bits(column: Column, name: str, size: int) -> tuple[Array, Flags]:
@@ -41,6 +44,9 @@ def _bits(column: Column, name: str, size: int) -> tuple[Array, Flags]:
 
 
 def _label_bits(label: Any) -> int:
+    if isinstance(label, str) and _INTEGER.fullmatch(label):
+        # One batch may hold as text the ids that another holds as numbers.
+        label = int(label)
     if isinstance(label, int) or (isinstance(label, float) and label.is_integer()):
         return int(label) % 2**64
     text = str(label).encode(errors="surrogatepass")

@@ -23,7 +23,7 @@ class Counted:
 
     sample: Sample
     part: Ints
-    shift: int
+    shifts: Ints | None
     grid: Grid
     clustered: "Counted | None" = None
 
@@ -37,11 +37,14 @@ class Counted:
         if self.clustered is None:
             return tally
         part = self.part[rows]
-        coarse = self.clustered.of_parts(part[run_starts(part)])
-        shift = max(self.shift, self.clustered.shift)
+        parts = part[run_starts(part)]
+        coarse = self.clustered.of_parts(parts)
+        shift = max(self.coarsest(parts), self.clustered.coarsest(parts))
         cell = self.grid.keys(tally.forecast) >> shift
         runs = run_starts(cell)
-        run = cell[runs].searchsorted(self.grid.keys(coarse.forecast) >> shift, "right") - 1
+        run = (cell[runs].searchsorted(self.grid.keys(coarse.forecast) >> shift, "right") - 1).clip(
+            0
+        )
         order = np.argsort(run.astype(np.min_scalar_type(len(runs))), kind="stable")
         outcome, _, _, _, cluster = coarse = coarse.take(order)
         assert cluster is not None
@@ -51,11 +54,15 @@ class Counted:
             tally, clusters=Clusters(run[order], cluster, weight, weight * outcome, runs)
         )
 
+    def coarsest(self, parts: Ints | slice = slice(None)) -> int:
+        """Give the most bits that any of these slices' grids drops."""
+        return 0 if self.shifts is None else int(self.shifts[parts].max())
+
     def levelled(self) -> "Counted":
         """Give all clusters in a cell its one mean, so that no threshold can part them."""
         forecast, weight = self.sample.forecast, self.sample.weight
         assert weight is not None
-        starts = run_starts(self.grid.cells_of(forecast, self.shift, self.sample.rounding))
+        starts = run_starts(self.grid.cells_of(forecast, self.shifts, self.sample.rounding))
         mean = np.add.reduceat(weight * forecast, starts) / np.add.reduceat(weight, starts)
         mean = mean.clip(
             np.minimum.reduceat(forecast, starts), np.maximum.reduceat(forecast, starts)
@@ -90,7 +97,7 @@ def counted(pool: Pool, grid: Grid) -> Counted:
     )
     cluster = None if pool.cluster is None else distinct(pool.cluster)[1][entry]
     sample = Sample(outcome == 1, forecast[entry], weight, cases, cluster)
-    return Counted(sample, pool.part[entry], pool.level.shift, grid)
+    return Counted(sample, pool.part[entry], pool.level.shifts, grid)
 
 
 def _two_weights(

@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from calibrant.core.arrays import Array, Floats, Ints
-from calibrant.core.sorting import distinct
-from calibrant.tally.grid import finest_shift, number_keys, probability_keys
+from calibrant.core.sorting import distinct, run_starts
+from calibrant.tally.grid import finest_shifts, number_keys, probability_keys
 
 # No pool has many more entries than this.
 MOST_ENTRIES = 1 << 20
-# Clusters are hashed into from 2**5 to 2**11 buckets.
-FEWEST_BUCKET_BITS, MOST_BUCKET_BITS = 5, 11
+# Clusters that are too many to keep apart go into from 2**5 to 2**11 buckets.
+HASH_BITS, FEWEST_BUCKET_BITS, MOST_BUCKET_BITS = 62, 5, 11
+_FEW_CLUSTERS = 64
 
 # Noise shrinks as cases grow, so that fewer cells hold it to the same absolute error.
 _CELLS_TIMES_CASES = 1 << 40
@@ -23,21 +24,40 @@ _SLOTS = 1 << 16
 
 
 class Level(NamedTuple):
-    """The bits dropped from a forecast's key, and those kept of a cluster's hash."""
+    """The bits dropped from a forecast's key in each slice, and those kept of a cluster's hash.
 
-    shift: int
-    bucket_bits: int
+    With no `shifts`, forecasts are kept exactly.
+    """
+
+    shifts: Ints | None = None
+    bucket_bits: int = HASH_BITS
+
+    @property
+    def is_exact(self) -> bool:
+        return self.shifts is None
+
+    def is_same_as(self, other: "Level") -> bool:
+        return self.bucket_bits == other.bucket_bits and bool(np.all(self.shifts == other.shifts))
 
     def coarser(self, other: "Level") -> "Level":
-        return Level(max(self.shift, other.shift), min(self.bucket_bits, other.bucket_bits))
+        if self.shifts is None or other.shifts is None:
+            return other if self.is_exact else self
+        return Level(
+            np.maximum(self.shifts, other.shifts), min(self.bucket_bits, other.bucket_bits)
+        )
 
-
-EXACT = Level(-1, 62)
+    def renumbered(self, numbers: Ints, parts: int) -> "Level":
+        """Give each slice a number among so many `parts`, or -1 to drop it."""
+        if self.shifts is None:
+            return self
+        shifts = np.zeros(parts + 1, np.intp)
+        np.maximum.at(shifts, numbers, self.shifts)
+        return self._replace(shifts=shifts[:-1])
 
 
 @dataclass(frozen=True)
 class Grid:
-    """At most `cells` cells, and at most `pairs` pairs of a slice and a bucket if it can be helped.
+    """At most `cells` cells a slice and, if it can be helped, `pairs` of a slice and a bucket.
 
     No cell reaches across one of the `cuts`, or across an edge of any number of equal `bins`.
     Forecasts that are not `probabilities` have no bins.
@@ -56,9 +76,9 @@ class Grid:
         """List the forecasts at which a new cell must begin."""
         return np.append(_bin_edges(self.bins, rounding)[:-1], self.cuts)
 
-    def cells_of(self, forecast: Array, shift: int, rounding: float) -> Ints:
-        """Number each forecast's cell, in rising order but with gaps."""
-        if shift == EXACT.shift:
+    def cells_of(self, forecast: Array, shift: Ints | None, rounding: float) -> Ints:
+        """Number each forecast's cell, in rising order but with gaps. No `shift` is exact."""
+        if shift is None:
             return number_keys(forecast)
         cell = self.keys(forecast)
         cell >>= shift
@@ -71,32 +91,50 @@ class Grid:
             cell += forecast >= np.float64(cut)
         return cell
 
-    def cells_for(self, cases: float, groups: int = 1) -> int:
-        enough = max(int(_CELLS_TIMES_CASES / cases), _CELLS_FOR_ANY_SIZE)
-        return min(self.cells, enough, MOST_ENTRIES // groups)
-
     def level_for(
-        self, forecast: Array, part: Ints, cluster: Ints | None, cases: float, least: Level
+        self,
+        forecast: Array,
+        part: Ints,
+        parts: int,
+        cluster: Ints | None,
+        cases: float,
+        least: Level,
     ) -> Level:
-        """Choose the finest level that fits, and none finer than `least`.
+        """Choose the finest level that fits entries in a pool's order, and none finer than `least`.
 
         More rows can only call for a coarser one, so the order in which they come cannot matter.
         """
-        groups, bits = len(distinct(part)[0]), min(least.bucket_bits, MOST_BUCKET_BITS)
+        groups, bits = len(run_starts(part)), least.bucket_bits
         if cluster is not None:
-            pairs = distinct(part << bits | bucket_of(cluster, bits))[0]
-            while len(pairs) > self.pairs and bits > FEWEST_BUCKET_BITS:
-                bits -= 1
-                pairs = np.unique(pairs >> 1)
+            pairs, bits = self._bucketed(part, cluster, bits)
             # Clusters get half as many entries, since they come on top of a pool without them.
-            groups = 2 * (len(pairs) if bits == MOST_BUCKET_BITS else max(len(pairs), self.pairs))
-        shift = finest_shift(self.keys(forecast), self.cells_for(cases, groups))
-        return Level(max(shift, least.shift), bits)
+            groups = 2 * pairs
+        enough = max(int(_CELLS_TIMES_CASES / cases), _CELLS_FOR_ANY_SIZE)
+        cells = max(min(self.cells, enough, MOST_ENTRIES // groups), 2)
+        return least.coarser(Level(finest_shifts(self.keys(forecast), part, parts, cells), bits))
+
+    def _bucketed(self, part: Ints, cluster: Ints, bits: int) -> tuple[int, int]:
+        """Give the pairs of a slice and a bucket to make room for, and the bits to keep."""
+        if bits == HASH_BITS:
+            clusters, number = distinct(cluster)
+            apart = len(distinct(part * len(clusters) + number)[0])
+            if apart <= self.pairs or len(clusters) <= _FEW_CLUSTERS:
+                return apart, bits
+            bits = MOST_BUCKET_BITS
+        pairs = distinct(part << bits | bucket_of(cluster, bits))[0]
+        while len(pairs) > self.pairs and bits > FEWEST_BUCKET_BITS:
+            pairs, bits = np.unique(pairs >> 1), bits - 1
+        return max(len(pairs), self.pairs), bits
+
+
+def buckets(bits: int) -> int | None:
+    """Count the buckets that clusters share, if they do."""
+    return None if bits == HASH_BITS else 1 << bits
 
 
 def bucket_of(cluster: Ints, bits: int) -> Ints:
     """Keep the leading bits of each cluster's hash."""
-    return cluster >> (EXACT.bucket_bits - bits)
+    return cluster >> (HASH_BITS - bits)
 
 
 @cache

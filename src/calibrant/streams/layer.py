@@ -14,7 +14,7 @@ from calibrant.core.sample import Sample
 from calibrant.core.sorting import distinct
 from calibrant.streams.clock import Clock
 from calibrant.streams.counted import Counted, counted
-from calibrant.streams.grids import EXACT, Grid
+from calibrant.streams.grids import Grid, Level
 from calibrant.streams.limits import MAX_PARTS, UnstreamableError
 from calibrant.streams.pool import Pool, merge, pool_of
 
@@ -53,12 +53,14 @@ class Layer:
         cls, sample: Sample, slicing: Slicing, grids: tuple[Grid, Grid], like: Self | None
     ) -> Self:
         """Pool rows, no more finely than those `like` them have already had to be."""
-        part, clustered = slicing.part, None
-        least = EXACT if like is None else like.fine.level
-        fine = pool_of(sample._replace(cluster=None), part, grids[0], least)
-        if sample.cluster is not None:
-            least = EXACT if like is None or like.clustered is None else like.clustered.level
-            clustered = pool_of(sample, part, grids[1], least)
+        part, parts, least = slicing.part, len(slicing.labels), [Level(), Level()]
+        if like is not None:
+            numbers = _numbers(like.labels, dict(zip(slicing.labels, range(parts), strict=True)))
+            least = [pool.level.renumbered(numbers, parts) for pool in like.pools]
+        fine = pool_of(sample._replace(cluster=None), part, parts, grids[0], least[0])
+        clustered = (
+            None if sample.cluster is None else pool_of(sample, part, parts, grids[1], least[1])
+        )
         return cls(slicing.columns, slicing.labels, slicing.clock, fine, clustered)
 
     @property
@@ -76,7 +78,7 @@ class Layer:
         if self.clustered is None:
             return counted(self.fine, grids[0])
         clustered = counted(self.clustered, grids[1])
-        if self.clustered.level == EXACT:
+        if self.clustered.level.is_exact:
             return clustered
         return replace(counted(self.fine, grids[0]), clustered=clustered)
 
@@ -97,10 +99,13 @@ def merge_layers(layers: Sequence[Layer], grids: tuple[Grid, Grid]) -> Layer:
     labels = sorted(set().union(*held), key=_order)
     require_few(len(labels), columns)
     number = {label: place for place, label in enumerate(labels)}
-    numbers = [np.array([number.get(label, 0) for label in labels]) for labels in own]
+    numbers = [_numbers(its, number) for its in own]
     alike = zip(*(layer.pools for layer in layers), strict=True)
     fine, *clustered = (
-        merge(list(map(Pool.renumbered, pools, numbers)), grid)
+        merge(
+            [pool.renumbered(new, len(labels)) for pool, new in zip(pools, numbers, strict=True)],
+            grid,
+        )
         for pools, grid in zip(alike, grids, strict=False)
     )
     return Layer(columns, labels, clock, fine, clustered[0] if clustered else None)
@@ -148,6 +153,10 @@ def require_few(slices: int, columns: Sequence[str]) -> None:
             f"{listing(columns)} would cut the rows into more than {MAX_PARTS:,} parts, which is "
             "the most that a tally keeps. Use fewer columns, round numbers, or take longer periods."
         )
+
+
+def _numbers(labels: Sequence[Label], number: Mapping[Label, int]) -> Ints:
+    return np.array([number.get(label, -1) for label in labels])
 
 
 def _rounded(labels: Sequence[Label], clock: Clock) -> list[float | None]:

@@ -9,9 +9,9 @@ import numpy as np
 
 from calibrant.core.arrays import Array, Floats, Ints
 from calibrant.core.bins import as_starts
-from calibrant.core.sample import Sample, rounding_of
+from calibrant.core.sample import Sample
 from calibrant.core.sorting import distinct, run_lengths, run_starts
-from calibrant.streams.grids import EXACT, Grid, Level, bucket_of
+from calibrant.streams.grids import HASH_BITS, Grid, Level, bucket_of
 from calibrant.tally.exact import sort_rows
 from calibrant.tally.grid import EXACT_ENTRIES
 
@@ -20,7 +20,7 @@ _HALVINGS = 5
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """Entries in the order of `part`, which numbers their slice, and then of their cell.
+    """Entries in the order of `part`, their slice among `parts`, and then of their cell.
 
     `forecast` is an entry's mean, which lies in its cell, so the cell need not be stored.
     `moments[k, y]` sums the k-th power of the sampling weights over its cases with outcome y; k is
@@ -31,6 +31,7 @@ class Pool:
     cluster: Ints | None
     forecast: Floats
     moments: Floats
+    parts: int
     level: Level
     rounding: float
 
@@ -45,69 +46,98 @@ class Pool:
     def weight(self) -> Floats:
         return _weight(self.moments)
 
-    def renumbered(self, numbers: Ints) -> Self:
+    def renumbered(self, numbers: Ints, parts: int) -> Self:
         """Give each slice another number. The order of the entries is restored by `merge`."""
-        return replace(self, part=numbers.take(self.part))
+        return replace(
+            self,
+            part=numbers.take(self.part),
+            parts=parts,
+            level=self.level.renumbered(numbers, parts),
+        )
 
 
-def pool_of(sample: Sample, part: Ints | None, grid: Grid, least: Level) -> Pool:
+def pool_of(sample: Sample, part: Ints | None, parts: int, grid: Grid, least: Level) -> Pool:
     """Pool rows whose clusters are hashes. `least` is a level that their total is known to need."""
     plain = part is None and sample.cluster is None and sample.weight is None
     if plain and len(sample.outcome) > EXACT_ENTRIES:
-        return _pool_sorted(sample, grid, least)
+        return _fitted(_pool_sorted(sample, grid, least), grid)
     part = np.zeros(len(sample.outcome), np.intp) if part is None else part
-    cases = np.ones(1) if sample.cases is None else sample.cases
-    entry, size, level = _entries(sample.forecast, part, sample.cluster, sample.n, grid, least)
+    rows = Pool(part, sample.cluster, sample.forecast, np.empty(0), parts, least, sample.rounding)
+    entry, size = _entries(rows, grid)
     slot = entry + size * sample.outcome
-    powers = [sample.cases]
+    powers, cases = [sample.cases], np.ones(1) if sample.cases is None else sample.cases
     if sample.sampling_weight is not None:
         powers += [cases := cases * sample.sampling_weight for _ in range(3)]
     moments = np.array([np.bincount(slot, power, 2 * size) for power in powers], np.float64)
-    rows = Pool(part, sample.cluster, sample.forecast, moments, level, sample.rounding)
-    return _pooled(rows, entry, sample.weight, moments.reshape(-1, 2, size))
+    return _fitted(_pooled(rows, entry, sample.weight, moments.reshape(-1, 2, size)), grid)
 
 
 def merge(pools: Sequence[Pool], grid: Grid) -> Pool:
     """Merge pools whose slices are numbered alike, and coarsen the result as far as it needs."""
-    part, forecast, moments = (
+    rounding = min(pool.rounding for pool in pools)
+    forecast = np.concatenate([_forecasts(pool, rounding) for pool in pools])
+    part, moments = (
         np.concatenate([getattr(pool, name) for pool in pools], axis=-1)
-        for name in ("part", "forecast", "moments")
+        for name in ("part", "moments")
     )
     hashes = [pool.cluster for pool in pools if pool.cluster is not None]
     cluster = np.concatenate(hashes) if hashes else None
-    rounding = min(pool.rounding for pool in pools)
-    cases, level = moments[0].sum(), reduce(Level.coarser, (pool.level for pool in pools))
-    if level != EXACT:
-        level = grid.level_for(forecast, part, cluster, cases, level)
-    entry, size, level = _entries(forecast, part, cluster, cases, grid, level, rounding)
-    sums = [np.bincount(entry, row, size) for row in moments.reshape(-1, len(entry))]
-    joined = Pool(part, cluster, forecast, moments, level, rounding)
-    return _pooled(joined, entry, joined.weight, np.reshape(sums, (-1, 2, size)))
+    level = reduce(Level.coarser, (pool.level for pool in pools))
+    joined = Pool(part, cluster, forecast, moments, pools[0].parts, level, rounding)
+    return _fitted(_regrouped(joined, grid), grid)
 
 
-def _entries(
-    forecast: Array,
-    part: Ints,
-    cluster: Ints | None,
-    cases: float,
-    grid: Grid,
-    level: Level,
-    rounding: float | None = None,
-) -> tuple[Ints, int, Level]:
-    """Number the entry of each row, and count the entries. Too many exact ones are coarsened."""
-    cell = grid.cells_of(forecast, level.shift, rounding or rounding_of(forecast))
-    if level != EXACT:
-        cell -= cell.min()
-    held, entry = distinct(cell)
-    if part.any():
-        held, entry = distinct(part * len(held) + entry)
-    if cluster is not None:
-        buckets, bucket = distinct(bucket_of(cluster, level.bucket_bits))
+def coarsened(pool: Pool, grid: Grid) -> Pool:
+    """Put a pool on the finest grid that it fits."""
+    level = grid.level_for(
+        pool.forecast, pool.part, pool.parts, pool.cluster, pool.cases, pool.level
+    )
+    return pool if level.is_same_as(pool.level) else _regrouped(replace(pool, level=level), grid)
+
+
+def _fitted(pool: Pool, grid: Grid) -> Pool:
+    return pool if pool.level.is_exact and len(pool) <= EXACT_ENTRIES else coarsened(pool, grid)
+
+
+def _forecasts(pool: Pool, rounding: float) -> Floats:
+    """Beside float64, read float32 as it was typed: its 0.7 must not fall under the other's."""
+    if pool.rounding == rounding:
+        return pool.forecast
+    return pool.forecast.astype(np.float32).astype(str).astype(np.float64)
+
+
+def _regrouped(pool: Pool, grid: Grid) -> Pool:
+    entry, size = _entries(pool, grid)
+    sums = [np.bincount(entry, row, size) for row in pool.moments.reshape(-1, len(entry))]
+    return _pooled(pool, entry, pool.weight, np.reshape(sums, (-1, 2, size)))
+
+
+def _entries(rows: Pool, grid: Grid) -> tuple[Ints, int]:
+    """Number the entry of each row at the rows' level, and count the entries."""
+    shifts, bits = rows.level
+    shift = shifts if shifts is None or rows.parts == 1 else shifts.take(rows.part)
+    cell = grid.cells_of(rows.forecast, shift, rows.rounding)
+    held, entry = distinct(_end_to_end(cell, rows.part, rows.parts))
+    if rows.cluster is not None:
+        buckets, bucket = distinct(bucket_of(rows.cluster, bits))
         held, entry = distinct(entry * len(buckets) + bucket)
-    if level == EXACT and len(held) > EXACT_ENTRIES:
-        level = grid.level_for(forecast, part, cluster, cases, EXACT)
-        return _entries(forecast, part, cluster, cases, grid, level, rounding)
-    return entry, len(held), level
+    return entry, len(held)
+
+
+def _end_to_end(cell: Ints, part: Ints, parts: int) -> Ints:
+    """Number the slices' cells one after another, with few gaps, so that no sort is needed."""
+    low, high = np.full(parts, cell.max()), np.full(parts, cell.min())
+    if parts > 1:
+        np.minimum.at(low, part, cell)
+        np.maximum.at(high, part, cell)
+    else:
+        low, high = high, low
+    if (high.astype(np.float64) - low).clip(0).sum() > 2**60:
+        held, rank = distinct(cell)
+        return part * len(held) + rank
+    spans = np.where(high >= low, high - low + 1, 0)
+    offsets: Ints = spans.cumsum() - spans - low
+    return cell + (offsets.take(part) if parts > 1 else offsets)
 
 
 def _pooled(rows: Pool, entry: Ints, weight: Floats | None, moments: Floats) -> Pool:
@@ -116,38 +146,43 @@ def _pooled(rows: Pool, entry: Ints, weight: Floats | None, moments: Floats) -> 
     member[entry] = np.arange(len(entry))
     # Averaging the distances from one member leaves a tie exactly as it was.
     forecast = rows.forecast.take(member).astype(np.float64, copy=False)
-    if rows.level != EXACT:
+    if not rows.level.is_exact:
         with np.errstate(invalid="ignore"):
             distance = rows.forecast - forecast.take(entry)
         offset = np.bincount(entry, distance if weight is None else distance * weight, size)
         forecast += np.nan_to_num(offset / _weight(moments), copy=False)
     cluster = rows.cluster
     if cluster is not None:
-        dropped = EXACT.bucket_bits - rows.level.bucket_bits
+        dropped = HASH_BITS - rows.level.bucket_bits
         cluster = cluster.take(member) >> dropped << dropped
-    return Pool(rows.part.take(member), cluster, forecast, moments, rows.level, rows.rounding)
+    return replace(
+        rows, part=rows.part.take(member), cluster=cluster, forecast=forecast, moments=moments
+    )
 
 
-def _pool_sorted(sample: Sample, grid: Grid, least: Level) -> Pool:
+def _pool_sorted(sample: Sample, grid: Grid, level: Level) -> Pool:
     """Pool many plain rows. One vectorised sort is quicker than looking up each row's entry."""
     forecast, outcome = sort_rows(sample)
-    rows, level, part = len(forecast), least, np.zeros(1, np.intp)
-    if level == EXACT and len(starts := run_starts(forecast)) > EXACT_ENTRIES:
-        level = grid.level_for(forecast[starts], part, None, rows, EXACT)
-    if level != EXACT:
+    rows = len(forecast)
+    # A grid that some of the rows need is no coarser than the one that all of them do.
+    some = forecast[:: max(rows // (2 * EXACT_ENTRIES), 1)]
+    if level.is_exact and len(run_starts(some)) > EXACT_ENTRIES:
+        level = grid.level_for(some, np.zeros(len(some), np.intp), 1, None, rows, level)
+    if level.shifts is None:
+        starts = run_starts(forecast)
+    else:
         edges = grid.edges(sample.rounding)
         typed = edges.astype(forecast.dtype)
         typed = np.where(typed < edges, np.nextafter(typed, np.inf), typed)
-        starts = as_starts(
-            np.append(_cell_starts(forecast, grid, level.shift), forecast.searchsorted(typed)), rows
-        )
+        changes = _cell_starts(forecast, grid, int(level.shifts[0]))
+        starts = as_starts(np.append(changes, forecast.searchsorted(typed)), rows)
     cases = run_lengths(starts, rows)
     events = np.add.reduceat(outcome, starts, dtype=np.uint32)
     with np.errstate(invalid="ignore", over="ignore"):
         mean = np.add.reduceat(forecast, starts, dtype=np.float64) / cases
     mean = mean.clip(forecast[starts], forecast[starts + cases - 1])
     moments = np.array([[cases - events, events]], np.float64)
-    return Pool(part.repeat(len(starts)), None, mean, moments, level, sample.rounding)
+    return Pool(np.zeros(len(starts), np.intp), None, mean, moments, 1, level, sample.rounding)
 
 
 def _cell_starts(rising: Array, grid: Grid, shift: int) -> Ints:

@@ -16,13 +16,13 @@ from calibrant.decisions.costs import ClassCosts
 from calibrant.decisions.goal import Aims, Goal
 from calibrant.decisions.window import window_around
 from calibrant.maps.rules import Capacity, Review, hash_below
-from calibrant.streams.grids import EXACT
 from calibrant.streams.limits import UnstreamableError
 from calibrant.streams.plan import Plan
 from calibrant.streams.sums import Sums
 from calibrant.streams.tally import Tally
 
-# A cell with less than this share of the capacity is not looked into.
+# A cell with less than this share of the capacity is not looked into. A tally, which cannot be,
+# may have five times as much, or a hundred-thousandth of all.
 _LIGHT = 1e-3
 _MAGNITUDE = (1 << 63) - 1
 _ONE, _INFINITY = np.array([1, np.inf]).view(np.int64).tolist()
@@ -77,7 +77,7 @@ def check_tallied_goal(
             rows = rows.levelled()
         return check_goal(goal, rows.sample, sums.form.scale, tolerance)
 
-    if sums.layers["whole"].pools[-1].level == EXACT or not goal.by_order:
+    if sums.layers["whole"].pools[-1].level.is_exact or not goal.by_order:
         return check_on(sums)
     if goal.capacity is None:
         check = check_on(sums)
@@ -114,16 +114,24 @@ def _edge(
     forecast, weight = float(pool.forecast[cell]), float(pool.weight[cell])
     room -= reached[cell] - weight
     low, high = _cell_around(forecast, sums, clustered=False)
-    if pool.level == EXACT or forecast in (low, 1.0):
+    # A mean at the foot of its cell is a tie there, such as a score that was clipped at 0.99.
+    if pool.level.is_exact or forecast <= low * (1 + 2 * pool.rounding * (low > 0)):
         return forecast, min(round(room / weight, 12), 1.0), int(pool.moments[0, :, cell].sum())
-    if weight <= _LIGHT * capacity:
+    is_tally = isinstance(plan.arguments.y_true, Tally)
+    if weight <= (max(5 * _LIGHT * capacity, 1e-5 * reached[0]) if is_tally else _LIGHT * capacity):
         return forecast, 1.0, 0
-    if isinstance(plan.arguments.y_true, Tally):
+    if is_tally:
         raise UnstreamableError(
             "The edge of this capacity falls among many forecasts that the tally has pooled. "
             "Pass the rows instead; a lazy frame will do."
         )
-    return _edge(replace(plan, within=(low, high)).total(data), room, capacity, plan, data)
+    within = replace(plan, within=(low, high)).total(data)
+    if not math.isclose(within.layers["whole"].fine.weight.sum(), weight):
+        raise UnstreamableError(
+            "A second reading gave other forecasts at the edge of this capacity. Save the rows "
+            "first, with all forecasts of one type."
+        )
+    return _edge(within, room, capacity, plan, data)
 
 
 def _cell_around(forecast: float, sums: Sums, *, clustered: bool) -> tuple[float, float]:
@@ -132,7 +140,7 @@ def _cell_around(forecast: float, sums: Sums, *, clustered: bool) -> tuple[float
     pool, grid = sums.layers["whole"].pools[place], sums.form.grids("whole")[place]
 
     def cell(number: float) -> int:
-        return int(grid.cells_of(np.array([number]), pool.level.shift, pool.rounding)[0])
+        return int(grid.cells_of(np.array([number]), pool.level.shifts, pool.rounding)[0])
 
     def number(key: int) -> float:
         return float(np.int64(key if key >= 0 else key ^ _MAGNITUDE).view(np.float64))

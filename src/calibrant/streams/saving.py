@@ -16,7 +16,7 @@ from calibrant.core.sample import ROUNDINGS
 from calibrant.metrics.totals import Totals
 from calibrant.streams.clock import Clock
 from calibrant.streams.form import Form, LayerName
-from calibrant.streams.grids import EXACT, FEWEST_BUCKET_BITS, MOST_BUCKET_BITS, Level
+from calibrant.streams.grids import FEWEST_BUCKET_BITS, HASH_BITS, MOST_BUCKET_BITS, Level
 from calibrant.streams.layer import Layer
 from calibrant.streams.limits import MAX_PARTS
 from calibrant.streams.pool import Pool
@@ -68,7 +68,8 @@ def _plain_layer(layer: Layer) -> dict[str, Any]:
         "time_step": layer.clock and layer.clock.step,
         "pools": [
             {
-                **pool.level._asdict(),
+                "shifts": None if pool.level.shifts is None else pool.level.shifts.tolist(),
+                "bucket_bits": pool.level.bucket_bits,
                 "rounding": pool.rounding,
                 "part": _packed(pool.part, "<i2"),
                 "cluster": None if pool.cluster is None else _packed(pool.cluster, "<i8"),
@@ -158,7 +159,9 @@ def _layer(
     if name in ("classes", "losses"):
         _require(_are(values, int), values == sorted(set(values) & set(range(len(form.classes)))))
         _require(name == "losses" or len(values) == len(form.classes))
-    fine, *clustered = (_pool(4 if form.sample_weight else 1, **pool) for pool in pools)
+    fine, *clustered = (
+        _pool(4 if form.sample_weight else 1, len(slices), **pool) for pool in pools
+    )
     layer = Layer(columns, slices, clock, fine, clustered[0] if clustered else None)
     _require(fine.cluster is None, all(pool.cluster is not None for pool in clustered))
     for pool in layer.pools:
@@ -171,7 +174,8 @@ def _layer(
 
 def _pool(
     powers: int,
-    shift: int,
+    slices: int,
+    shifts: list[int] | None,
     bucket_bits: int,
     rounding: float,
     part: str,
@@ -179,16 +183,27 @@ def _pool(
     forecast: str,
     moments: str,
 ) -> Pool:
-    level, parts = Level(shift, bucket_bits), _unpacked(part, "<i2")
+    parts = _unpacked(part, "<i2")
     size = len(parts)
     sums = _unpacked(moments, "<f8", powers * 2 * size).reshape(powers, 2, size)
     hashes = None if cluster is None else _unpacked(cluster, "<i8", size)
-    is_grid = 0 <= shift < 64 and FEWEST_BUCKET_BITS <= bucket_bits <= MOST_BUCKET_BITS
-    _require(_are(level, int), level == EXACT or is_grid, rounding in ROUNDINGS.values())
-    _require((np.diff(parts) >= 0).all(), hashes is None or not (hashes >> EXACT.bucket_bits).any())
+    _require(
+        shifts is None
+        or (len(shifts) == slices and all(type(s) is int and 0 <= s < 64 for s in shifts))
+    )
+    level = Level(None if shifts is None else np.array(shifts), bucket_bits)
+    is_bucketed = shifts is not None and FEWEST_BUCKET_BITS <= bucket_bits <= MOST_BUCKET_BITS
+    _require(
+        type(bucket_bits) is int,
+        is_bucketed or bucket_bits == HASH_BITS,
+        rounding in ROUNDINGS.values(),
+    )
+    _require((np.diff(parts) >= 0).all(), hashes is None or not (hashes >> HASH_BITS).any())
     _require(np.isfinite(sums).all(), (sums >= 0).all(), not (sums[0] % 1).any())
     _require(sums[0].any(axis=0).all(), ((sums > 0) == (sums[0] > 0)).all())
-    return Pool(parts, hashes, np.abs(_unpacked(forecast, "<f8", size)), sums, level, rounding)
+    return Pool(
+        parts, hashes, np.abs(_unpacked(forecast, "<f8", size)), sums, slices, level, rounding
+    )
 
 
 def _are(values: Any, kind: Any) -> bool:

@@ -12,7 +12,7 @@ from calibrant.maps.sketch import Overlap, Sketch
 from calibrant.metrics.totals import Totals
 from calibrant.streams.counted import Counted
 from calibrant.streams.form import Form, LayerName
-from calibrant.streams.grids import EXACT
+from calibrant.streams.grids import buckets
 from calibrant.streams.layer import Layer, merge_layers
 from calibrant.tally.grid import EXACT_ENTRIES
 
@@ -50,12 +50,13 @@ class Sums:
     @property
     def approximation(self) -> Approximation | None:
         pools = [pool for layer in self.layers.values() for pool in layer.pools]
-        if all(pool.level == EXACT for pool in pools):
+        if all(pool.level.is_exact for pool in pools):
             return None
         whole = self.layers["whole"]
-        hashed = whole.clustered is not None and whole.clustered.level != EXACT
-        buckets = 1 << whole.pools[-1].level.bucket_bits if hashed else None
-        return Approximation(len(whole.fine), buckets)
+        fewest = min(pool.level.bucket_bits for pool in pools)
+        return Approximation(
+            len(whole.fine), buckets(whole.pools[-1].level.bucket_bits), buckets(fewest)
+        )
 
     def rows(self, layer: LayerName = "whole") -> Counted:
         return self.layers[layer].rows(self.form.grids(layer))

@@ -40,14 +40,17 @@ def number_keys(forecast: Array) -> Ints:
     return np.asarray(bits ^ ((bits >> 63) & np.iinfo(np.int64).max))
 
 
-def finest_shift(keys: Ints, cells: int) -> int:
-    """Find the finest grid on which the keys fill at most this many cells."""
-    if len(keys) <= cells:
-        return 0
-    rising = np.sort(keys).view(np.uint64)
-    apart = rising[1:] ^ rising[:-1]
-    apart.sort()
-    return int(apart[-cells]).bit_length()
+def finest_shifts(keys: Ints, part: Ints, parts: int, cells: int) -> Ints:
+    """Find for each part the finest grid on which its keys fill at most this many cells.
+
+    Keys come in the order of their parts, and rise within each.
+    """
+    apart = (keys[1:] ^ keys[:-1]).view(np.uint64) * (part[1:] == part[:-1])
+    # Clearing the second bit keeps the float from rounding up to the next power of two.
+    bits = np.frexp((apart & ~(apart >> 1)).astype(np.float64))[1]
+    neighbours = np.bincount(part[1:] * 65 + bits, minlength=65 * parts).reshape(parts, 65)
+    parted = neighbours[:, :0:-1].cumsum(axis=1)
+    return np.asarray((parted >= cells).sum(axis=1))
 
 
 def roundest_between(low: Floats, high: Floats) -> Floats:

@@ -22,9 +22,9 @@ from calibrant.core.validate import all_rows, forecasts
 from calibrant.inference.means import Swings
 from calibrant.metrics.totals import Totals
 from calibrant.streams.counted import counted
-from calibrant.streams.grids import EXACT, MOST_BUCKET_BITS, Grid
+from calibrant.streams.grids import MOST_BUCKET_BITS, Grid, Level
 from calibrant.streams.plan import Plan
-from calibrant.streams.pool import Pool, merge, pool_of
+from calibrant.streams.pool import Pool, coarsened, merge, pool_of
 from calibrant.streams.sources import Source, names_in, opened
 from calibrant.streams.sums import Pile
 from calibrant.tally import tally_of
@@ -125,12 +125,10 @@ class _Pooled:
             return cls({})
         known, terms = so_far.terms if so_far else {}, {}
         for key, rows, swings in recipe.terms(samples):
-            if key in known:
-                level = known[key][0].level
-            else:
-                one_part = np.zeros(1, np.intp)
-                level = grid.level_for(rows.forecast, one_part, first.cluster, rows.n, EXACT)
-            terms[key] = pool_of(rows._replace(cluster=first.cluster), None, grid, level), swings
+            level = known[key][0].level if key in known else Level()
+            pool = pool_of(rows._replace(cluster=first.cluster), None, 1, grid, level)
+            # There may be a thousand terms, so none is kept exactly.
+            terms[key] = coarsened(pool, grid), swings
         return cls(terms)
 
     def __add__(self, other: "_Pooled") -> "_Pooled":
@@ -157,6 +155,5 @@ def _streamed(arguments: Arguments, models: Mapping[str, str], source: Source) -
     pools = source.reduce(names, partial(_Pooled.of_batch, plans, Recipe.of(cases), grid)).terms
     terms = (Term(key, counted(pool, grid).sample, swings) for key, (pool, swings) in pools.items())
     best = sums[next(iter(cases))]
-    buckets = 1 << MOST_BUCKET_BITS if is_clustered else None
-    approximation = Approximation(len(best.layers["whole"].fine), buckets)
+    approximation = best.approximation or Approximation(len(best.layers["whole"].fine))
     return Paired(cases, terms, best.left_out, approximation)
