@@ -8,7 +8,7 @@ import numpy as np
 from calibrant.core.arrays import Floats, inner
 from calibrant.core.blocks import blocks_of
 from calibrant.core.result import Undefined
-from calibrant.core.sample import Sample
+from calibrant.core.sample import BLOCK, Sample
 from calibrant.metrics.scores import CERTAIN_MISS, squared_error, surprise
 
 
@@ -24,7 +24,7 @@ class Totals(NamedTuple):
     @classmethod
     def of(cls, sample: Sample) -> Self:
         parts = []
-        for rows in map(sample.take, blocks_of(len(sample.outcome))):
+        for rows in map(sample.take, blocks_of(len(sample.outcome), 2 * BLOCK)):
             p, y = rows.forecast.astype(np.float64, copy=False), rows.outcome
             parts.append(cls.of_losses(squared_error(p, y), surprise(p, y), rows))
         return cls.added(parts)

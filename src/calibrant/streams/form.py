@@ -15,7 +15,7 @@ LayerName: TypeAlias = Literal["whole", "groups", "periods", "classes", "losses"
 
 MOST_EXACT_BINS = 200
 _EVERY_BINNING = tuple(range(1, MOST_EXACT_BINS + 1))
-_SLICE_CELLS = 1 << 14
+_SLICE_CELLS = 1 << 13
 _LOSS_CELLS = 1 << 10
 
 
@@ -40,16 +40,21 @@ class Form:
 
     def grids(self, layer: LayerName) -> tuple[Grid, Grid]:
         """Give a layer's fine grid, and the one for its clusters."""
-        pairs = 1 << (8 if self.few_buckets else 11)
-        grid = Grid(_SLICE_CELLS, pairs, (), self.cuts, self.scale == "probability")
-        if layer == "losses":
-            grid = Grid(_LOSS_CELLS, probabilities=False)
-        if layer == "classes":
-            grid = replace(grid, cells=EXACT_ENTRIES // 4)
-        if layer != "whole":
-            return grid, grid
-        bins = (_EVERY_BINNING, (100,)) if grid.probabilities else ((), ())
-        return replace(grid, cells=EXACT_ENTRIES, bins=bins[0]), replace(grid, bins=bins[1])
+        is_probability = self.scale == "probability"
+        fine = Grid(_SLICE_CELLS, cuts=self.cuts, probabilities=is_probability)
+        clustered = replace(fine, pairs=1 << (8 if self.few_buckets else 11))
+        match layer:
+            case "whole":
+                fine = replace(fine, cells=EXACT_ENTRIES, bins=_EVERY_BINNING * is_probability)
+                clustered = replace(clustered, bins=(100,) * is_probability)
+            case "classes":
+                fine = replace(fine, cells=EXACT_ENTRIES, share=1)
+            case "losses":
+                fine = Grid(_LOSS_CELLS, probabilities=False)
+            case _ if not self.few_buckets:
+                # A slice's clusters only set the widths of intervals, where buckets matter most.
+                clustered = replace(clustered, pairs=1 << 13, share=1 / 4)
+        return fine, clustered
 
     def require_same(self, other: Self) -> None:
         for name in (field.name for field in fields(self)):

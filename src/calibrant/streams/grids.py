@@ -59,12 +59,14 @@ class Level(NamedTuple):
 class Grid:
     """At most `cells` cells a slice and, if it can be helped, `pairs` of a slice and a bucket.
 
+    The entries take this `share` of the most that a pool may have.
     No cell reaches across one of the `cuts`, or across an edge of any number of equal `bins`.
     Forecasts that are not `probabilities` have no bins.
     """
 
     cells: int
     pairs: int = 0
+    share: float = 1 / 2
     bins: tuple[int, ...] = ()
     cuts: tuple[float, ...] = ()
     probabilities: bool = True
@@ -106,11 +108,9 @@ class Grid:
         """
         groups, bits = len(run_starts(part)), least.bucket_bits
         if cluster is not None:
-            pairs, bits = self._bucketed(part, cluster, bits)
-            # Clusters get half as many entries, since they come on top of a pool without them.
-            groups = 2 * pairs
+            groups, bits = self._bucketed(part, cluster, bits)
         enough = max(int(_CELLS_TIMES_CASES / cases), _CELLS_FOR_ANY_SIZE)
-        cells = max(min(self.cells, enough, MOST_ENTRIES // groups), 2)
+        cells = max(min(self.cells, enough, int(self.share * MOST_ENTRIES) // groups), 2)
         return least.coarser(Level(finest_shifts(self.keys(forecast), part, parts, cells), bits))
 
     def _bucketed(self, part: Ints, cluster: Ints, bits: int) -> tuple[int, int]:

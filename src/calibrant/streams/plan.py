@@ -72,7 +72,7 @@ class Plan:
         if not isinstance(data, Source):
             return self.of_batch(data, None)
         pile = data.reduce(names_in(*self.arguments.columns), self.of_batch)
-        return Pile((data.relabelled(pile.total),))
+        return Pile((data.relabelled(pile.total),), is_added=True)
 
     def of_batch(self, data: Any, so_far: Pile | None) -> Pile:
         """Validate a batch and sum it. What was summed `so_far` only saves work."""

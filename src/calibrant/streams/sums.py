@@ -102,19 +102,20 @@ class Pile:
 
     parts: tuple[Sums, ...]
     waiting: int = 0
+    is_added: bool = False
 
     def __add__(self, other: "Pile") -> "Pile":
         self.parts[0].form.require_same(other.parts[0].form)
         parts = self.parts + other.parts
         waiting = self.waiting + other.parts[0].entries + other.waiting
         if waiting >= max(parts[0].entries, EXACT_ENTRIES) or len(parts) > _MOST_WAITING:
-            return Pile((added(parts),))
+            return Pile((added(parts),), is_added=True)
         return Pile(parts, waiting)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Send another process only the total."""
-        return Pile, ((self.total,),)
+        return Pile, ((self.total,), 0, True)
 
     @cached_property
     def total(self) -> Sums:
-        return added(self.parts)
+        return self.parts[0] if self.is_added else added(self.parts)

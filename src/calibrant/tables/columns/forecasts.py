@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from calibrant.core.errors import InputError, counted
-from calibrant.core.validate import ROUNDING
+from calibrant.core.validate import ROUNDING, are_probabilities
 from calibrant.tables.columns.numbers import to_numbers
 from calibrant.tables.request import Scale
 from calibrant.tables.table import Column
@@ -25,7 +25,8 @@ def to_forecasts(column: Column) -> Forecasts:
     if isinstance(dtype, pl.Array) and dtype.inner.is_numeric():
         matrix = column.values.to_numpy()
         return matrix if matrix.dtype.kind == "f" else matrix.astype(np.float64)
-    return to_numbers(column).to_numpy(writable=True)
+    is_ready = dtype in (pl.Float32, pl.Float64)
+    return (column.values if is_ready else to_numbers(column)).to_numpy(writable=True)
 
 
 def rows_with(marks: NDArray[np.bool_]) -> pl.Series:
@@ -41,7 +42,7 @@ def check_scale(column: Column, values: Forecasts, scale: Scale) -> tuple[Foreca
         return values, [f"Every value of {column} lies from 0 to 1. For probabilities, use --prob."]
     if scale != "probability":
         return values, []
-    if values.min() >= 0 and values.max() <= 1:
+    if are_probabilities(values) or (values.min() >= 0 and values.max() <= 1):
         return values, []
     if (outside := rows_with((values < -ROUNDING) | (values > 1 + ROUNDING))).any():
         raise _not_probabilities(column, values, outside)

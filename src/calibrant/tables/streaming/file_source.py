@@ -52,7 +52,9 @@ class FileSource(Source):
 
     def __init__(self, request: Request, width: int) -> None:
         """`width` is the number of forecasts in a row."""
-        self._rows = batch_rows(width + len(further_texts(request)))
+        # A weight brings its square and its cube, for either outcome.
+        powers = 0 if request.weight is None else 5
+        self._rows = batch_rows(width + len(further_texts(request)) + powers)
         self._request, self._paths = request, tuple(expand(request.files))
         self._seen, self._tables = _Seen(), self._open()
         self._is_first_pass = True
