@@ -24,7 +24,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is not None:
         return _run(arguments)
     process.mute_native_code()
-    with process.unwinding_on_signals():
+    with process.unwinding_on_signals(), process.collecting_seldom():
         return _run(None)
 
 

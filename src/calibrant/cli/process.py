@@ -1,6 +1,7 @@
-"""What the command line changes about its own process: signals, and where native code prints."""
+"""What the command line changes about its own process: signals, garbage, and native output."""
 
 import faulthandler
+import gc
 import os
 import signal
 import sys
@@ -41,6 +42,16 @@ def _interrupt(number: int, _: FrameType | None) -> None:
     # A second Ctrl-C must not cut short the cleaning up after the first.
     if not isinstance(sys.exception(), KeyboardInterrupt):
         raise KeyboardInterrupt
+
+
+@contextmanager
+def collecting_seldom() -> Iterator[None]:
+    """Spare the searches for garbage during imports and at exit: a sixth of a short command."""
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.freeze()
 
 
 def mute_native_code() -> None:

@@ -93,6 +93,13 @@ class _Ledger:
     def mean(self, paid: Floats) -> Estimate:
         return estimate_mean(paid[0], self.sample, swings=Swings.of(paid[0], paid[1], self.sample))
 
+    def rival(self, name: str, action: int, paid: Floats) -> Rival:
+        """Hold one action for every row against what was `paid`."""
+        flat = self.paid(action)
+        cost = mean_of(flat[0], self.sample)
+        flat -= paid
+        return Rival(name, cost, self.mean(flat))
+
     def break_even(self) -> Floats:
         """Return the one threshold that all rows share, or else each row's own."""
         stake = self.harm + self.benefit
@@ -114,12 +121,8 @@ def check_threshold(
     offered = {_ACT: "acting on all", _PASS: "acting on none"}
     if isinstance(rule, Review):
         offered[_REVIEW] = "reviewing all"
-    flat = {each: ledger.paid(each) for each in offered}
-    rivals = tuple(
-        Rival(name, mean_of(flat[each][0], sample), ledger.mean(flat[each] - paid))
-        for each, name in offered.items()
-    )
-    extra = flat[_ACT][0] - flat[_PASS][0]
+    rivals = tuple(ledger.rival(name, each, paid) for each, name in offered.items())
+    extra = np.where(sample.outcome, -ledger.benefit, ledger.harm)
 
     own = ledger.break_even()
     typical = float(np.median(own))
@@ -162,9 +165,9 @@ def _act_on(chosen: Flags) -> Array:
 
 def _recalibration(dealt: Dealt, ledger: _Ledger, action: Array, paid: Floats) -> Recalibration:
     after = ledger.choose(dealt.recalibrated_event())
-    return Recalibration(
-        ledger.mean(paid - ledger.paid(after)), mean_of(after != action, dealt.sample)
-    )
+    saved = ledger.paid(after)
+    np.subtract(paid, saved, out=saved)
+    return Recalibration(ledger.mean(saved), mean_of(after != action, dealt.sample))
 
 
 def _tuned(dealt: Dealt, ledger: _Ledger, extra: Floats, paid: Floats) -> Tuned:
@@ -176,10 +179,11 @@ def _tuned(dealt: Dealt, ledger: _Ledger, extra: Floats, paid: Floats) -> Tuned:
         act[scored] = reaches(sample.forecast[scored], best)
     tuned = ledger.paid(_act_on(act))
     best = _cheapest(sample.forecast, extra)
-    saving = ledger.mean(paid - tuned)
+    cost = mean_of(tuned[0], sample)
+    saving = ledger.mean(np.subtract(paid, tuned, out=tuned))
     margin = _TUNING_LUCK * (saving.high - saving.value)
     widened = Estimate(saving.value, saving.value - margin, saving.value + margin)
-    return Tuned(best, mean_of(tuned[0], sample), widened if math.isfinite(margin) else saving)
+    return Tuned(best, cost, widened if math.isfinite(margin) else saving)
 
 
 def _cheapest(rising: Array, extra: Floats) -> float:

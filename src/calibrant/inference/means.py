@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from calibrant.core.arrays import Floats, inner
+from calibrant.core.arrays import Array, Floats, Ints, inner
 from calibrant.core.blocks import blocks_of
 from calibrant.core.result import Estimate, Undefined
 from calibrant.core.sample import Sample
@@ -110,15 +110,28 @@ def estimate_from_influence(
 
 def auc_influence(sample: Sample, tally: CellTally, area: float) -> Floats:
     """Return each row's pull on the AUC (DeLong, DeLong, Clarke-Pearson 1988)."""
-    # A pooled cell is known by its mean, so each row takes the nearest.
     rising, order = sort_with_order(sample.forecast)
-    lower, upper = tally.forecast[:-1], tally.forecast[1:]
+    events_below, influence = np.cumsum(tally.events), np.empty(len(order))
+    misses, rate = tally.total - events_below[-1], tally.base_rate
+    for block in blocks_of(len(order)):
+        cell, rows = _nearest(tally.forecast, rising[block]), order[block]
+        # Half of a tie counts as below.
+        events = events_below[cell] - tally.events[cell] / 2
+        weight = tally.cumulative_weight[cell] - tally.weight[cell] / 2
+        as_event = ((weight - events) / misses - area) / rate
+        as_miss = (1 - events / events_below[-1] - area) / (1 - rate)
+        influence[rows] = np.where(sample.outcome[rows], as_event, as_miss)
+    return influence
+
+
+def _nearest(cells: Floats, rising: Array) -> Ints:
+    """Find each forecast's cell. A pooled cell is known only by its mean, so take the nearest."""
+    first, last = cells.searchsorted(rising[[0, -1]].astype(np.float64))
+    if np.array_equal(cells[first : last + 1], rising):
+        return np.arange(first, last + 1)
+    first = max(first - 1, 0)
+    near = cells[first : last + 1]
+    lower, upper = near[:-1], near[1:]
     with np.errstate(invalid="ignore"):
         edges = np.fmin(np.fmax(lower / 2 + upper / 2, np.nextafter(lower, np.inf)), upper)
-    cell = np.empty(len(order), np.intp)
-    cell[order] = edges.searchsorted(rising, side="right")
-    misses_below = (np.cumsum(tally.misses) - tally.misses / 2) / tally.misses.sum()
-    events_above = 1 - (np.cumsum(tally.events) - tally.events / 2) / tally.events.sum()
-    as_event = (misses_below - area) / tally.base_rate
-    as_miss = (events_above - area) / (1 - tally.base_rate)
-    return np.asarray(np.where(sample.outcome, as_event[cell], as_miss[cell]))
+    return np.asarray(first + edges.searchsorted(rising, side="right"))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from calibrant.core.arrays import Array, Column, Flags, as_array, as_vector, require_same_index
+from calibrant.core.blocks import blocks_of
 from calibrant.core.class_sample import ClassSample, Labels, class_rows, event_of, has_classes
 from calibrant.core.class_sample import reduced as reduced_to_event
 from calibrant.core.frames import columns_of
@@ -14,6 +15,8 @@ from calibrant.core.groups import Coded, encode
 from calibrant.core.sample import Sample
 from calibrant.core.validate import all_rows
 from calibrant.monitoring.history import WHOLE, SliceKey
+
+_BLOCK = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,16 @@ class Arrivals:
     @property
     def event_count(self) -> int:
         return 1 + len(self._classes)
+
+    def blocks(self) -> Iterator["Arrivals"]:
+        """Cut long rows into blocks that fit the cache. Clusters are quicker to sum at once."""
+        if self.event.cluster is not None or len(self.known) <= _BLOCK:
+            return iter([self])
+        return map(self._take, blocks_of(len(self.known), _BLOCK))
+
+    def _take(self, rows: slice) -> "Arrivals":
+        groups = {name: Coded(codes[rows], values) for name, (codes, values) in self.groups.items()}
+        return Arrivals(self.rows.take(rows), self.known[rows], groups)
 
     def slice_keys(self) -> list[list[list[SliceKey]]]:
         """Give, for each event and each of its cuts, the slice that each code stands for."""

@@ -1,5 +1,6 @@
 """From a period's rows, a piece at a time, to all that is kept of them."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,7 +36,7 @@ def totals_of(pieces: Pieces[Arrivals], costs: Costs | None, is_judged: bool) ->
     keys: list[SliceKey] = []
     sums: list[list[SliceSums]] = []
     for share in pieces.shares:
-        for piece in share():
+        for piece in _blocks(share()):
             is_many, is_weighted = piece.event_count > 1, piece.event.sampling_weight is not None
             histogram.add(Batch(piece.event, piece.known))
             if is_judged and not sums:
@@ -66,7 +67,7 @@ def _summaries(
     ratios = ratios_of(pieces) if is_weighted else {}
     every = [some for slices in sums for some in slices]
     for share in pieces.shares:
-        for piece in share():
+        for piece in _blocks(share()):
             for place, (event, cuts) in enumerate(piece.cuts()):
                 batch = Batch(event, piece.known, mean_weight, ratios.get(place), costs)
                 for codes, some in zip(cuts, sums[place], strict=True):
@@ -74,6 +75,10 @@ def _summaries(
         for some in every:
             some.clusters.close()
     return np.concatenate([some.result() for some in every])
+
+
+def _blocks(pieces: Iterable[Arrivals]) -> Iterator[Arrivals]:
+    return (block for piece in pieces for block in piece.blocks())
 
 
 def _rounded(values: Floats) -> Floats:

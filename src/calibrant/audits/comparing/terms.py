@@ -3,17 +3,19 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from calibrant.audits.cases import Cases
-from calibrant.core.arrays import Floats
+from calibrant.core.arrays import Flags, Floats
+from calibrant.core.blocks import blockwise
 from calibrant.core.sample import Sample
 from calibrant.inference.means import Swings, auc_influence
 from calibrant.metrics.decomposition import LOSSES
-from calibrant.metrics.scores import area_under_curve
+from calibrant.metrics.scores import Loss, area_under_curve
 from calibrant.tally import CellTally
 
 # A measure, and the one model or the two that it is about.
@@ -61,9 +63,14 @@ class Recipe:
             ours, theirs = (samples[name].forecast.astype(np.float64, copy=False) for name in pair)
             for rule, loss in LOSSES.items():
                 if self.finite[rule] >= set(pair):
-                    with np.errstate(invalid="ignore"):
-                        seen, flipped = (
-                            loss(ours, y) - loss(theirs, y) for y in (rows.outcome, ~rows.outcome)
-                        )
+                    seen, flipped = (
+                        blockwise(partial(_lead, loss), ours, theirs, outcome)
+                        for outcome in (rows.outcome, ~rows.outcome)
+                    )
                     swings = Swings.of(seen, flipped, rows)
                     yield Term((rule, *pair), rows._replace(forecast=seen), swings)
+
+
+@np.errstate(invalid="ignore")
+def _lead(loss: Loss, ours: Floats, theirs: Floats, outcome: Flags) -> Floats:
+    return loss(ours, outcome) - loss(theirs, outcome)

@@ -53,7 +53,7 @@ def to_events(
         raise _unclear(column, labels, positive, error) from error
     events = pl.Series(distinct, dtype=labels.dtype).filter(pl.Series(marks[: len(distinct)]))
     if len(events) == 1 and labels.dtype.is_numeric():
-        return np.asarray(labels.to_numpy() == events.to_numpy()[0])
+        return (labels == events).to_numpy(writable=True)
     return labels.is_in(events.implode()).to_numpy(writable=True)
 
 
