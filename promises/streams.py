@@ -36,7 +36,7 @@ def cramped():
     """Give a small sample no more room than each of a few thousand slices would get."""
     room = {"MOST_ENTRIES": 1 << 16, "_CELLS_FOR_ANY_SIZE": 256, "_CELLS_TIMES_CASES": 0}
     with (
-        patch.object(pool, "EXACT_ENTRIES", 0),
+        patch.object(pool, "EXACT_ENTRIES", 100),
         patch.object(partition, "EXACT_ENTRIES", 0),
         patch.multiple(grids, **room),
     ):
@@ -48,7 +48,7 @@ def judged(draw):
         sums = Plan(Arguments(draw.y, draw.p, **draw.options)).total(None)
         assert sums.approximation
         tally = cases_of(sums).tally
-    return judge_tally(tally, fit_slope(tally), 0.02)
+        return judge_tally(tally, fit_slope(tally), 0.02)
 
 
 def misses_a_real_error(design, rng):
