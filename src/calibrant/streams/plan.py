@@ -26,7 +26,7 @@ from calibrant.streams.form import Form, LayerName
 from calibrant.streams.grids import MOST_ENTRIES
 from calibrant.streams.layer import Layer, Slicing, by_groups, by_time, require_few
 from calibrant.streams.limits import UnstreamableError
-from calibrant.streams.sources import BATCH_ROWS, Source, names_in
+from calibrant.streams.sources import Source, batch_rows, names_in
 from calibrant.streams.sums import LABELS_KEPT, Pile, Sums
 
 # The cube of a weight must stay within what a float holds.
@@ -78,7 +78,7 @@ class Plan:
         """Validate a batch and sum it. What was summed `so_far` only saves work."""
         empty, rows, slicings = self.read(data)
         pile = None
-        for block in _blocks(rows):
+        for block in _blocks(rows, bool(slicings)):
             like = (so_far or pile or Pile((empty,))).parts[0]
             cut = {name: slicing.take(block) for name, slicing in slicings.items()}
             part = Pile((_summed(empty, rows.take(block), cut, like),))
@@ -203,10 +203,12 @@ def _class_layers(rows: ClassSample, squared: Floats) -> dict[LayerName, tuple[S
     }
 
 
-def _blocks(rows: Sample | ClassSample) -> Iterator[slice]:
+def _blocks(rows: Sample | ClassSample, is_sliced: bool) -> Iterator[slice]:
     """Bound the memory that pooling takes, however many rows come at once."""
-    step = max(MOST_ENTRIES // len(rows.labels), 1) if isinstance(rows, ClassSample) else BATCH_ROWS
-    return blocks_of(len(rows.outcome), step)
+    if isinstance(rows, ClassSample):
+        return blocks_of(len(rows.outcome), max(MOST_ENTRIES // len(rows.labels), 1))
+    further = is_sliced + sum(column is not None for column in rows[2:])
+    return blocks_of(len(rows.outcome), batch_rows(1 + further))
 
 
 def _events(y_true: Column, positive: object) -> tuple[Array, tuple[str, ...]]:

@@ -16,6 +16,7 @@ from calibrant.tally.exact import sort_rows
 from calibrant.tally.grid import EXACT_ENTRIES
 
 _HALVINGS = 4
+_RUNS = 1 << 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,7 +181,7 @@ def _pool_sorted(sample: Sample, grid: Grid, level: Level) -> Pool:
     cases = run_lengths(starts, rows)
     events = np.diff(_ones_before(outcome, np.append(starts, rows)))
     with np.errstate(invalid="ignore", over="ignore"):
-        mean = np.add.reduceat(forecast, starts, dtype=np.float64) / cases
+        mean = _run_sums(forecast, starts) / cases
     mean = mean.clip(forecast[starts], forecast[starts + cases - 1])
     moments = np.array([[cases - events, events]], np.float64)
     return Pool(np.zeros(len(starts), np.intp), None, mean, moments, 1, level, sample.rounding)
@@ -203,6 +204,18 @@ def _cell_starts(rising: Array, grid: Grid, shift: int) -> Ints:
         rows = np.append(rows[before], rows[after] + step)
         low, high = np.append(low[before], middle[after]), np.append(middle[before], high[after])
     return rows + 1
+
+
+def _run_sums(values: Array, starts: Ints) -> Floats:
+    """Sum runs in float64, a few at a time: NumPy would first convert all of float32 values."""
+    bounds = np.append(starts, len(values))
+    groups = (bounds[first : first + _RUNS + 1] for first in range(0, len(starts), _RUNS))
+    return np.concatenate(
+        [
+            np.add.reduceat(values[at[0] : at[-1]], at[:-1] - at[0], dtype=np.float64)
+            for at in groups
+        ]
+    )
 
 
 def _ones_before(bits: Array, places: Ints) -> Ints:
