@@ -58,8 +58,6 @@ class Outputs:
     ) -> None:
         import json
 
-        from calibrant.cli.terminal import show
-
         if self.output is not None:
             from calibrant.reports import report
 
@@ -71,6 +69,8 @@ class Outputs:
         if self.json == STDOUT:
             print(text, flush=True)
         else:
+            from calibrant.cli.terminal import show
+
             show(result)
         for path in (self.output, self.json):
             if path not in (None, STDOUT):

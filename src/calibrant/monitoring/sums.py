@@ -7,6 +7,7 @@ import numpy as np
 
 from calibrant.core.arrays import Array, Flags, Floats, Ints
 from calibrant.core.sample import Sample
+from calibrant.core.sorting import distinct
 from calibrant.decisions.costs import Costs
 from calibrant.inference.tests import bounded_logit
 from calibrant.monitoring.ratios import Ratio
@@ -106,7 +107,7 @@ class ClusterSquares:
 
     def add(self, cluster: Ints, codes: Ints | int, terms: list[Array]) -> None:
         pairs = np.append(self._pairs, cluster * self.size + codes)
-        self._pairs, pair = np.unique(pairs, return_inverse=True)
+        self._pairs, pair = distinct(pairs)
         both = zip(self._totals, terms, strict=True)
         self._totals = np.array([np.bincount(pair, np.append(old, new)) for old, new in both])
 

@@ -11,9 +11,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
-import charset_normalizer
 import fastexcel
 import polars as pl
 
@@ -21,6 +20,9 @@ from calibrant.core.errors import InputError
 from calibrant.tables.files.folders import members
 from calibrant.tables.limits import check_size
 from calibrant.tables.wording import first_line
+
+if TYPE_CHECKING:
+    from charset_normalizer import CharsetMatch
 
 STDIN = "-"
 # The last is raised for an option whose bytes were not valid text.
@@ -128,8 +130,10 @@ def with_line_feeds(text: str) -> bytes:
     return io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True).encode()
 
 
-def detect_text(data: bytes, name: str) -> tuple[charset_normalizer.CharsetMatch, tuple[str, ...]]:
+def detect_text(data: bytes, name: str) -> tuple["CharsetMatch", tuple[str, ...]]:
     """Find how text is encoded. Give notice of a guess."""
+    import charset_normalizer
+
     # Tables are not prose, so their symbols must not count against an encoding. Nearly any bytes
     # are valid cp1252, which makes it the last choice.
     matches = charset_normalizer.from_bytes(data, threshold=math.inf, cp_isolation=_ENCODINGS)
