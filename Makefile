@@ -9,7 +9,7 @@ demo: .venv/.installed
 	$(BIN)/calibrant demo
 
 test: .venv/.installed-dev
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
 
 # Spark is large and needs Java 17, so only these two install it. `make test` then runs its tests.
 spark: .venv/.installed-spark

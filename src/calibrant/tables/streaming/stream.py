@@ -3,6 +3,7 @@
 import gzip
 from collections.abc import Generator, Sequence
 from contextlib import closing
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -73,6 +74,12 @@ def _size(path: Path, forecasts: list[str]) -> Size:
     return Size(round(text.count(b"\n") * scale), round(len(text) * scale))
 
 
+@lru_cache(1)
+def _row_numbers(rows: int) -> pl.Series:
+    """Most batches are equally long, so they share these."""
+    return pl.int_range(rows, dtype=pl.UInt32, eager=True)
+
+
 def read_tables(
     files: Sequence[str],
     *,
@@ -87,7 +94,7 @@ def read_tables(
     held = texts = 0
 
     def table() -> Table:
-        every_row = pl.int_range(held, dtype=pl.UInt32, eager=True)
+        every_row = _row_numbers(held)
         return Table(parts, {}, every_row, date_format, is_batch=True, among_files=len(paths) > 1)
 
     with closing(read_batches(paths, sheet, task, most)) as batches:
