@@ -12,9 +12,11 @@ from calibrant.curves.curve import Curve
 from calibrant.inference.error import CalibrationError, bound_error, debiased_error
 from calibrant.inference.residuals import Residuals
 from calibrant.inference.verdict import Verdict
+from calibrant.streams.form import MOST_EXACT_BINS
 
 BIN_COUNTS = (3, 5, 10, 15, 20, 30, 50)
-MAX_REPORT_BINS = 200
+# A tally keeps no more equal-width bins exact.
+MAX_REPORT_BINS = MOST_EXACT_BINS
 
 
 @dataclass(frozen=True, eq=False)

@@ -46,11 +46,12 @@ def _plain_values(found: Array) -> list[Any]:
         return list(found.tolist())
     if found.dtype.kind == "M":
         return [None if t == "NaT" else t for t in np.datetime_as_string(found, "auto").tolist()]
-    values = [None if value != value else value for value in found.tolist()]
-    if found.dtype.kind == "f":
-        # One missing value turns a column of integers into floats; show them as they were.
-        return [int(v) if v is not None and v.is_integer() else v for v in values]
-    return values
+    return [None if value != value else whole_as_int(value) for value in found.tolist()]
+
+
+def whole_as_int(label: Any) -> Any:
+    """One missing value turns a column of integers into floats; show them as they were."""
+    return int(label) if isinstance(label, float) and label.is_integer() else label
 
 
 def _encode_objects(labels: list[Any], name: str) -> Coded:

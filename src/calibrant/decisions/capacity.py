@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibrant.core.arrays import Array
+from calibrant.core.arrays import Array, Floats
 from calibrant.core.result import Estimate, Undefined
 from calibrant.core.sample import Sample
 from calibrant.core.validate import Scale
@@ -36,11 +36,8 @@ def check_capacity(
     sample: Sample, capacity: float, scale: Scale, ids: Array | None
 ) -> CapacityCheck:
     tally = tally_of(sample)
-    reached, room = sums_from_each(tally.weight), capacity * tally.total
-    # The margin keeps 7% of 100, which is 7.000000000000001, from reaching an eighth row.
-    cell = max(int((reached >= room * (1 - 1e-12)).sum()) - 1, 0)
+    cell, share, _ = fill(tally.weight, capacity * tally.total)
     threshold = float(tally.forecast[cell])
-    share = min(round(float((room - reached[cell + 1]) / tally.weight[cell]), 12), 1.0)
     tied = sample.forecast == threshold
     cut = hash_below(share) if ids is None else _exact_cut(sample, ids, tied, share)
 
@@ -62,6 +59,15 @@ def check_capacity(
         caught=caught,
         curve=curve_of(cuts, tops_at(tally, cuts)),
     )
+
+
+def fill(weight: Floats, room: float) -> tuple[int, float, float]:
+    """Take cells from the top. Give the last, the share of it that fits, and the room it finds."""
+    reached = sums_from_each(weight)
+    # The margin keeps 7% of 100, which is 7.000000000000001, from reaching an eighth row.
+    cell = max(int((reached >= room * (1 - 1e-12)).sum()) - 1, 0)
+    left = float(room - reached[cell + 1])
+    return cell, min(round(left / float(weight[cell]), 12), 1.0), left
 
 
 def _exact_cut(sample: Sample, ids: Array, tied: Array, share: float) -> str:

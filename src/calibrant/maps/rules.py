@@ -26,6 +26,7 @@ from calibrant.core.arrays import (
 from calibrant.core.class_sample import Chances, ClassScale
 from calibrant.core.classes import class_forecasts
 from calibrant.core.errors import InputError
+from calibrant.core.groups import whole_as_int
 from calibrant.core.sample import rounding_of
 from calibrant.core.validate import Scale, forecasts
 from calibrant.maps.fitted import Label, stated_forecasts
@@ -251,7 +252,7 @@ def _id_text(value: Any) -> str:
     if is_missing(value):
         return ""
     # One missing id turns a column of integers into floats.
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    return str(whole_as_int(value))
 
 
 def _columns(amounts: Mapping[str, Amount]) -> dict[str, str]:

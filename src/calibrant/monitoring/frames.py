@@ -15,7 +15,7 @@ from calibrant.core.frames import column_of, columns_of, matrix_of
 from calibrant.core.groups import Coded
 from calibrant.monitoring.batches import Arrivals, arrivals
 from calibrant.monitoring.pieces import Pieces, one_piece
-from calibrant.streams.sources import LazySource, names_in, opened
+from calibrant.streams.sources import LazySource, names_in, opened, values_a_row
 from calibrant.streams.spark_columns import is_spark
 
 if TYPE_CHECKING:
@@ -91,8 +91,7 @@ class _Stream:
         return Pieces([partial(self._share, share, shares) for share in range(shares)])
 
     def _batches(self, frame: "pl.LazyFrame") -> Iterator["pl.DataFrame"]:
-        width = sum(getattr(dtype, "size", 1) for dtype in self.examples.dtypes)
-        return iter(frame.collect_batches(chunk_size=PIECE_CELLS // width + 1))
+        return iter(frame.collect_batches(chunk_size=PIECE_CELLS // values_a_row(frame) + 1))
 
     def _examples_in(self, rows: "pl.DataFrame") -> "pl.DataFrame":
         import polars as pl

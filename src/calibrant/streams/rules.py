@@ -9,7 +9,7 @@ import numpy as np
 
 from calibrant.core.sample import ROUNDINGS
 from calibrant.decisions.abstention import AbstentionCheck
-from calibrant.decisions.capacity import CapacityCheck
+from calibrant.decisions.capacity import CapacityCheck, fill
 from calibrant.decisions.checks import Check
 from calibrant.decisions.choosing import check_goal, require_probabilities
 from calibrant.decisions.costs import ClassCosts
@@ -109,16 +109,16 @@ def _edge(
 ) -> tuple[float, float, int]:
     """Find the forecast at which `room` fills, the share of its tie to take, and its size."""
     pool = sums.layers["whole"].fine
-    reached = np.cumsum(pool.weight[::-1])[::-1]
-    cell = max(int((reached >= room * (1 - 1e-12)).sum()) - 1, 0)
-    forecast, weight = float(pool.forecast[cell]), float(pool.weight[cell])
-    room -= reached[cell] - weight
+    weights = pool.weight
+    cell, share, room = fill(weights, room)
+    forecast, weight = float(pool.forecast[cell]), float(weights[cell])
     low, high = _cell_around(forecast, sums, clustered=False)
     # A mean at the foot of its cell is a tie there, such as a score that was clipped at 0.99.
     if pool.level.is_exact or forecast <= low * (1 + 2 * pool.rounding * (low > 0)):
-        return forecast, min(round(room / weight, 12), 1.0), int(pool.moments[0, :, cell].sum())
+        return forecast, share, int(pool.moments[0, :, cell].sum())
     is_tally = isinstance(plan.arguments.y_true, Tally)
-    if weight <= (max(5 * _LIGHT * capacity, 1e-5 * reached[0]) if is_tally else _LIGHT * capacity):
+    light = max(5 * _LIGHT * capacity, 1e-5 * weights.sum()) if is_tally else _LIGHT * capacity
+    if weight <= light:
         return forecast, 1.0, 0
     if is_tally:
         raise UnstreamableError(

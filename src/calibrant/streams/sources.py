@@ -30,7 +30,7 @@ class Addable(Protocol):
 
 
 Total = TypeVar("Total", bound=Addable)
-# Sums a batch, given the total so far if there is one. It gives None for a batch with no rows.
+# Sums a batch, given the total so far if there is one.
 Work: TypeAlias = Callable[[Any, Total | None], Total]
 
 
@@ -108,7 +108,7 @@ class LazySource(Source):
 
     def _batches(self, names: list[str]) -> Iterator[Callable[[], Any]]:
         frame, first = self.frame.select(names), 0
-        size = batch_rows(max(_width(frame) - 1, 1))
+        size = batch_rows(max(values_a_row(frame) - 1, 1))
         with progress("Reading", None) as done:
             for rows in frame.collect_batches(chunk_size=size):
                 if len(rows):
@@ -131,7 +131,7 @@ def opened(data: Any, *columns: Any) -> Any:
 
         return SparkSource(data)
     frame = data.select(names)
-    most = min(limits.LARGE_ROWS, limits.LARGE_CELLS // _width(frame))
+    most = min(limits.LARGE_ROWS, limits.LARGE_CELLS // values_a_row(frame))
     start = frame.head(most + 1).collect(engine="streaming")
     return start if len(start) <= most else LazySource(frame)
 
@@ -155,5 +155,6 @@ def names_in(*columns: Any, only_names: bool = False) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _width(frame: Any) -> int:
+def values_a_row(frame: Any) -> int:
+    """Count the values in a polars frame's row, an array's each on its own."""
     return sum(getattr(dtype, "size", 1) for dtype in frame.collect_schema().dtypes()) or 1

@@ -11,7 +11,7 @@ import polars as pl
 
 from calibrant.core.arrays import Array, Ints
 from calibrant.core.errors import InputError
-from calibrant.core.groups import Coded, encode
+from calibrant.core.groups import Coded, encode, whole_as_int
 from calibrant.tables.columns.groups import to_groups
 from calibrant.tables.columns.text import to_text
 from calibrant.tables.table import Column
@@ -87,7 +87,7 @@ class Vocabulary:
         """Give the group that each code stands for."""
         column = self.column()
         codes, values = encode(np.array(to_groups(column).to_list(), object), column.name)
-        plain = [int(v) if isinstance(v, float) and v.is_integer() else v for v in values]
+        plain = list(map(whole_as_int, values))
         return Coded(codes.astype(np.min_scalar_type(len(values))), plain)
 
 

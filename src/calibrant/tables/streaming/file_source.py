@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from calibrant.core.errors import InputError, listing
+from calibrant.core.groups import whole_as_int
 from calibrant.core.left_out import LeftOut
 from calibrant.streams.layer import merge_layers
 from calibrant.streams.limits import UnstreamableError
@@ -94,7 +95,7 @@ class FileSource(Source):
         for name in layer.columns:
             values = pl.Series(layer.column(name).tolist(), strict=False)
             read = to_groups(self._column("--by", name, values)).to_list()
-            columns.append([int(v) if isinstance(v, float) and v.is_integer() else v for v in read])
+            columns.append(list(map(whole_as_int, read)))
         layer = replace(layer, labels=list(zip(*columns, strict=True)))
         groups = merge_layers([layer], sums.form.grids("groups"))
         return replace(sums, layers=sums.layers | {"groups": groups})
