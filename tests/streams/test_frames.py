@@ -61,6 +61,13 @@ def test_a_comparison(frame, options):
     assert_alike(exact, pooled, only=[".differences"], rel=0.02 if options else 0.005)
 
 
+def test_the_note_claims_only_what_was_done(frame):
+    short = cal.compare("y", ["p", "true"], data=frame[:2_000].lazy()).approximation
+    assert (short.cells, "forecasts were pooled" in short.note) == (None, False)
+    raw = cal.decide("y", "z", data=frame.lazy(), scale="score", capacity=0.1).approximation
+    assert ("forecasts were pooled" in raw.note, "Brier" in raw.note) == (True, False)
+
+
 def test_a_ranking(frame):
     assert_alike(*both(cal.ranking, frame, "y", ["z", "tied"]), but=["approximation"])
 

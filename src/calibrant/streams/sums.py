@@ -55,7 +55,10 @@ class Sums:
         whole = self.layers["whole"]
         fewest = min(pool.level.bucket_bits for pool in pools)
         return Approximation(
-            len(whole.fine), buckets(whole.pools[-1].level.bucket_bits), buckets(fewest)
+            len(whole.fine),
+            buckets(whole.pools[-1].level.bucket_bits),
+            buckets(fewest),
+            self.form.scale == "probability",
         )
 
     def rows(self, layer: LayerName = "whole") -> Counted:

@@ -155,5 +155,5 @@ def _streamed(arguments: Arguments, models: Mapping[str, str], source: Source) -
     pools = source.reduce(names, partial(_Pooled.of_batch, plans, Recipe.of(cases), grid)).terms
     terms = (Term(key, counted(pool, grid).sample, swings) for key, (pool, swings) in pools.items())
     best = sums[next(iter(cases))]
-    approximation = best.approximation or Approximation(len(best.layers["whole"].fine))
+    approximation = best.approximation or Approximation(cells=None)
     return Paired(cases, terms, best.left_out, approximation)
