@@ -8,11 +8,11 @@ from scipy.special import expit, logit
 import calibrant as cal
 from calibrant.audits.judgement import judge
 from calibrant.core.result import Estimate
-from calibrant.core.validate import sample_of
-from calibrant.inference.error import verdict_bins
-from calibrant.inference.residuals import Residuals
-from calibrant.inference.verdict import default_tolerance
-from calibrant.tally import tally_of
+from calibrant.data.validate import sample_of
+from calibrant.stats.cells import tally_of
+from calibrant.stats.error import verdict_bins
+from calibrant.stats.residuals import Residuals
+from calibrant.stats.verdict import default_tolerance
 from promises.designs import ONE_IN_100, ONE_IN_1000, SOUND, STRAINED, Design, Draw
 from promises.promise import Promise
 

@@ -3,11 +3,11 @@
 import numpy as np
 
 import calibrant as cal
-from calibrant.arguments import Arguments
 from calibrant.decisions.goal import Aims
 from calibrant.fitting.folds import make_folds
 from calibrant.fitting.inputs import read_inputs
 from calibrant.fitting.trials import cross_fit, score_candidates
+from calibrant.kinds.arguments import Arguments
 from promises.audit import across
 from promises.designs import ONE_IN_100, ONE_IN_1000, SOUND, Design
 from promises.multiclass import Classes

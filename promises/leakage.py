@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from scipy.special import expit, softmax
 
-from calibrant.maps.sketch import Overlap, Sketch
+from calibrant.policy.sketch import Overlap, Sketch
 from promises.promise import Promise
 
 

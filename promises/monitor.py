@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 import calibrant as cal
-from calibrant.inference.label_shift import event_rate
+from calibrant.stats.label_shift import event_rate
 from promises.designs import ONE_IN_100, ONE_IN_1000, Design
 from promises.promise import Promise
 

@@ -9,8 +9,8 @@ from scipy.special import ndtr, softmax
 import calibrant as cal
 from calibrant.audits.cases import ClassCases
 from calibrant.audits.classes import ClassPanel
-from calibrant.core.class_sample import class_rows
-from calibrant.tally import tally_of
+from calibrant.data.class_sample import class_rows
+from calibrant.stats.cells import tally_of
 from promises.audit import across, judged
 from promises.designs import Draw
 from promises.promise import Promise

@@ -5,13 +5,13 @@ from functools import partial
 from unittest.mock import patch
 
 import calibrant as cal
-from calibrant.arguments import Arguments
 from calibrant.audits.judgement import judge_tally
 from calibrant.audits.tallied import cases_of
-from calibrant.inference import partition
-from calibrant.inference.regression import fit_slope
-from calibrant.streams import grids, pool
-from calibrant.streams.plan import Plan
+from calibrant.kinds.arguments import Arguments
+from calibrant.stats import partition
+from calibrant.stats.regression import fit_slope
+from calibrant.tally import grids, pool
+from calibrant.tally.plan import Plan
 from promises.audit import distorted
 from promises.designs import ONE_IN_100, Design
 from promises.promise import Promise

@@ -25,8 +25,8 @@ from calibrant.cli import main
 from calibrant.core.documents import digest
 from calibrant.policy.codec import encode
 from calibrant.policy.document import checksum_of
-from calibrant.streams import sources
-from calibrant.tables.files import batches
+from calibrant.sources import source as source_module
+from calibrant.sources.files import batches
 from tests.shipping.policies import BY_HAND
 from tests.streams.likeness import assert_same
 
@@ -351,7 +351,10 @@ def try_stream(rng):
     more = rng.choice(["--by=g", "--time=t", "--weight=w", "--count=w", "--cluster=g", "--by=t"])
     command = "audit", "input", "--prob", "p", "--outcome", "y", more, "--json", "-"
     whole = run(*command, "--no-stream")
-    with patch.object(sources, "BATCH_ROWS", 10), patch.object(batches, "BATCH_CHARACTERS", 300):
+    with (
+        patch.object(source_module, "BATCH_ROWS", 10),
+        patch.object(batches, "BATCH_CHARACTERS", 300),
+    ):
         streamed = run(*command, "--stream")
     if whole and streamed:
         only = ".n", ".left_out", ".brier", ".error.value"

@@ -10,13 +10,13 @@ import polars as pl
 import pytest
 
 import calibrant as cal
-from calibrant.arguments import Arguments
 from calibrant.cli import main
 from calibrant.decisions.goal import Aims
 from calibrant.fitting import methods
 from calibrant.fitting.folds import make_folds
 from calibrant.fitting.inputs import read_inputs
 from calibrant.fitting.names import Method
+from calibrant.kinds.arguments import Arguments
 
 BOLD, FRESH = (cal.simulate(2_000, confidence=2, rng=seed) for seed in (0, 1))
 ROW = np.arange(2_000)

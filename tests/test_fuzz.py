@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 import calibrant as cal
-from calibrant.maps.rules import Capacity
+from calibrant.policy.rules import Capacity
 from tests import fuzzing
 from tests.fuzzing import TABLE, TRIALS
 from tests.shipping.policies import BY_HAND

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import calibrant as cal
-from calibrant.inference import tails
+from calibrant.stats import tails
 
 METHODS = ["kuiper", "spiegelhalter", "hosmer_lemeshow"]
 MODEL = cal.simulate(1_500, confidence=1.25)

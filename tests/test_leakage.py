@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import calibrant as cal
-from calibrant.maps.sketch import Sketch
+from calibrant.policy.sketch import Sketch
 
 OLD, NEW = (cal.simulate(3_000, confidence=2, rng=seed) for seed in (0, 1))
 CALIBRATOR = cal.PlattCalibrator().fit(OLD.forecast, OLD.outcome)

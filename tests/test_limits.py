@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 
 import calibrant as cal
-from calibrant import maps
+from calibrant.policy import steps
 from tests import fuzzing
 from tests.shipping.policies import BY_HAND, policy_of, ramp
 
@@ -137,7 +137,7 @@ def write_workbooks(folder):
 def write_saved_files(folder):
     BY_HAND["identity"].save(folder / "policy.json")
     classes, knots = tuple(map(str, range(101))), np.linspace(0, 1, 12_501)
-    policy_of(maps.Normalise(), classes=classes, columns=classes).save(folder / "classes.json")
+    policy_of(steps.Normalise(), classes=classes, columns=classes).save(folder / "classes.json")
     policy_of(ramp(knots, knots), columns="p").save(folder / "knots.json")
     deep = json.loads((folder / "policy.json").read_text())
     for _ in range(17):

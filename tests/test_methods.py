@@ -9,7 +9,7 @@ from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LogisticRegression
 
 import calibrant as cal
-from calibrant.maps import Ramp, Stairs
+from calibrant.policy.steps import Ramp, Stairs
 
 MODEL = cal.simulate(3_000, confidence=1.6, shift=0.4)
 P, Y = MODEL.forecast, MODEL.outcome

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import calibrant as cal
-from calibrant.monitoring import monitor as monitor_module
+from calibrant.monitor import monitor as monitor_module
 
 RELEASED = Path(__file__).parent / "monitor_state_1.json"
 

@@ -5,15 +5,15 @@ import polars as pl
 import pytest
 
 import calibrant as cal
-from calibrant.monitoring import frames
-from calibrant.streams import limits
+from calibrant.monitor import frames
+from calibrant.sources import source as source_module
 
 N = 1_500
 
 
 @pytest.fixture(autouse=True)
 def _short_pieces(monkeypatch):
-    monkeypatch.setattr(limits, "LARGE_ROWS", 100)
+    monkeypatch.setattr(source_module, "LARGE_ROWS", 100)
     monkeypatch.setattr(frames, "PIECE_CELLS", 1_000)
     monkeypatch.setattr(frames, "SHARE_ROWS", 600)
 

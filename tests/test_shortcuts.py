@@ -8,12 +8,13 @@ import pytest
 
 import calibrant as cal
 from calibrant.core.arrays import as_array
-from calibrant.core.groups import encode
-from calibrant.core.sample import Sample
 from calibrant.core.sorting import distinct, lexical_order, sort_with_order
-from calibrant.inference import cluster_sums, clusters, terms
-from calibrant.inference.residuals import Residuals
-from calibrant.tally import tally_of
+from calibrant.data.groups import encode
+from calibrant.data.sample import Sample
+from calibrant.stats import clusters, terms
+from calibrant.stats import clusters as cluster_sums
+from calibrant.stats.cells import tally_of
+from calibrant.stats.residuals import Residuals
 
 ROWS = 5_000
 NUMBERS = {

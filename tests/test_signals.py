@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import calibrant as cal
-from calibrant.reports.scripts import vega_bundle
+from calibrant.views.reports.scripts import vega_bundle
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and POSIX signals")
 
@@ -25,7 +25,8 @@ COMMANDS = {
 # while it cleans up. They are forked, to pay for the imports once.
 SIGNAL_WHILE_WRITING = """
 import os, pathlib, sys
-import calibrant.cli.app, calibrant.fitting.fit, calibrant.monitoring.monitor, calibrant.reports
+import calibrant.cli.app, calibrant.fitting.fit, calibrant.monitor.monitor
+import calibrant.views.reports.report
 from calibrant.cli import main
 
 def signalling(call, number):

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibrant.core.arrays import Flags, Floats, Ints
-from calibrant.core.logistic import logit, sigmoid
+from calibrant.core.arrays import Flags, Floats, Ints, logit, sigmoid
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,9 +8,9 @@ import vl_convert
 
 import calibrant as cal
 from calibrant.audits.judgement import Judgement
-from calibrant.charts.kinds import KINDS, chart_of
 from calibrant.core.result import Result
-from calibrant.monitoring.delays import Delay
+from calibrant.monitor.delays import Delay
+from calibrant.views.charts.kinds import KINDS, chart_of
 
 HOSTILE = ["</script><b>", "=1+1", "a'b", "a.b[0]"]
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import calibrant as cal
-from calibrant.core.sample import Sample
+from calibrant.data.sample import Sample
 from calibrant.lab.bench import Bins, bench_for
 from calibrant.lab.families import family_panels
 from calibrant.lab.guides import GUIDES

@@ -7,7 +7,7 @@ from scipy.special import logit
 
 import calibrant as cal
 from calibrant.cli import main
-from calibrant.tables.logs import spool
+from calibrant.monitor.logs import spool
 
 ID, TIME, OUTCOME = pl.col("id"), pl.col("t"), pl.col("y")
 

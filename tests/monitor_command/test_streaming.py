@@ -12,9 +12,9 @@ import polars as pl
 import pytest
 
 from calibrant.cli import main
-from calibrant.monitoring.feeding import Feeding
-from calibrant.tables.files import batches
-from calibrant.tables.logs import logs, spool, vocabulary
+from calibrant.monitor.feeding import Feeding
+from calibrant.monitor.logs import logs, spool, vocabulary
+from calibrant.sources.files import batches
 
 ID, TIME, OUTCOME = pl.col("id"), pl.col("t"), pl.col("y")
 RELEASED = Path(__file__).parent / "released_state.json"

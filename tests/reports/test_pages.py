@@ -7,7 +7,8 @@ import pytest
 from markupsafe import escape
 
 import calibrant as cal
-from calibrant.reports import render, scripts
+from calibrant.views.reports import scripts
+from calibrant.views.reports.report import render
 
 
 def test_the_page_is_one_file_that_may_load_nothing(results, tmp_path):

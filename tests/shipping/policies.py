@@ -6,8 +6,21 @@ import numpy as np
 from scipy.special import expit, logit, softmax
 
 import calibrant as cal
-from calibrant import maps
-from calibrant.maps import Chain, Fitted
+from calibrant.policy.fitted import Fitted
+from calibrant.policy.steps import (
+    Affine,
+    Blend,
+    Chain,
+    EachClass,
+    Line,
+    LogOdds,
+    Logs,
+    Normalise,
+    Ramp,
+    Sigmoid,
+    Softmax,
+    Stairs,
+)
 
 CLASSES = ("home", "a'b", 3)
 _rng = np.random.default_rng(0)
@@ -18,15 +31,15 @@ def policy_of(*steps, scale="probability", classes=(), columns=()):
 
 
 def ramp(knots, values):
-    return maps.Ramp(np.array(knots, float), np.array(values, float))
+    return Ramp(np.array(knots, float), np.array(values, float))
 
 
 def stairs(edges, values):
-    return maps.Stairs(np.array(edges, float), np.array(values, float))
+    return Stairs(np.array(edges, float), np.array(values, float))
 
 
 def blend(shares, *chains):
-    return maps.Blend(np.array(shares), tuple(Chain(steps) for steps in chains))
+    return Blend(np.array(shares), tuple(Chain(steps) for steps in chains))
 
 
 def _rising(count):
@@ -34,43 +47,43 @@ def _rising(count):
 
 
 def _affine(*shape):
-    return maps.Affine(_rng.normal(size=shape), _rng.normal(size=3))
+    return Affine(_rng.normal(size=shape), _rng.normal(size=3))
 
 
-_LOGIT, _SIGMOID = maps.LogOdds(1e-307, 2.0**-54), maps.Sigmoid()
+_LOGIT, _SIGMOID = LogOdds(1e-307, 2.0**-54), Sigmoid()
 _SPLINE = ramp(np.linspace(-9, 9, 100), 16 * _rising(100) - 8)
 _WAVE = ramp([0, 0.3, 0.6, 1], [0.9, 0.1, 0.8, 0.2])
-_MIXED = (maps.Softmax(0.7), maps.Line(0.97, 0.01), maps.Logs(1e-300))
-_EACH = maps.EachClass(
-    (Chain((ramp([0.2, 1], [0, 1]),)), Chain((stairs([0.5], [0, 0.9]),)), Chain((maps.Line(0.0),)))
+_MIXED = (Softmax(0.7), Line(0.97, 0.01), Logs(1e-300))
+_EACH = EachClass(
+    (Chain((ramp([0.2, 1], [0, 1]),)), Chain((stairs([0.5], [0, 0.9]),)), Chain((Line(0.0),)))
 )
 
 BY_HAND = {
     "identity": policy_of(),
-    "constant": policy_of(maps.Line(0.0, 0.3), _SIGMOID, scale="logit"),
+    "constant": policy_of(Line(0.0, 0.3), _SIGMOID, scale="logit"),
     "one knot": policy_of(ramp([0.5], [0.25])),
     "one stair": policy_of(stairs([], [0.25])),
     "spline": policy_of(_LOGIT, _SPLINE, _SIGMOID),
-    "spline of scores": policy_of(maps.Line(0.1, 2.0), _SPLINE, _SIGMOID, scale="score"),
-    "sharp": policy_of(maps.Line(1e6, -3.0), _SIGMOID, scale="logit"),
-    "nearly 1": policy_of(maps.Line(1 + 2e-8), _SIGMOID, scale="logit"),
-    "falling": policy_of(maps.LogOdds(1e-9, 1e-9, -0.3, 2.0), _SPLINE, _SIGMOID),
+    "spline of scores": policy_of(Line(0.1, 2.0), _SPLINE, _SIGMOID, scale="score"),
+    "sharp": policy_of(Line(1e6, -3.0), _SIGMOID, scale="logit"),
+    "nearly 1": policy_of(Line(1 + 2e-8), _SIGMOID, scale="logit"),
+    "falling": policy_of(LogOdds(1e-9, 1e-9, -0.3, 2.0), _SPLINE, _SIGMOID),
     "many knots": policy_of(ramp(_rising(1200), _rising(1200))),
     "many stairs": policy_of(_SIGMOID, stairs(_rising(1200), _rising(1201)), scale="logit"),
     "tiny knots": policy_of(ramp([0, 1e-300, 1e-100, 0.5, 1], [0, 0.1, 0.2, 0.2, 1])),
     "from zero": policy_of(ramp([0, 1], [0, 0.3])),
     "nested": policy_of(_WAVE, _WAVE, blend([0.3, 0.7], (_WAVE,), ())),
-    "masked": policy_of(maps.Logs(), maps.Softmax(0.3), classes=CLASSES),
-    "even": policy_of(maps.Softmax(0.0), scale="logit", classes=CLASSES),
-    "cold": policy_of(maps.Softmax(40.0), scale="logit", classes=CLASSES),
-    "each class": policy_of(_EACH, maps.Normalise(), classes=CLASSES),
+    "masked": policy_of(Logs(), Softmax(0.3), classes=CLASSES),
+    "even": policy_of(Softmax(0.0), scale="logit", classes=CLASSES),
+    "cold": policy_of(Softmax(40.0), scale="logit", classes=CLASSES),
+    "each class": policy_of(_EACH, Normalise(), classes=CLASSES),
     "stack": policy_of(
-        maps.Logs(1e-12),
+        Logs(1e-12),
         blend(
             [0.2, 0.3, 0.5],
-            (maps.Softmax(),),
-            (*_MIXED, _affine(3), maps.Softmax()),
-            (*_MIXED, _affine(3, 3), maps.Softmax()),
+            (Softmax(),),
+            (*_MIXED, _affine(3), Softmax()),
+            (*_MIXED, _affine(3, 3), Softmax()),
         ),
         classes=CLASSES,
     ),

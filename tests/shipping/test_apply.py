@@ -9,9 +9,9 @@ import polars as pl
 import pytest
 
 import calibrant as cal
-from calibrant import maps
 from calibrant.cli import main
-from calibrant.tables.files import batches
+from calibrant.policy import steps
+from calibrant.sources.files import batches
 from tests.shipping.policies import CLASSES, policy_of
 
 PLAIN = "id,p\n007,0.5\n008,1\n"
@@ -24,7 +24,7 @@ def apply(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(batches, "BATCH_CHARACTERS", 64)
     monkeypatch.setattr(batches, "BATCH_CELLS", 8)
-    policy_of(maps.Line(0.5), columns="p").save("policy.json")
+    policy_of(steps.Line(0.5), columns="p").save("policy.json")
 
     def run(content, *arguments, code=0):
         if content is not None:
@@ -37,7 +37,7 @@ def apply(tmp_path, monkeypatch, capsys):
 
 
 def many_classes(scale="probability"):
-    step = maps.Normalise() if scale == "probability" else maps.Softmax()
+    step = steps.Normalise() if scale == "probability" else steps.Softmax()
     policy_of(step, scale=scale, classes=CLASSES, columns=list("abc")).save("policy.json")
 
 
@@ -160,10 +160,10 @@ def test_arrays(apply):
 def test_choosing_the_forecast(apply):
     assert apply("pct\n50\n", "--prob", "pct / 100").out.endswith("50,0.25\n")
     assert apply("no,yes\n0.5,0.5\n", "--prob", "no,yes").out.endswith("0.5,0.25\n")
-    policy_of(maps.Line(0.5)).save("policy.json")
+    policy_of(steps.Line(0.5)).save("policy.json")
     assert "Using 'p'" in apply(PLAIN).err
     assert "Name it with --prob" in apply("a,b\n1,1\n", code=2).err
-    policy_of(maps.Line(0.5), columns="old.npy").save("policy.json")
+    policy_of(steps.Line(0.5), columns="old.npy").save("policy.json")
     assert "Name the new forecasts" in apply(PLAIN, code=2).err
 
 

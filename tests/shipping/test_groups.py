@@ -12,8 +12,9 @@ from scipy.special import expit, logit
 
 import calibrant as cal
 from calibrant.cli import main
-from calibrant.maps.cuts import Cut
-from calibrant.tables.files import batches
+from calibrant.policy.groups import Cut
+from calibrant.policy.steps import Chain
+from calibrant.sources.files import batches
 from tests.shipping.engines import run_onnx
 from tests.shipping.test_parity import assert_agree
 
@@ -126,4 +127,4 @@ def test_unsound_groups():
         with pytest.raises(cal.InputError, match=message):
             cal.Policy(replace(fitted, groups=replace(fix, **change)))
     with pytest.raises(cal.InputError, match="a bounded logit"):
-        cal.Policy(replace(fitted, chain=cal.maps.Chain()))
+        cal.Policy(replace(fitted, chain=Chain()))

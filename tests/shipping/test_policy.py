@@ -12,8 +12,7 @@ import numpy as np
 import pytest
 
 import calibrant as cal
-from calibrant import maps
-from calibrant.policy import codec, document
+from calibrant.policy import codec, document, rules, steps
 from tests.shipping import policies
 from tests.shipping.policies import BY_HAND, CLASSES, blend, policy_of, ramp, stairs
 
@@ -40,11 +39,11 @@ def test_format_1_still_corrects_groups_and_decides(saved, tmp_path):
 
 def test_every_step_and_rule_has_a_name_and_a_place_in_a_fixture():
     assert set(codec.STEP_NAMES) >= {
-        step for step in maps.Step.__subclasses__() if step.__module__.startswith(maps.__name__)
+        step for step in steps.Step.__subclasses__() if step.__module__.startswith(steps.__name__)
     }
     fixtures = "".join(path.read_text() for path in FORMAT_1.parent.glob("format_*.json"))
     assert [name for name in codec.STEPS if f'"step": "{name}"' not in fixtures] == []
-    assert set(codec.RULE_NAMES) == set(get_args(maps.rules.Rule))
+    assert set(codec.RULE_NAMES) == set(get_args(rules.Rule))
     assert [name for name in codec.RULES if f'"rule": "{name}"' not in fixtures] == []
 
 
@@ -149,7 +148,7 @@ def test_absent_and_huge_files(tmp_path, monkeypatch):
 
 
 def nested(depth):
-    return maps.Chain((nested(depth - 1),) if depth else ())
+    return steps.Chain((nested(depth - 1),) if depth else ())
 
 
 @pytest.mark.parametrize(
@@ -160,17 +159,21 @@ def nested(depth):
         ([ramp([0, 0.123, 1], [0, 2, 1])], (), "from 0 to 2, not probabilities"),
         ([stairs([1, 0], [0, 0, 0])], (), "rising edges"),
         ([stairs([0], [0])], (), "one more value"),
-        ([maps.LogOdds(0.1, 0.1)], (), "not probabilities"),
-        ([maps.LogOdds(0.0, 0.1), maps.Sigmoid()], (), "floor"),
-        ([maps.Softmax()], (), "a row of classes"),
+        ([steps.LogOdds(0.1, 0.1)], (), "not probabilities"),
+        ([steps.LogOdds(0.0, 0.1), steps.Sigmoid()], (), "floor"),
+        ([steps.Softmax()], (), "a row of classes"),
         ([blend([0.5, 0.6], (), ())], (), "sum to 1"),
         ([blend([-1, 2], (), ())], (), "shares from 0 to 1"),
         ([nested(20)], (), "nested more than 16"),
-        ([maps.Sigmoid()], CLASSES, "do not sum to 1"),
-        ([maps.Softmax(-1.0)], CLASSES, "sharpness"),
-        ([maps.EachClass((maps.Chain(),))], CLASSES, "a chain for each of 3"),
-        ([maps.Affine(np.eye(2), np.zeros(3))], CLASSES, "for each of 3"),
-        ([maps.Logs(), maps.Affine(np.eye(3), np.zeros(3)), maps.Softmax()], CLASSES, "no number"),
+        ([steps.Sigmoid()], CLASSES, "do not sum to 1"),
+        ([steps.Softmax(-1.0)], CLASSES, "sharpness"),
+        ([steps.EachClass((steps.Chain(),))], CLASSES, "a chain for each of 3"),
+        ([steps.Affine(np.eye(2), np.zeros(3))], CLASSES, "for each of 3"),
+        (
+            [steps.Logs(), steps.Affine(np.eye(3), np.zeros(3)), steps.Softmax()],
+            CLASSES,
+            "no number",
+        ),
     ],
 )
 def test_unsound_steps(steps, classes, message):

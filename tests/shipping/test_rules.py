@@ -10,8 +10,8 @@ import sqlglot
 
 import calibrant as cal
 from calibrant.cli import main
-from calibrant.maps import rules
-from calibrant.tables.files import batches
+from calibrant.policy import rules
+from calibrant.sources.files import batches
 from tests.shipping import policies
 from tests.shipping.engines import run_onnx
 from tests.shipping.test_parity import as_columns, assert_agree

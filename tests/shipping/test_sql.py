@@ -7,12 +7,13 @@ import pytest
 import sqlglot
 
 import calibrant as cal
-from calibrant import export, maps
 from calibrant.cli import main
+from calibrant.policy import steps
+from calibrant.policy.export import extras as export
 from tests.shipping import engines
 from tests.shipping.policies import BY_HAND, CLASSES, policy_of, ramp, stairs
 
-HALF = policy_of(maps.Line(0.5))
+HALF = policy_of(steps.Line(0.5))
 NAMES = ["a'b", 'a"b', "a`b", "my score", "select", "1 - p", "x); DROP TABLE t; --", "größe"]
 
 
@@ -67,7 +68,7 @@ def test_a_spline_takes_its_logarithms_once():
 def test_too_much_sql_is_refused():
     with pytest.raises(cal.InputError, match=r"limit is 300,000.*to_sql_query"):
         policy_of(*[ramp([0, 0.5, 1], [0, 1, 0])] * 30).to_sql("p")
-    wide = policy_of(maps.Normalise(), classes=tuple(range(101)))
+    wide = policy_of(steps.Normalise(), classes=tuple(range(101)))
     with pytest.raises(cal.InputError, match=r"limited to 100 classes.*ONNX"):
         wide.to_sql_query([f"p{i}" for i in range(101)], table="t")
 
@@ -100,7 +101,7 @@ def test_a_missing_extra_says_what_to_install(monkeypatch, tmp_path):
 def test_the_command(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     cal.Policy(HALF.calibrator, columns="my score").save("two.json")
-    policy_of(maps.Normalise(), classes=CLASSES).save("many.json")
+    policy_of(steps.Normalise(), classes=CLASSES).save("many.json")
 
     def run(line, code=0):
         assert main(["export", *line.split()]) == code

@@ -13,8 +13,8 @@ import polars as pl
 import pytest
 
 from calibrant.cli import main
-from calibrant.streams import limits, sources
-from calibrant.tables.files import batches
+from calibrant.sources import source as source_module
+from calibrant.sources.files import batches
 from tests.streams.likeness import assert_alike, assert_same, forecasts
 
 N = 3_000
@@ -23,9 +23,9 @@ N = 3_000
 @pytest.fixture(autouse=True)
 def _short_batches(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sources, "BATCH_ROWS", 700)
+    monkeypatch.setattr(source_module, "BATCH_ROWS", 700)
     monkeypatch.setattr(batches, "BATCH_CHARACTERS", 2_000)
-    monkeypatch.setattr(limits, "LARGE_ROWS", 1_000)
+    monkeypatch.setattr(source_module, "LARGE_ROWS", 1_000)
 
 
 @pytest.fixture
@@ -161,7 +161,7 @@ def test_what_cannot_be_streamed_says_so(run, monkeypatch, options):
     code, out, notice = run(f"audit a.parquet {options}")
     assert (code, "read into memory" in notice) == (0, True)
     assert out == run(f"audit a.parquet --no-stream {options}")[1]
-    monkeypatch.setattr(limits, "MAX_ROWS_IN_MEMORY", 2_000)
+    monkeypatch.setattr(source_module, "MAX_ROWS_IN_MEMORY", 2_000)
     code, out, error = run(f"audit a.parquet {options}")
     assert (code, out, "cannot be streamed" in error, "--no-stream" in error) == (2, "", True, True)
 

@@ -6,14 +6,14 @@ import pytest
 from scipy.special import logit
 
 import calibrant as cal
-from calibrant.streams import limits, sources
+from calibrant.sources import source as source_module
 from tests.streams.likeness import MANY, assert_alike, assert_same, forecasts
 
 
 @pytest.fixture(autouse=True)
 def _short_batches(monkeypatch):
-    monkeypatch.setattr(limits, "LARGE_ROWS", 1_000)
-    monkeypatch.setattr(sources, "BATCH_ROWS", 300_000)
+    monkeypatch.setattr(source_module, "LARGE_ROWS", 1_000)
+    monkeypatch.setattr(source_module, "BATCH_ROWS", 300_000)
 
 
 @pytest.fixture(scope="module")

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 import calibrant as cal
-from calibrant.tally.grid import finest_shifts, number_keys, probability_keys, roundest_between
+from calibrant.stats.grid import finest_shifts, number_keys, probability_keys, roundest_between
 from tests.streams.likeness import LOGITS, MANY, assert_alike, assert_same, forecasts, tallied
 
 HERE = Path(__file__).parent

@@ -1,7 +1,8 @@
 import pytest
 
 from calibrant.core.errors import InputError
-from calibrant.tables import Request, read_rows
+from calibrant.sources.request import Request
+from calibrant.sources.rows.rows import read_rows
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from calibrant.tables.files.delimited import read_delimited
+from calibrant.sources.files.delimited import read_delimited
 
 PLAIN = "prob,y,city\n0.25,0,Zürich\n0.75,1,Köln\n"
 SAME_TABLE = {

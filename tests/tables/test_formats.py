@@ -10,8 +10,8 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from calibrant.core.left_out import LeftOut
-from calibrant.tables import limits
+from calibrant.core.result import LeftOut
+from calibrant.sources.files import limits
 
 ARRAYS = {"forecasts": ("p.npy",), "outcome": "y.npy"}
 

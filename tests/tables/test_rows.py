@@ -3,7 +3,7 @@ import shlex
 import numpy as np
 import pytest
 
-from calibrant.core.left_out import LeftOut
+from calibrant.core.result import LeftOut
 
 
 def suggested(message, option):

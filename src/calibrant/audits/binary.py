@@ -6,8 +6,7 @@ from calibrant.audits.evidence import Evidence
 from calibrant.audits.words import narrative
 from calibrant.audits.words.narrative import Finding
 from calibrant.audits.words.questions import Question, answer_questions
-from calibrant.core.left_out import LeftOut, caveats
-from calibrant.core.result import Reportable
+from calibrant.core.result import LeftOut, Reportable, caveats
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -5,14 +5,13 @@ from typing import get_args
 
 import numpy as np
 
-from calibrant.core.bins import Binning
 from calibrant.core.result import Result
-from calibrant.curves.binned import binned_curve
-from calibrant.curves.curve import Curve
-from calibrant.inference.error import CalibrationError, bound_error, debiased_error
-from calibrant.inference.residuals import Residuals
-from calibrant.inference.verdict import Verdict
-from calibrant.streams.form import MOST_EXACT_BINS
+from calibrant.stats.bins import Binning
+from calibrant.stats.curves import Curve, binned_curve
+from calibrant.stats.error import CalibrationError, bound_error, debiased_error
+from calibrant.stats.residuals import Residuals
+from calibrant.stats.verdict import Verdict
+from calibrant.tally.form import MOST_EXACT_BINS
 
 BIN_COUNTS = (3, 5, 10, 15, 20, 30, 50)
 # A tally keeps no more equal-width bins exact.

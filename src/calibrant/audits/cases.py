@@ -5,12 +5,11 @@ from typing import Any, NamedTuple, Self
 
 from calibrant.audits.slicing.groupings import Grouping
 from calibrant.core.arrays import Flags, Ints
-from calibrant.core.class_sample import ClassSample
-from calibrant.core.classes import row_blocks
-from calibrant.core.sample import Sample
-from calibrant.metrics.class_losses import class_squared_error, class_surprise
-from calibrant.metrics.totals import Totals
-from calibrant.tally import CellTally, tally_of
+from calibrant.data.class_sample import ClassSample
+from calibrant.data.classes import row_blocks
+from calibrant.data.sample import Sample
+from calibrant.stats.cells import CellTally, tally_of
+from calibrant.stats.scores import Totals, class_squared_error, class_surprise
 
 
 class Cases(NamedTuple):

@@ -10,11 +10,11 @@ from calibrant.audits.evidence import Evidence, gather
 from calibrant.audits.judgement import TOP_LABEL_FAULTS, Fault, Judgement
 from calibrant.audits.scores import score_classes
 from calibrant.audits.slicing.slices import count_families
-from calibrant.core.bins import Binning
-from calibrant.curves.curve import Curve
-from calibrant.inference.verdict import Verdict
-from calibrant.metrics.decomposition import ClassSplit, cut
-from calibrant.tally import tally_of
+from calibrant.stats.bins import Binning
+from calibrant.stats.cells import tally_of
+from calibrant.stats.curves import Curve
+from calibrant.stats.decomposition import ClassSplit, cut
+from calibrant.stats.verdict import Verdict
 
 _Judged = TypeVar("_Judged", bound=Judgement)
 

@@ -10,17 +10,16 @@ from calibrant.audits.cases import ClassCases
 from calibrant.audits.judgement import Judgement, judge, round_up, seriousness
 from calibrant.core.arrays import Ints
 from calibrant.core.result import Result
-from calibrant.core.sample import Sample
-from calibrant.curves.curve import fine_starts, natural_axis
-from calibrant.inference.classwise import PooledGaps, bound_classwise
-from calibrant.inference.error import CalibrationError, growth_needed
-from calibrant.inference.partition import adaptive_starts, populous_starts
-from calibrant.inference.regression import fit_slope
-from calibrant.inference.residuals import Residuals
-from calibrant.inference.verdict import USUAL_TOLERANCE, Verdict, default_tolerance
-from calibrant.metrics.scores import area_under_curve
-from calibrant.tally import CellTally
-from calibrant.tally.merged import merged
+from calibrant.data.sample import Sample
+from calibrant.stats.cells import CellTally, merged
+from calibrant.stats.classwise import PooledGaps, bound_classwise
+from calibrant.stats.curves import fine_starts, natural_axis
+from calibrant.stats.error import CalibrationError, growth_needed
+from calibrant.stats.partition import adaptive_starts, populous_starts
+from calibrant.stats.regression import fit_slope
+from calibrant.stats.residuals import Residuals
+from calibrant.stats.scores import area_under_curve
+from calibrant.stats.verdict import USUAL_TOLERANCE, Verdict, default_tolerance
 
 # The top label spends 4.5% on a wrong "miscalibrated", which leaves 0.5% for each side here.
 _POOLED_ALPHA = 0.01

@@ -11,17 +11,16 @@ from calibrant.audits.scores import Scores, score
 from calibrant.audits.slicing.groupings import SliceKind
 from calibrant.audits.slicing.slices import Slice, count_families, judge_slices
 from calibrant.audits.split import Split
-from calibrant.core.approximation import Approximation
-from calibrant.core.bins import Binning
-from calibrant.curves.curve import Curve, natural_axis
-from calibrant.curves.reliability import curve_of
+from calibrant.core.result import Approximation
 from calibrant.decisions.checks import Check
-from calibrant.inference.error import verdict_bins
-from calibrant.inference.regression import CalibrationLine, fit_line
-from calibrant.inference.residuals import Residuals
-from calibrant.inference.tests import CalibrationTest, hosmer_lemeshow, kuiper, spiegelhalter
-from calibrant.inference.verdict import default_tolerance
-from calibrant.metrics.decomposition import Decomposition, split_score, split_totals
+from calibrant.stats.bins import Binning
+from calibrant.stats.curves import Curve, curve_of, natural_axis
+from calibrant.stats.decomposition import Decomposition, split_score, split_totals
+from calibrant.stats.error import verdict_bins
+from calibrant.stats.regression import CalibrationLine, fit_line
+from calibrant.stats.residuals import Residuals
+from calibrant.stats.tests import CalibrationTest, hosmer_lemeshow, kuiper, spiegelhalter
+from calibrant.stats.verdict import default_tolerance
 
 
 @dataclass(frozen=True, eq=False)

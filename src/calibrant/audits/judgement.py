@@ -5,16 +5,14 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from calibrant.core.result import Estimate, Result
-from calibrant.curves.binned import binned_curve
-from calibrant.curves.curve import Axis, Curve
-from calibrant.curves.reliability import curve_of
-from calibrant.inference.error import CalibrationError, bound_error, growth_needed, verdict_bins
-from calibrant.inference.regions import Region, failing_regions
-from calibrant.inference.residuals import Contrast, Gaps, Residuals
-from calibrant.inference.tails import ALPHA
-from calibrant.inference.tests import kuiper, slope_contrast
-from calibrant.inference.verdict import Verdict
-from calibrant.tally import CellTally
+from calibrant.stats.cells import CellTally
+from calibrant.stats.curves import Axis, Curve, binned_curve, curve_of
+from calibrant.stats.error import CalibrationError, bound_error, growth_needed, verdict_bins
+from calibrant.stats.regions import Region, failing_regions
+from calibrant.stats.residuals import Contrast, Gaps, Residuals
+from calibrant.stats.tails import ALPHA
+from calibrant.stats.tests import kuiper, slope_contrast
+from calibrant.stats.verdict import Verdict
 
 # Of the risk of a wrong "miscalibrated", the interval spends half and the regions this share.
 _REGION_SHARE = 0.4

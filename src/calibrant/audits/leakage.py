@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from calibrant.core.result import Result
-from calibrant.maps import Fitted
-from calibrant.maps.sketch import Overlap
-from calibrant.maps.stated import Stated
-from calibrant.streams.sums import Sums
+from calibrant.kinds.stated import Stated
+from calibrant.policy.fitted import Fitted
+from calibrant.policy.sketch import Overlap
+from calibrant.tally.sums import Sums
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from calibrant.audits.binary import Audit
 from calibrant.audits.class_evidence import ClassEvidence
 from calibrant.audits.words import class_narrative
-from calibrant.core.left_out import LeftOut
+from calibrant.core.result import LeftOut
 
 
 @dataclass(frozen=True, eq=False, repr=False)

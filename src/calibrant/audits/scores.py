@@ -8,16 +8,16 @@ import numpy as np
 from calibrant.audits.cases import Cases, ClassCases
 from calibrant.core.arrays import Floats
 from calibrant.core.result import Estimate, Result
-from calibrant.core.sample import Sample
-from calibrant.inference.means import estimate_from_influence
-from calibrant.metrics.scores import (
+from calibrant.data.sample import Sample
+from calibrant.stats.ece import smooth_error
+from calibrant.stats.means import estimate_from_influence
+from calibrant.stats.scores import (
     ONE_OUTCOME,
     area_under_curve,
     mean_area,
     sharpness,
     squared_error,
 )
-from calibrant.metrics.smooth import smooth_error
 
 # A Brier skill under this, for an even base rate, is too small to be of use.
 _NEGLIGIBLE_SKILL = 0.01

@@ -7,10 +7,10 @@ import numpy as np
 
 from calibrant.core.arrays import Array, Flags
 from calibrant.core.errors import InputError, listing
-from calibrant.core.groups import encode
-from calibrant.core.outcomes import meaning
 from calibrant.core.result import Result
-from calibrant.core.sample import Sample
+from calibrant.data.groups import encode
+from calibrant.data.labels import meaning
+from calibrant.data.sample import Sample
 
 _FITTING = {"train", "training", "fit", "fitting", "cal", "calib", "calibration", "insample"}
 _EVALUATION = {"test", "testing", "eval", "evaluation", "holdout", "heldout", "outofsample", "oot"}

@@ -8,9 +8,9 @@ import numpy as np
 from calibrant.audits.cases import Cases, ClassCases, ClassLosses, Sliced
 from calibrant.audits.slicing.groupings import Grouping, group_by, group_by_time
 from calibrant.core.arrays import Floats
-from calibrant.core.groups import encode
-from calibrant.streams.layer import Layer
-from calibrant.streams.sums import Sums
+from calibrant.data.groups import encode
+from calibrant.tally.layer import Layer
+from calibrant.tally.sums import Sums
 
 
 def cases_of(sums: Sums) -> Cases:

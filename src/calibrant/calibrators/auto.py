@@ -4,7 +4,7 @@ from calibrant.calibrators.averaging import average_curves
 from calibrant.calibrators.base import Calibrator
 from calibrant.calibrators.rows import Rows
 from calibrant.calibrators.stacking import stack_scalings
-from calibrant.maps import Chain
+from calibrant.policy.steps import Chain
 
 
 class AutoCalibrator(Calibrator):

@@ -9,9 +9,9 @@ from scipy.special import softmax
 from calibrant.calibrators.cells import Cells, cells_of
 from calibrant.calibrators.priors import Family, families
 from calibrant.calibrators.rows import Rows
-from calibrant.core.arrays import Floats
-from calibrant.core.logistic import fit_logistic, logit, sigmoid
-from calibrant.maps import Chain, Ramp, Sigmoid
+from calibrant.core.arrays import Floats, logit, sigmoid
+from calibrant.policy.steps import Chain, Ramp, Sigmoid
+from calibrant.stats.logistic import fit_logistic
 
 # No family is exactly true, and evidence taken at face value would settle on one too soon.
 _TRUST = 0.7

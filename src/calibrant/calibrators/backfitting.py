@@ -11,10 +11,9 @@ from calibrant.calibrators.cutting import cuts_of
 from calibrant.calibrators.rows import Rows
 from calibrant.calibrators.shrinkage import Beliefs, Likelihood, shrink, weigh_priors
 from calibrant.calibrators.straightening import straighter_curves
-from calibrant.core.arrays import Floats, Ints, inner
-from calibrant.core.logistic import sigmoid
-from calibrant.maps import Chain
-from calibrant.maps.groups import MAX_CROSSED, Correction, GroupFix
+from calibrant.core.arrays import Floats, Ints, inner, sigmoid
+from calibrant.policy.groups import MAX_CROSSED, Correction, GroupFix
+from calibrant.policy.steps import Chain
 
 _MOST_INTERSECTIONS = 100
 _MOST_CELLS = 5_000

@@ -11,9 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 from calibrant.calibrators.logits import from_logits
 from calibrant.calibrators.rows import Rows, fitting_rows
 from calibrant.core.arrays import Column, Floats
-from calibrant.core.validate import Scale
-from calibrant.maps import Chain, EachClass, Fitted, Normalise
-from calibrant.maps.sketch import Sketch
+from calibrant.data.validate import Scale
+from calibrant.policy.fitted import Fitted
+from calibrant.policy.sketch import Sketch
+from calibrant.policy.steps import Chain, EachClass, Normalise
 
 
 class Calibrator(BaseEstimator, ABC):  # type: ignore[misc]

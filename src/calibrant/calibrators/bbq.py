@@ -7,8 +7,8 @@ from calibrant.calibrators.base import Calibrator
 from calibrant.calibrators.histogram import edges_before
 from calibrant.calibrators.logits import to_logits
 from calibrant.calibrators.rows import Rows
-from calibrant.core.logistic import sigmoid
-from calibrant.maps import Chain, Stairs
+from calibrant.core.arrays import sigmoid
+from calibrant.policy.steps import Chain, Stairs
 
 # The paper's settings: bin counts within this factor of the cube root of n, and the prior's weight.
 _RANGE = 10

@@ -9,8 +9,8 @@ from scipy.special import ndtri
 from calibrant.calibrators.logits import log_odds, to_logits
 from calibrant.calibrators.rows import Rows
 from calibrant.core.arrays import Floats
-from calibrant.core.bins import as_starts
-from calibrant.maps import Chain, LogOdds
+from calibrant.policy.steps import Chain, LogOdds
+from calibrant.stats.bins import as_starts
 
 _CELLS = 192
 _KNOTS = 48

@@ -8,8 +8,8 @@ import numpy as np
 from calibrant.calibrators.rows import Rows
 from calibrant.core.arrays import Floats
 from calibrant.core.errors import InputError
-from calibrant.core.groups import Coded
-from calibrant.maps.cuts import WHOLE, Cut, label_of, numbers_in
+from calibrant.data.groups import Coded
+from calibrant.policy.groups import WHOLE, Cut, label_of, numbers_in
 
 MAX_LABELS = 5_000
 # Up to this many numbers each get a group of their own. More form ranges, broad and narrow.

@@ -6,11 +6,11 @@ from calibrant.calibrators.base import Calibrator
 from calibrant.calibrators.isotonic import off_the_ends
 from calibrant.calibrators.rows import Rows
 from calibrant.core.arrays import Floats, Ints
-from calibrant.core.bins import Binning, require_bins, width_index
 from calibrant.core.errors import InputError
-from calibrant.core.validate import Scale
-from calibrant.maps import Chain, Stairs
-from calibrant.tally import CellTally
+from calibrant.data.validate import Scale
+from calibrant.policy.steps import Chain, Stairs
+from calibrant.stats.bins import Binning, require_bins, width_index
+from calibrant.stats.cells import CellTally
 
 _MOST_BINS = 10_000
 

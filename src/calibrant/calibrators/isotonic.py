@@ -5,9 +5,9 @@ import numpy as np
 from calibrant.calibrators.base import Calibrator
 from calibrant.calibrators.rows import Rows
 from calibrant.core.arrays import Floats
-from calibrant.core.validate import Scale
-from calibrant.maps import Chain, Ramp
-from calibrant.metrics.isotonic import isotonic_starts
+from calibrant.data.validate import Scale
+from calibrant.policy.steps import Chain, Ramp
+from calibrant.stats.decomposition import isotonic_starts
 
 
 class IsotonicCalibrator(Calibrator):

@@ -4,9 +4,9 @@ import numpy as np
 
 from calibrant.calibrators.rows import Rows
 from calibrant.core.arrays import Floats, inner
-from calibrant.core.validate import Scale
-from calibrant.maps import Chain, Line, LogOdds, Softmax
-from calibrant.tally import CellTally
+from calibrant.data.validate import Scale
+from calibrant.policy.steps import Chain, Line, LogOdds, Softmax
+from calibrant.stats.cells import CellTally
 
 _NEAREST_TO_ONE = 2.0**-53
 _COARSEST = 0.005

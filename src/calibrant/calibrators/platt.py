@@ -5,8 +5,8 @@ import numpy as np
 from calibrant.calibrators.base import Calibrator
 from calibrant.calibrators.logits import smoothed_events, to_logits
 from calibrant.calibrators.rows import Rows
-from calibrant.core.logistic import fit_logistic
-from calibrant.maps import Chain, Line, Sigmoid
+from calibrant.policy.steps import Chain, Line, Sigmoid
+from calibrant.stats.logistic import fit_logistic
 
 
 class PlattCalibrator(Calibrator):

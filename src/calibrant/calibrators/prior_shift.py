@@ -12,10 +12,10 @@ from calibrant.calibrators.logits import from_logits, smoothed_events, to_logits
 from calibrant.calibrators.rows import Rows, fitting_rows
 from calibrant.core.arrays import Column, Floats, as_array, as_floats
 from calibrant.core.errors import InputError
-from calibrant.core.logistic import fit_logistic
-from calibrant.core.validate import Scale, require_choice
-from calibrant.inference.label_shift import class_rates, event_rate
-from calibrant.maps import Affine, Chain, Line, Logs, Normalise, Sigmoid, Softmax
+from calibrant.data.validate import Scale, require_choice
+from calibrant.policy.steps import Affine, Chain, Line, Logs, Normalise, Sigmoid, Softmax
+from calibrant.stats.label_shift import class_rates, event_rate
+from calibrant.stats.logistic import fit_logistic
 
 _MOST_ROUNDS = 1_000
 

@@ -17,17 +17,17 @@ from calibrant.core.arrays import (
     at_rows,
     require_same_index,
 )
-from calibrant.core.classes import class_forecasts, class_outcomes
 from calibrant.core.errors import InputError
-from calibrant.core.frames import columns_of
-from calibrant.core.groups import Coded, encode_clusters
-from calibrant.core.sample import Sample
-from calibrant.core.validate import Scale, amounts, outcomes
-from calibrant.inference.residuals import Residuals
-from calibrant.maps import Softmax
-from calibrant.maps.fitted import stated_forecasts
-from calibrant.maps.groups import UNNAMED, coded_columns, take_rows
-from calibrant.tally import CellTally, tally_of
+from calibrant.data.classes import class_forecasts, class_outcomes
+from calibrant.data.frames import columns_of
+from calibrant.data.groups import Coded, encode_clusters
+from calibrant.data.sample import Sample
+from calibrant.data.validate import Scale, amounts, outcomes
+from calibrant.policy.fitted import stated_forecasts
+from calibrant.policy.groups import UNNAMED, coded_columns, take_rows
+from calibrant.policy.steps import Softmax
+from calibrant.stats.cells import CellTally, tally_of
+from calibrant.stats.residuals import Residuals
 
 
 @dataclass(frozen=True, eq=False)

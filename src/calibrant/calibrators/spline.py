@@ -7,8 +7,8 @@ from calibrant.calibrators.base import Calibrator
 from calibrant.calibrators.cells import cells_of
 from calibrant.calibrators.rows import Rows
 from calibrant.core.arrays import Floats
-from calibrant.core.logistic import fit_logistic
-from calibrant.maps import Chain, Ramp, Sigmoid
+from calibrant.policy.steps import Chain, Ramp, Sigmoid
+from calibrant.stats.logistic import fit_logistic
 
 _PIECES = 12
 _STIFFNESSES = 10.0 ** np.arange(-0.5, 5)

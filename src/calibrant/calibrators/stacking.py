@@ -8,8 +8,8 @@ from calibrant.calibrators.rows import Rows
 from calibrant.calibrators.structured import structured_steps
 from calibrant.calibrators.temperature import class_temperature
 from calibrant.core.arrays import Floats
-from calibrant.core.classes import row_blocks
-from calibrant.maps import Blend, Chain, Normalise, Softmax
+from calibrant.data.classes import row_blocks
+from calibrant.policy.steps import Blend, Chain, Normalise, Softmax
 
 # Whether each is a full matrix, and its penalty beside the usual one. The loose matrix serves
 # models that mix classes up, which the usual penalty is slow to believe.

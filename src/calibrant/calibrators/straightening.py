@@ -6,7 +6,7 @@ import numpy as np
 
 from calibrant.calibrators.cells import cells_of
 from calibrant.calibrators.rows import Rows
-from calibrant.maps import Chain, Ramp
+from calibrant.policy.steps import Chain, Ramp
 
 # The last stops short of the line, which is flat at its ends, so that the curve rises everywhere.
 _SHARES_OF_LINE = (0.5, 0.99)

@@ -13,11 +13,10 @@ from threadpoolctl import ThreadpoolController
 from calibrant.calibrators.base import Calibrator
 from calibrant.calibrators.rows import Rows
 from calibrant.calibrators.temperature import class_temperature, event_temperature
-from calibrant.core.arrays import Array, Floats, Ints, inner
-from calibrant.core.blocks import layout_for
-from calibrant.core.classes import row_blocks
+from calibrant.core.arrays import Array, Floats, Ints, inner, layout_for
 from calibrant.core.errors import InputError
-from calibrant.maps import Affine, Chain, Line, LogOdds, Logs, Sigmoid, Softmax
+from calibrant.data.classes import row_blocks
+from calibrant.policy.steps import Affine, Chain, Line, LogOdds, Logs, Sigmoid, Softmax
 
 MAX_MATRIX_CLASSES = 2_000
 _MOST_THREADS = 8

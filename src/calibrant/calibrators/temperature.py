@@ -9,11 +9,10 @@ import numpy as np
 from calibrant.calibrators.base import Calibrator
 from calibrant.calibrators.logits import log_odds, smoothed_events
 from calibrant.calibrators.rows import Rows
-from calibrant.core.arrays import Array, Floats
-from calibrant.core.blocks import layout_for
-from calibrant.core.classes import row_blocks, row_maxima
-from calibrant.core.logistic import fit_logistic
-from calibrant.maps import Chain, Line, Logs, Sigmoid, Softmax
+from calibrant.core.arrays import Array, Floats, layout_for
+from calibrant.data.classes import row_blocks, row_maxima
+from calibrant.policy.steps import Chain, Line, Logs, Sigmoid, Softmax
+from calibrant.stats.logistic import fit_logistic
 
 _SUBSAMPLE_ROWS = 1_500
 _WORTH_A_SUBSAMPLE = 1 << 19

@@ -9,12 +9,11 @@ from sklearn.utils.validation import check_is_fitted
 from calibrant.calibrators.base import Calibrator
 from calibrant.calibrators.logits import from_logits
 from calibrant.calibrators.rows import Rows
-from calibrant.core.arrays import Column, Floats, Ints
-from calibrant.core.blocks import blockwise
-from calibrant.maps import Chain, EachClass, Stairs
-from calibrant.maps.fitted import stated_forecasts
-from calibrant.metrics.isotonic import isotonic_starts
-from calibrant.tally import CellTally
+from calibrant.core.arrays import Column, Floats, Ints, blockwise
+from calibrant.policy.fitted import stated_forecasts
+from calibrant.policy.steps import Chain, EachClass, Stairs
+from calibrant.stats.cells import CellTally
+from calibrant.stats.decomposition import isotonic_starts
 
 # Forecasts this close are one: other machines round a softmax differently in its last digits.
 _SAME = 1e-13

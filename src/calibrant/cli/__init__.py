@@ -10,8 +10,8 @@ from collections.abc import Sequence
 
 from calibrant.cli import process
 from calibrant.cli.exits import BAD_INPUT, PIPE_CLOSED, SIGNALLED
-from calibrant.cli.text import notify
 from calibrant.core.errors import InputError, is_panic
+from calibrant.views.text import notify
 
 _OUT_OF_MEMORY = (
     "There is not enough memory for this input. Save only the rows and columns that you need, as "

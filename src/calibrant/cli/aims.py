@@ -11,7 +11,7 @@ from calibrant.cli.shares import read_share
 from calibrant.core.errors import InputError
 
 if TYPE_CHECKING:
-    from calibrant.tables import Rows
+    from calibrant.sources.rows.rows import Rows
 
 DECIDING = Group.create_ordered("Where to act (choose one aim)")
 

@@ -7,8 +7,8 @@ from cyclopts import Parameter
 from calibrant.cli.options import OUTPUT, READING, Many
 from calibrant.cli.outputs import STDOUT
 from calibrant.cli.shipping import Forecast, Id, Target, check_target, open_target, with_id
-from calibrant.cli.text import notify
 from calibrant.core.errors import InputError, counted, listing
+from calibrant.views.text import notify
 
 
 def apply(
@@ -42,11 +42,11 @@ def apply(
     sheet
         The sheet to read from a workbook.
     """
-    from calibrant.policy import load
-    from calibrant.tables.files.arrays import names_array
-    from calibrant.tables.files.sources import expand
-    from calibrant.tables.scoring.scoring import Scoring
-    from calibrant.tables.scoring.writers import writer_for
+    from calibrant.policy.policy import load
+    from calibrant.scoring.scoring import Scoring
+    from calibrant.sources.files.arrays import names_array
+    from calibrant.sources.files.paths import expand
+    from calibrant.sources.files.writers import writer_for
 
     if not name.strip():
         raise InputError("--name is empty. Give the new column a name.")

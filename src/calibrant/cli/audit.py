@@ -17,8 +17,8 @@ from calibrant.core.errors import InputError, listing
 
 if TYPE_CHECKING:
     from calibrant.audits.binary import Audit
-    from calibrant.policy import Policy
-    from calibrant.tables.rows.reading import Reading
+    from calibrant.policy.policy import Policy
+    from calibrant.sources.rows.reading import Reading
 
 
 def audit(
@@ -68,7 +68,7 @@ def audit(
         Exit 1 if the whole, a slice or a class is miscalibrated; 3 if the whole is inconclusive.
     """
     import calibrant
-    from calibrant.tables.columns.expressions import split_list
+    from calibrant.sources.columns.expressions import split_list
 
     loaded = None if policy is None else calibrant.load(policy)
     if loaded is not None:
@@ -118,8 +118,8 @@ def _refuse_for_scores(options: dict[str, Any], aims: Aims) -> None:
 
 def columns_for(policy: "Policy", columns: Columns) -> Columns:
     """Take from the policy what the options leave unsaid."""
-    from calibrant.maps.stated import named_classes
-    from calibrant.tables.request import SCALE_OPTIONS
+    from calibrant.kinds.stated import named_classes
+    from calibrant.sources.request import SCALE_OPTIONS
 
     scale = policy.scale
     typed = Forecast(prob=columns.prob, logit=columns.logit, score=columns.score)

@@ -12,8 +12,8 @@ from calibrant.cli.shares import SHARE
 if TYPE_CHECKING:
     from calibrant.audits.comparing.comparison import Comparison
     from calibrant.audits.comparing.ranking import Ranking
-    from calibrant.tables import Request
-    from calibrant.tables.rows.reading import Reading
+    from calibrant.sources.request import Request
+    from calibrant.sources.rows.reading import Reading
 
 
 def compare(
@@ -43,7 +43,7 @@ def compare_models(
     """Compare forecasts or, if they are raw scores, their order, which is all that they promise."""
     import calibrant
     from calibrant.core.wording import joined
-    from calibrant.tables.rows.reading import OUTCOME
+    from calibrant.sources.rows.reading import OUTCOME
 
     def compared(reading: "Reading") -> "Comparison | Ranking":
         outputs.check(reading.rows.paths)

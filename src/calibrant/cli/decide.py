@@ -10,11 +10,11 @@ from calibrant.cli.options import ASKED, WRITTEN, Columns, Many
 from calibrant.cli.outputs import Outputs
 from calibrant.cli.reading import Stream, with_rows
 from calibrant.cli.shares import SHARE
-from calibrant.cli.text import notify
+from calibrant.views.text import notify
 
 if TYPE_CHECKING:
-    from calibrant.audits.deciding import Decision
-    from calibrant.tables.rows.reading import Reading
+    from calibrant.decisions.decide import Decision
+    from calibrant.sources.rows.reading import Reading
 
 
 def decide(

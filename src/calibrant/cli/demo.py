@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from calibrant.cli import exits
 from calibrant.cli.outputs import Outputs
-from calibrant.cli.text import notify
+from calibrant.views.text import notify
 
 _REPORT = "calibrant-demo.html"
 _CUSTOMERS = 80_000

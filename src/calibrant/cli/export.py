@@ -8,12 +8,12 @@ from cyclopts import Group, Parameter
 from calibrant.cli.options import OUTPUT, Many
 from calibrant.cli.outputs import STDOUT
 from calibrant.cli.shipping import Forecast, Id, Target, check_target, open_target, with_id
-from calibrant.cli.text import notify
 from calibrant.core.errors import InputError, listing
-from calibrant.export import Dialect
+from calibrant.policy.export.extras import Dialect
+from calibrant.views.text import notify
 
 if TYPE_CHECKING:
-    from calibrant.policy import Policy
+    from calibrant.policy.policy import Policy
 
 _ForSql = Parameter(group=Group.create_ordered("SQL"))
 
@@ -54,8 +54,8 @@ def export(
     keep
         The columns that the query gives beside its results, such as the table's key.
     """
-    from calibrant.export.bounds import splits_ties
-    from calibrant.policy import load
+    from calibrant.policy.export.bounds import splits_ties
+    from calibrant.policy.policy import load
 
     loaded = load(policy)
     check_target(output, [policy])
@@ -84,8 +84,8 @@ def export(
 
 
 def _with_columns(policy: "Policy", forecast: Forecast) -> "Policy":
-    from calibrant.tables.columns.expressions import split_list
-    from calibrant.tables.request import SCALE_OPTIONS
+    from calibrant.sources.columns.expressions import split_list
+    from calibrant.sources.request import SCALE_OPTIONS
 
     if not (texts := forecast.texts(policy)):
         option = SCALE_OPTIONS[policy.scale]
@@ -96,7 +96,7 @@ def _with_columns(policy: "Policy", forecast: Forecast) -> "Policy":
 
 
 def _sql(policy: "Policy", dialect: Dialect, table: str | None, keep: Many, decision: bool) -> str:
-    from calibrant.tables.columns.expressions import split_list
+    from calibrant.sources.columns.expressions import split_list
 
     if table is None and not keep and (decision or not policy.calibrator):
         return policy.to_sql_decision(dialect=dialect)

@@ -11,14 +11,15 @@ from calibrant.cli.options import ASKED, WRITTEN, Columns, Many
 from calibrant.cli.outputs import Outputs
 from calibrant.cli.reading import Stream, with_rows
 from calibrant.cli.shares import SHARE
-from calibrant.cli.text import notify
 from calibrant.core.errors import InputError
 from calibrant.fitting.names import Method
+from calibrant.views.text import notify
 
 if TYPE_CHECKING:
     from calibrant.fitting.result import Fit
-    from calibrant.tables import Request, Rows
-    from calibrant.tables.rows.reading import Reading
+    from calibrant.sources.request import Request
+    from calibrant.sources.rows.reading import Reading
+    from calibrant.sources.rows.rows import Rows
 
 
 def fit(
@@ -102,7 +103,7 @@ def fit(
 
 def _test_request(columns: Columns, rows: "Rows", files: Many) -> "Request":
     """Ask for the same columns from the test files."""
-    from calibrant.tables.files.arrays import names_array
+    from calibrant.sources.files.arrays import names_array
 
     if any(map(names_array, (*rows.forecast_texts, *rows.outcome_texts, *rows.by))):
         raise InputError(

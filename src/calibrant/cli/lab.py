@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from calibrant.cli.options import COLUMNS, OUTPUT, Columns, Many
-from calibrant.cli.text import notify
 from calibrant.core.errors import InputError
+from calibrant.views.text import notify
 
 if TYPE_CHECKING:
     from calibrant.lab.sources import Predictions
@@ -53,14 +53,13 @@ def lab(
 def read_predictions(files: Many, columns: Columns, by: str | None) -> "Predictions":
     import numpy as np
 
-    from calibrant.core.groups import encode
-    from calibrant.core.left_out import weightless
-    from calibrant.core.logistic import sigmoid
-    from calibrant.core.sample import Sample
-    from calibrant.core.validate import sample_of
+    from calibrant.core.arrays import sigmoid
+    from calibrant.data.groups import encode
+    from calibrant.data.sample import Sample, weightless
+    from calibrant.data.validate import sample_of
+    from calibrant.kinds.stated import subject_of
     from calibrant.lab.charts import GROUP_COLOURS
     from calibrant.lab.sources import Predictions
-    from calibrant.maps.stated import subject_of
 
     if columns.score:
         raise InputError("A --score has no raw curve to draw. Give --prob or --logit.")

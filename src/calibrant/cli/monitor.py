@@ -14,8 +14,8 @@ from calibrant.cli.shares import SHARE
 from calibrant.core.errors import InputError
 
 if TYPE_CHECKING:
-    from calibrant.monitoring.monitor import Monitor
-    from calibrant.monitoring.status import MonitorStatus
+    from calibrant.monitor.monitor import Monitor
+    from calibrant.monitor.status import MonitorStatus
 
 _Kept = Parameter(group=Group.create_ordered("The state"))
 
@@ -85,7 +85,7 @@ def monitor(
         Exit 1 on an alarm; 3 if nothing is judged yet, or the latest judged period is inconclusive.
     """
     from calibrant.cli.monitor_run import Run
-    from calibrant.tables.files.sources import expand
+    from calibrant.sources.files.paths import expand
 
     if not files and (state is None or not Path(state).exists()):
         lacking = "" if state is None else f"There is no state {state} yet. "
@@ -110,7 +110,7 @@ def monitor(
 def _opened(
     state: str | None, tolerance: float | None, changes: bool
 ) -> "AbstractContextManager[Monitor]":
-    from calibrant.monitoring.monitor import Monitor
+    from calibrant.monitor.monitor import Monitor
 
     if state is None:
         return nullcontext(Monitor(tolerance))

@@ -10,37 +10,37 @@ import numpy as np
 from calibrant.cli.aims import Aims
 from calibrant.cli.audit import columns_for, period_length
 from calibrant.cli.options import Columns, Many
-from calibrant.cli.text import notify
 from calibrant.core.arrays import Array
-from calibrant.core.class_sample import Chances
 from calibrant.core.errors import InputError, listing
-from calibrant.core.groups import Coded
-from calibrant.core.left_out import LeftOut
-from calibrant.core.validate import Scale, forecasts
+from calibrant.core.result import LeftOut
 from calibrant.core.wording import percent
+from calibrant.data.class_sample import Chances
+from calibrant.data.groups import Coded
+from calibrant.data.validate import Scale, forecasts
 from calibrant.decisions.costs import Costs
-from calibrant.maps.stated import subject_of
-from calibrant.monitoring.delays import Delay
-from calibrant.monitoring.feeding import Feeding
-from calibrant.monitoring.memory import Memory
-from calibrant.monitoring.monitor import Monitor
-from calibrant.monitoring.replacing import span_of
-from calibrant.monitoring.schedule import (
+from calibrant.kinds.stated import subject_of
+from calibrant.monitor.delays import Delay
+from calibrant.monitor.feeding import Feeding
+from calibrant.monitor.logs.labels import LabelRequest
+from calibrant.monitor.logs.logs import LogReader
+from calibrant.monitor.logs.periods import SpooledLog
+from calibrant.monitor.memory import Memory
+from calibrant.monitor.monitor import Monitor
+from calibrant.monitor.replacing import span_of
+from calibrant.monitor.schedule import (
     Schedule,
     are_dates,
     read_moment,
     read_wait,
     require_same_kind,
 )
-from calibrant.monitoring.status import MonitorStatus
-from calibrant.policy import Policy, load
+from calibrant.monitor.status import MonitorStatus
 from calibrant.policy.codec import encode
 from calibrant.policy.document import checksum_of
-from calibrant.tables.columns.expressions import split_list
-from calibrant.tables.files.part import fold
-from calibrant.tables.logs.labels import LabelRequest
-from calibrant.tables.logs.logs import LogReader
-from calibrant.tables.logs.periods import SpooledLog
+from calibrant.policy.policy import Policy, load
+from calibrant.sources.columns.expressions import split_list
+from calibrant.sources.files.part import fold
+from calibrant.views.text import notify
 
 if TYPE_CHECKING:
     from calibrant.cli.monitor import Labelling, Watching

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 
-from calibrant.cli.text import notify
 from calibrant.core.errors import InputError
+from calibrant.views.text import notify
 
 if TYPE_CHECKING:
-    from calibrant.tables import Request, Rows, Scale
+    from calibrant.sources.request import Request, Scale
+    from calibrant.sources.rows.rows import Rows
 
 COLUMNS = Group.create_ordered("Columns (a name, an SQL expression or a .npy file)")
 QUESTIONS = Group.create_ordered("What to check")
@@ -66,14 +67,14 @@ class Columns:
         return replace(self, classes=self.classes or tuple(map(str, labels or ())))
 
     def request(self, command: str, files: Many, **further: Any) -> "Request":
-        from calibrant.tables import Request
+        from calibrant.sources.request import Request
 
         shared = {k: v for k, v in vars(self).items() if k not in ("prob", "logit", "score")}
         forecasts = self.prob or self.logit or self.score
         return Request(files, forecasts, self.scale, command=command, **shared, **further)
 
     def read(self, command: str, files: Many, **further: Any) -> "Rows":
-        from calibrant.tables import read_rows
+        from calibrant.sources.rows.rows import read_rows
 
         rows = read_rows(self.request(command, files, **further))
         for notice in rows.notices:

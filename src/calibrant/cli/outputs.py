@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from calibrant.cli.options import OUTPUT
-from calibrant.cli.text import notify
 from calibrant.core.errors import InputError
 from calibrant.core.files import write_whole
+from calibrant.views.text import notify
 
 if TYPE_CHECKING:
     from calibrant.audits.binary import Audit
     from calibrant.audits.comparing.comparison import Comparison
     from calibrant.audits.comparing.ranking import Ranking
-    from calibrant.audits.deciding import Decision
+    from calibrant.decisions.decide import Decision
     from calibrant.fitting.result import Fit
-    from calibrant.monitoring.status import MonitorStatus
+    from calibrant.monitor.status import MonitorStatus
 
 STDOUT = "-"
 
@@ -59,7 +59,7 @@ class Outputs:
         import json
 
         if self.output is not None:
-            from calibrant.reports import report
+            from calibrant.views.reports.report import report
 
             report(result, self.output)
         if self.json is not None:
@@ -69,7 +69,7 @@ class Outputs:
         if self.json == STDOUT:
             print(text, flush=True)
         else:
-            from calibrant.cli.terminal import show
+            from calibrant.views.terminal import show
 
             show(result)
         for path in (self.output, self.json):

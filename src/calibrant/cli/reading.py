@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 from cyclopts import Parameter
 
 from calibrant.cli.options import READING
-from calibrant.cli.text import notify
 from calibrant.core.errors import InputError
+from calibrant.views.text import notify
 
 if TYPE_CHECKING:
-    from calibrant.tables import Request
-    from calibrant.tables.rows.reading import Reading
+    from calibrant.sources.request import Request
+    from calibrant.sources.rows.reading import Reading
 
 Stream = Annotated[
     bool | None,
@@ -34,12 +34,11 @@ def with_rows(
 
     An error in reading begins by saying `where` it is.
     """
-    from calibrant.streams import limits
-    from calibrant.tables import read_rows
-    from calibrant.tables.rows.reading import Reading, frame_of
-    from calibrant.tables.rows.rows import arrays_in
-    from calibrant.tables.streaming.stream import size_of
-    from calibrant.tables.table import AmbiguousError
+    from calibrant.sources import source as limits
+    from calibrant.sources.rows.reading import Reading, frame_of
+    from calibrant.sources.rows.rows import arrays_in, read_rows
+    from calibrant.sources.stream import size_of
+    from calibrant.sources.table import AmbiguousError
 
     if stream and arrays_in(request):
         raise InputError(
@@ -74,8 +73,8 @@ def _located(where: str) -> Iterator[None]:
 
 
 def _streamed(request: "Request", width: int, work: Callable[["Reading"], _Result]) -> _Result:
-    from calibrant.tables.rows.reading import Reading
-    from calibrant.tables.streaming.file_source import FileSource
+    from calibrant.sources.file_source import FileSource
+    from calibrant.sources.rows.reading import Reading
 
     with closing(FileSource(request, width)) as source:
         for notice in source.first.notices:

@@ -14,7 +14,7 @@ from calibrant.core.errors import InputError, listing
 from calibrant.core.files import held_back, whole_file
 
 if TYPE_CHECKING:
-    from calibrant.policy import Policy
+    from calibrant.policy.policy import Policy
 
 Id = Annotated[str | None, Parameter(name="--id", group=COLUMNS)]
 Target = Annotated[str, Parameter(alias="-o", group=OUTPUT, allow_leading_hyphen=True)]
@@ -36,8 +36,8 @@ class Forecast:
 
     def texts(self, policy: "Policy") -> Many:
         """Give the columns that were typed, or else the policy's own."""
-        from calibrant.tables.files.arrays import names_array
-        from calibrant.tables.request import SCALE_OPTIONS
+        from calibrant.sources.files.arrays import names_array
+        from calibrant.sources.request import SCALE_OPTIONS
 
         scale, stated = policy.scale, Columns(**vars(self)).scale
         option = SCALE_OPTIONS[scale]
@@ -56,7 +56,7 @@ class Forecast:
 
 def with_id(policy: "Policy", id_column: str | None) -> "Policy":
     """Split the policy's ties by another column, if one was typed."""
-    from calibrant.maps.rules import Capacity
+    from calibrant.policy.rules import Capacity
 
     if id_column is not None and not isinstance(policy.rule, Capacity):
         raise InputError("--id splits the ties of a --capacity rule, and this policy has none.")

@@ -1,1 +1,1 @@
-"""Validation, errors, bins and the logistic solver: what every other layer stands on."""
+"""Plumbing that every layer stands on: arrays, errors, results and saved files."""

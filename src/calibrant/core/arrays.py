@@ -1,13 +1,13 @@
-"""From whatever users hold (lists, series, frames, tensors) to NumPy arrays."""
+"""From whatever users hold to NumPy arrays, and work on those a block of rows at a time."""
 
-from collections.abc import Mapping
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterator, Mapping
+from importlib import import_module
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from calibrant.core.errors import InputError, counted, listing
-from calibrant.core.text_columns import coded_text
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.intp]
@@ -15,6 +15,16 @@ Flags: TypeAlias = NDArray[np.bool_]
 Array: TypeAlias = NDArray[Any]
 # Anything that holds one value a row: a list, an array, a series or a tensor.
 Column: TypeAlias = Any
+
+# For each row a place in the sorted labels. Some may be unused, and the last is None, for missing.
+TextCodes = tuple[NDArray[Any], list[str | None]]
+
+_WORTH_CODING = 1_000
+
+_NARROW = 128
+
+# Rows worked on at a time: the temporaries of a block stay in the processor's cache.
+BLOCK = 1 << 15
 
 
 def as_array(values: Column, name: str) -> Array:
@@ -99,3 +109,79 @@ def require_same_index(columns: Mapping[str, Column]) -> None:
                 f"{first[0]} and {name} have different indexes, so it is unclear which rows belong "
                 "together. Use .reindex() to pair them by label, or .to_numpy() by position."
             )
+
+
+def coded_text(column: Any) -> TextCodes | None:
+    """Code a long pandas, polars or Arrow column of text or of categories. Pass over all else."""
+    coder = _CODERS.get(type(column).__module__.partition(".")[0])
+    is_column = type(column).__name__.endswith(("Series", "Array"))
+    return coder(column) if coder and is_column and len(column) >= _WORTH_CODING else None
+
+
+def _of_polars(column: Any) -> TextCodes | None:
+    import polars as pl
+
+    if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return None
+    labels = column.unique().drop_nulls().cast(pl.String).sort()
+    codes = column.cast(pl.Enum(labels)).to_physical().cast(pl.UInt32).fill_null(len(labels))
+    return codes.to_numpy(), [*labels.to_list(), None]
+
+
+def _of_pandas(column: Any) -> TextCodes | None:
+    dtype = column.dtype
+    if getattr(dtype, "categories", None) is not None:
+        if dtype.categories.inferred_type != "string":
+            return None
+        codes, labels = np.asarray(getattr(column, "cat", column).codes), dtype.categories
+    elif dtype.type is str:
+        codes, labels = column.factorize()
+    else:
+        return None
+    order = labels.argsort()
+    # A missing value has the code -1, which picks the last place.
+    places = np.append(np.argsort(order), len(labels))
+    return places.take(codes), [*labels[order].tolist(), None]
+
+
+def _of_arrow(column: Any) -> TextCodes | None:
+    is_coded = hasattr(column.type, "index_type")
+    if str(column.type.value_type if is_coded else column.type) not in ("string", "large_string"):
+        return None
+    coded = column.dictionary_encode()
+    coded = coded.combine_chunks() if hasattr(coded, "chunks") else coded
+    labels = coded.dictionary.unique().drop_null().sort()
+    places = import_module("pyarrow.compute").index_in(coded.dictionary, labels)
+    return places.take(coded.indices).fill_null(len(labels)).to_numpy(), [*labels.to_pylist(), None]
+
+
+_CODERS = {"polars": _of_polars, "pandas": _of_pandas, "pyarrow": _of_arrow}
+
+
+def blocks_of(size: int, block: int = BLOCK) -> Iterator[slice]:
+    return (slice(first, first + block) for first in range(0, size, block))
+
+
+def blockwise(function: Callable[..., Array], *columns: Array) -> Floats:
+    """Apply a function that treats each row on its own."""
+    if len(columns[0]) <= BLOCK:
+        return function(*columns)
+    result = np.empty(len(columns[0]))
+    for rows in blocks_of(len(result)):
+        result[rows] = function(*(column[rows] for column in columns))
+    return result
+
+
+def layout_for(matrix: Array) -> Literal["F", "K"]:
+    """Choose to lay a narrow matrix out by column, since NumPy pays dearly for each short row."""
+    return "F" if matrix.shape[-1] <= _NARROW else "K"
+
+
+@np.errstate(divide="ignore")
+def logit(p: Floats) -> Floats:
+    return np.log(p / (1 - p))
+
+
+@np.errstate(over="ignore")
+def sigmoid(z: Floats) -> Floats:
+    return np.asarray(1 / (1 + np.exp(-z)))

@@ -1,14 +1,18 @@
-"""What all results share: strict JSON, and a face in notebooks."""
+"""What all results share: strict JSON, a face in notebooks, and what they left out."""
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import InitVar, dataclass, field, fields, is_dataclass
 from enum import Enum
 from typing import Any, Self
 
 import numpy as np
 
+from calibrant.core.errors import counted
+
 FORMAT_VERSION = 1
+
+NO_WEIGHT = "with a weight or count of 0"
 
 
 class Undefined(float):
@@ -39,7 +43,7 @@ class Reportable(Result):
     """An answer with a page of its own."""
 
     def _repr_html_(self) -> str:
-        from calibrant.reports import notebook_view
+        from calibrant.views.reports.report import notebook_view
 
         return notebook_view(self)
 
@@ -76,3 +80,60 @@ def _plain(value: Any) -> Any:
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
     return value if value is None or isinstance(value, int | str) else str(value)
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """Rows left out for one reason, worded to follow "316 rows": "with no outcome"."""
+
+    rows: int
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{counted(self.rows, 'row')} {self.reason}"
+
+
+def of_no_weight(rows: int) -> tuple[LeftOut, ...]:
+    return (LeftOut(rows, NO_WEIGHT),) if rows else ()
+
+
+def caveats(result: Any) -> list[str]:
+    """Say which rows a result left out, and whether it was approximated."""
+    omitted = [f"Left out: {'; '.join(map(str, result.left_out))}."] * bool(result.left_out)
+    return omitted + [str(found) for found in [getattr(result, "approximation", None)] if found]
+
+
+@dataclass(frozen=True)
+class Approximation:
+    """Forecasts were pooled into `cells`. With None they were not, and only intervals are rough.
+
+    Where clusters were too many to keep apart, they were hashed into `cluster_buckets` for the
+    whole, and into as few as `slice_buckets` for slices.
+    """
+
+    cells: int | None
+    cluster_buckets: int | None = None
+    slice_buckets: int | None = None
+    note: str = field(init=False)
+    of_probabilities: InitVar[bool] = True
+
+    def __post_init__(self, of_probabilities: bool) -> None:
+        note = "Approximated: the intervals of AUCs and of differences come from pooled rows."
+        if self.cells is not None:
+            scores = ", as are the Brier score, log loss and equal-width bins of the forecasts"
+            note = (
+                f"Approximated: forecasts were pooled into {self.cells:,} narrow cells"
+                f"{self._hashed()}. The number of cases is exact"
+                + (f"{scores} as given." if of_probabilities else ".")
+            )
+        object.__setattr__(self, "note", note)
+
+    def __str__(self) -> str:
+        return self.note
+
+    def _hashed(self) -> str:
+        whole, slices = self.cluster_buckets, self.slice_buckets
+        if not whole:
+            return f", and slices' clusters into {slices:,} buckets" if slices else ""
+        fewer = f" ({slices:,} in slices)" if slices and slices != whole else ""
+        return f", and clusters into {whole:,} buckets{fewer}"

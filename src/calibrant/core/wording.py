@@ -1,6 +1,7 @@
 """Numbers as the terminal, the charts and the report all write them."""
 
 import math
+from typing import Protocol
 
 
 def percent(rate: float) -> str:
@@ -46,3 +47,24 @@ def joined(parts: list[str]) -> str:
 
 def _decimals(size: float) -> int:
     return 1 if size >= 0.5 or size < 5e-6 else min(1 - math.floor(math.log10(size)), 5)
+
+
+def allowance(tolerance: float) -> str:
+    """Write a tolerance with no needless zero.
+
+    >>> allowance(0.02), allowance(0.01), allowance(0.00234)
+    ('2 points', '1 point', '0.23 points')
+    """
+    size = f"{100 * tolerance:.2g}" if tolerance >= 1e-6 else points(tolerance)
+    return f"{size} point{'' if size == '1' else 's'}"
+
+
+class Rates(Protocol):
+    @property
+    def predicted(self) -> float: ...
+    @property
+    def observed(self) -> float: ...
+
+
+def levels(found: Rates) -> str:
+    return f"predicted {percent(found.predicted)}, happened {percent(found.observed)}"

@@ -13,13 +13,13 @@ import numpy as np
 
 from calibrant.core.arrays import Floats
 from calibrant.core.result import Undefined
-from calibrant.core.sample import Sample
-from calibrant.core.validate import Scale
+from calibrant.data.sample import Sample
+from calibrant.data.validate import Scale
 from calibrant.decisions.checks import Check
 from calibrant.decisions.ranked import Top, TopCurve, curve_of, cuts_of, tops_at
-from calibrant.inference.tails import ALPHA
-from calibrant.maps.rules import Abstention
-from calibrant.tally import tally_of
+from calibrant.policy.rules import Abstention
+from calibrant.stats.cells import tally_of
+from calibrant.stats.tails import ALPHA
 
 # Most of the chance of error goes to a few starts, spaced by ratio: nobody knows beforehand how
 # many cases the first certificate will take. The rest lets any cut-off begin anew.

@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 from calibrant.core.errors import counted, listing
 from calibrant.core.result import Estimate
-from calibrant.core.wording import joined, number, percent
+from calibrant.core.wording import allowance, joined, levels, number, percent, points
 from calibrant.decisions.abstention import AbstentionCheck
 from calibrant.decisions.betting import StakeCheck
 from calibrant.decisions.capacity import CapacityCheck
 from calibrant.decisions.checks import Check, CostCheck
 from calibrant.decisions.threshold import ThresholdCheck
-from calibrant.maps.rules import Review
+from calibrant.decisions.window import Window
+from calibrant.policy.rules import Review
+from calibrant.stats.verdict import Verdict
 
 _USE = "Use the rule, and check it again as new outcomes come in."
 _REFIT = "Recalibrate before using the rule: calibrant fit (fit in Python) takes the same options."
@@ -244,3 +246,16 @@ def _on_stake(check: StakeCheck) -> Advice:
         bets += f", {percent(check.mean_stake)} of the bankroll on average, one bet at a time"
     findings = tuple(filter(None, (f"{bets}.", describe_recalibration(check))))
     return Advice(f"Bet {size} above {edge}.", verdict, summary, findings, next_step)
+
+
+def describe_window(near: Window, threshold: float) -> str:
+    where = f"Near the threshold, from {percent(near.low)} to {percent(near.high)}"
+    if math.isnan(threshold):
+        where = "Near each row's own threshold"
+    if near.verdict is Verdict.MISCALIBRATED:
+        where += f", forecasts are too {'high' if near.predicted > near.observed else 'low'}"
+    low, high = (points(gap, near.tolerance) for gap in (near.gap.low, near.gap.high))
+    return (
+        f"{where}: {levels(near)}, over {counted(near.n, 'case')}. Predicted minus happened is "
+        f"{low} to {high} points; the tolerance there is {allowance(near.tolerance)}."
+    )

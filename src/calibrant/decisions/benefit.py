@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibrant.core.arrays import Array, Column, Floats, as_array, as_floats, as_vector
-from calibrant.core.bins import as_starts, first_at_least
 from calibrant.core.errors import InputError
 from calibrant.core.result import Result
-from calibrant.core.sample import Sample
-from calibrant.core.validate import sample_of
-from calibrant.tally.exact import in_order
+from calibrant.data.sample import Sample
+from calibrant.data.validate import sample_of
+from calibrant.stats.bins import as_starts, first_at_least
+from calibrant.stats.cells import in_order
 
 _STEPS = 100
 

@@ -6,14 +6,14 @@ import numpy as np
 
 from calibrant.core.arrays import Array, Floats
 from calibrant.core.result import Estimate, Undefined
-from calibrant.core.sample import Sample
-from calibrant.core.validate import Scale
+from calibrant.data.sample import Sample
+from calibrant.data.validate import Scale
 from calibrant.decisions.benefit import sums_from_each
 from calibrant.decisions.checks import Check, all_above
 from calibrant.decisions.crossing import mean_of
 from calibrant.decisions.ranked import TopCurve, curve_of, cuts_of, tops_at
-from calibrant.maps.rules import Capacity, hash_below, id_hashes
-from calibrant.tally import tally_of
+from calibrant.policy.rules import Capacity, hash_below, id_hashes
+from calibrant.stats.cells import tally_of
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

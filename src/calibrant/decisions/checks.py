@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from calibrant.core.result import Estimate, Result
 from calibrant.decisions.crossing import Recalibration
 from calibrant.decisions.window import Window
-from calibrant.inference.verdict import Verdict
-from calibrant.maps.rules import Rule
+from calibrant.policy.rules import Rule
+from calibrant.stats.verdict import Verdict
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -10,10 +10,10 @@ from calibrant.calibrators.folds import FOLDS, each_fold, shuffled_cases, shuffl
 from calibrant.calibrators.rows import Rows, discounted
 from calibrant.core.arrays import Array, Floats, Ints
 from calibrant.core.result import Estimate, Result
-from calibrant.core.sample import Sample
 from calibrant.core.sorting import distinct, lexical_order
-from calibrant.maps import Chain
-from calibrant.tally.exact import in_order
+from calibrant.data.sample import Sample
+from calibrant.policy.steps import Chain
+from calibrant.stats.cells import in_order
 
 # Past this many rows, half of them fit as well as four fifths.
 _TWO_FOLD_ROWS = 100_000

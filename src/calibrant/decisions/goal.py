@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from calibrant.core.arrays import Column, Ints, as_vector
 from calibrant.core.errors import InputError
-from calibrant.core.frames import column_of, name_of
 from calibrant.core.wording import joined
+from calibrant.data.frames import column_of, name_of
 from calibrant.decisions.costs import OUTCOMES, ClassCosts, Costs, require_ordered
-from calibrant.maps.rules import Amount, Stake, row_amounts
+from calibrant.policy.rules import Amount, Stake, row_amounts
 
 
 @dataclass(frozen=True, eq=False)

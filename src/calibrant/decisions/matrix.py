@@ -6,13 +6,13 @@ import numpy as np
 
 from calibrant.calibrators.rows import Rows
 from calibrant.core.arrays import Floats, Ints
-from calibrant.core.class_sample import Chances, ClassSample
 from calibrant.core.result import Estimate, Undefined
+from calibrant.data.class_sample import Chances, ClassSample
 from calibrant.decisions.checks import CostCheck, Rival, all_above
 from calibrant.decisions.crossing import Recalibration, deal, mean_of
-from calibrant.inference.means import Swings, estimate_mean
-from calibrant.maps import Chain
-from calibrant.maps.rules import CostMatrix
+from calibrant.policy.rules import CostMatrix
+from calibrant.policy.steps import Chain
+from calibrant.stats.means import Swings, estimate_mean
 
 _MOST_RIVALS = 5
 

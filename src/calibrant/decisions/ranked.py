@@ -4,15 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from calibrant.core.arrays import Array, Floats
-from calibrant.core.bins import as_starts
-from calibrant.core.blocks import blocks_of
+from calibrant.core.arrays import Array, Floats, blocks_of
 from calibrant.core.result import Estimate, Result
 from calibrant.decisions.benefit import sums_from_each
-from calibrant.inference.residuals import Residuals
-from calibrant.inference.tails import ALPHA
-from calibrant.tally import CellTally, Clusters
-from calibrant.tally.merged import merged
+from calibrant.stats.bins import as_starts
+from calibrant.stats.cells import CellTally, Clusters, merged
+from calibrant.stats.residuals import Residuals
+from calibrant.stats.tails import ALPHA
 
 _FEWEST_CUTS, _MOST_CUTS, _CASES_A_CUT = 100, 1_000, 500
 _CUTS_AT_THE_TOP = 24

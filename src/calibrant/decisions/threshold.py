@@ -7,15 +7,15 @@ import numpy as np
 
 from calibrant.core.arrays import Array, Flags, Floats
 from calibrant.core.result import Estimate, Result, Undefined
-from calibrant.core.sample import Sample
 from calibrant.core.sorting import run_starts
+from calibrant.data.sample import Sample
 from calibrant.decisions.benefit import NetBenefit, benefit_of, grid_to, mean_from, sums_from_each
 from calibrant.decisions.checks import CostCheck, Rival, all_above
 from calibrant.decisions.costs import OUTCOMES, VARIES, Costs
 from calibrant.decisions.crossing import Dealt, Recalibration, deal, mean_of
 from calibrant.decisions.window import window_at
-from calibrant.inference.means import Swings, estimate_mean
-from calibrant.maps.rules import ACTIONS, Review, RowCosts, reaches
+from calibrant.policy.rules import ACTIONS, Review, RowCosts, reaches
+from calibrant.stats.means import Swings, estimate_mean
 
 _PASS, _REVIEW, _ACT = range(len(ACTIONS))
 # A tuned threshold jumps with the very rows that also score it, in other folds. That can double

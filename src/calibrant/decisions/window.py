@@ -4,16 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibrant.core.arrays import Flags, Floats
-from calibrant.core.logistic import logit, sigmoid
+from calibrant.core.arrays import Flags, Floats, logit, sigmoid
 from calibrant.core.result import Estimate, Result
-from calibrant.core.sample import Sample
+from calibrant.data.sample import Sample
 from calibrant.decisions.crossing import mean_of
-from calibrant.inference.residuals import WHOLE, Residuals
-from calibrant.inference.tails import ALPHA
-from calibrant.inference.verdict import Verdict, default_tolerance, local_tolerance
-from calibrant.maps.rules import reaches
-from calibrant.tally import tally_of
+from calibrant.policy.rules import reaches
+from calibrant.stats.cells import tally_of
+from calibrant.stats.residuals import WHOLE, Residuals
+from calibrant.stats.tails import ALPHA
+from calibrant.stats.verdict import Verdict, default_tolerance, local_tolerance
 
 # "Near the threshold" reaches this far to each side, in logits.
 _REACH = 0.5

@@ -2,23 +2,20 @@
 
 from typing import Any, get_args
 
-from calibrant.arguments import Arguments
 from calibrant.core.arrays import Column
-from calibrant.core.class_sample import Labels
 from calibrant.core.errors import InputError
-from calibrant.core.validate import Scale, checked_tolerance, require_choice
+from calibrant.data.class_sample import Labels
+from calibrant.data.validate import Scale, checked_tolerance, require_choice
 from calibrant.decisions.costs import ClassCosts, Costs
 from calibrant.decisions.goal import Aims
 from calibrant.fitting import narrative
-from calibrant.fitting.inputs import (
-    forecast_names,
-    read_inputs,
-)
+from calibrant.fitting.inputs import forecast_names, read_inputs
 from calibrant.fitting.measuring import measure
 from calibrant.fitting.names import Method
 from calibrant.fitting.result import Fit
-from calibrant.policy import Policy
-from calibrant.streams.sources import opened
+from calibrant.kinds.arguments import Arguments
+from calibrant.policy.policy import Policy
+from calibrant.sources.source import opened
 
 
 def fit(

@@ -9,7 +9,7 @@ from calibrant.calibrators.folds import FOLDS, Fold, each_fold, shuffled_cases, 
 from calibrant.core.arrays import Array, Floats, Ints
 from calibrant.core.hashing import hash_rows
 from calibrant.core.sorting import distinct, lexical_order, sort_with_order
-from calibrant.maps.stated import Stated
+from calibrant.kinds.stated import Stated
 
 # A forecast that holds this many cases, and this share of all, is a tie whatever its outcomes.
 _TIE_CASES, _TIE_SHARE = 50, 0.05

@@ -6,15 +6,19 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from calibrant.core.arrays import Floats
-from calibrant.core.blocks import blockwise
-from calibrant.core.class_sample import ClassSample, event_of
+from calibrant.core.arrays import Floats, blockwise
 from calibrant.core.result import Estimate
-from calibrant.core.sample import Sample
-from calibrant.inference.means import estimate_mean
-from calibrant.inference.tails import ALPHA, critical
-from calibrant.metrics.class_losses import class_squared_error, class_surprise
-from calibrant.metrics.scores import Loss, squared_error, surprise
+from calibrant.data.class_sample import ClassSample, event_of
+from calibrant.data.sample import Sample
+from calibrant.stats.means import estimate_mean
+from calibrant.stats.scores import (
+    Loss,
+    class_squared_error,
+    class_surprise,
+    squared_error,
+    surprise,
+)
+from calibrant.stats.tails import ALPHA, critical
 
 Rule: TypeAlias = Literal["log_loss", "brier"]
 

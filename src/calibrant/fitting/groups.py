@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from calibrant.fitting.result import GroupChange
-from calibrant.maps import Fitted
-from calibrant.maps.stated import Stated
+from calibrant.kinds.stated import Stated
+from calibrant.policy.fitted import Fitted
 
 _LISTED = 10
 

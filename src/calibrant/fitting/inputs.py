@@ -5,24 +5,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from calibrant.arguments import Arguments
-from calibrant.core.approximation import Approximation
 from calibrant.core.arrays import Array, Column, as_vector, is_missing, require_same_index
 from calibrant.core.errors import InputError
-from calibrant.core.frames import column_names, name_of
-from calibrant.core.left_out import LeftOut, weightless
-from calibrant.core.periods import as_times
+from calibrant.core.result import Approximation, LeftOut
+from calibrant.data.frames import column_names, name_of
+from calibrant.data.sample import weightless
+from calibrant.data.times import as_times
 from calibrant.decisions.goal import Aims, Goal
-from calibrant.maps.groups import UNNAMED, coded_columns, take_rows
-from calibrant.maps.sketch import Overlap, Sketch
-from calibrant.maps.stated import Stated
-from calibrant.streams.form import LayerName
-from calibrant.streams.limits import UnstreamableError
-from calibrant.streams.plan import Plan
-from calibrant.streams.rules import fixed_goal
-from calibrant.streams.sources import opened
-from calibrant.streams.sums import Sums
-from calibrant.streams.tally import Tally, is_tallied, sums_for
+from calibrant.decisions.streamed import fixed_goal
+from calibrant.kinds.arguments import Arguments
+from calibrant.kinds.stated import Stated
+from calibrant.policy.groups import UNNAMED, coded_columns, take_rows
+from calibrant.policy.sketch import Overlap, Sketch
+from calibrant.sources.source import UnstreamableError, opened
+from calibrant.tally.form import LayerName
+from calibrant.tally.plan import Plan
+from calibrant.tally.sums import Sums
+from calibrant.tally.tally import Tally, is_tallied, sums_for
 
 # Cells any wider than an eighth of a doubling would blunt a fit.
 _COARSEST_SHIFT = 49

@@ -5,27 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from calibrant.arguments import Arguments
-from calibrant.audits.deciding import decision_of
 from calibrant.calibrators.cutting import require_groups
 from calibrant.core.errors import InputError, counted
+from calibrant.decisions.decide import decision_of
+from calibrant.decisions.streamed import check_tallied_goal
 from calibrant.fitting.folds import make_folds
 from calibrant.fitting.groups import group_changes
-from calibrant.fitting.inputs import (
-    Inputs,
-    Read,
-    overlap_of,
-    plan_for,
-)
+from calibrant.fitting.inputs import Inputs, Read, overlap_of, plan_for
 from calibrant.fitting.methods import candidates_for, fit_method, is_large, method_for, weighed
 from calibrant.fitting.names import Method
 from calibrant.fitting.result import Measured, Trial
 from calibrant.fitting.rule import decide_with_fix
 from calibrant.fitting.trials import Round, changes_by, cross_fit, run_trial, with_totals
-from calibrant.maps import Fitted
-from calibrant.maps.sketch import Overlap
-from calibrant.maps.stated import require_same_classes
-from calibrant.streams.rules import check_tallied_goal
+from calibrant.kinds.arguments import Arguments
+from calibrant.kinds.stated import require_same_classes
+from calibrant.policy.fitted import Fitted
+from calibrant.policy.sketch import Overlap
 
 
 def measure(

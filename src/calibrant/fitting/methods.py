@@ -20,9 +20,9 @@ from calibrant.calibrators.temperature import TemperatureCalibrator
 from calibrant.calibrators.venn_abers import VennAbersCalibrator
 from calibrant.core.errors import InputError
 from calibrant.fitting.names import Method
-from calibrant.maps import Chain, Fitted
-from calibrant.maps.fitted import unchanged
-from calibrant.maps.stated import Stated
+from calibrant.kinds.stated import Stated
+from calibrant.policy.fitted import Fitted, unchanged
+from calibrant.policy.steps import Chain
 
 # Past this many forecasts of classes, one fold is used and only the quick candidates are tried.
 LARGE = 10_000_000

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-from calibrant.audits.words import phrases
 from calibrant.core.errors import counted
-from calibrant.core.wording import joined, number, percent, points
+from calibrant.core.wording import allowance, joined, number, percent, points
 from calibrant.fitting.result import Conclusion, GroupChange, Measured, Stage, Trial
-from calibrant.inference.verdict import Verdict
-from calibrant.maps.sketch import Overlap
+from calibrant.policy.sketch import Overlap
+from calibrant.stats.verdict import Verdict
 
 RULES = {"log_loss": "log loss", "brier": "Brier score"}
 _BACKWARDS = 0.45
@@ -185,7 +184,7 @@ def _gaps(trial: Trial) -> str:
     return (
         f"The mean gap between {subject} is {was}{_gap(after)}{' after' * bool(before)}. Chance "
         f"alone would give about {points(after.error.noise_floor, after.tolerance)}; the tolerance "
-        f"is {phrases.allowance(after.tolerance)}."
+        f"is {allowance(after.tolerance)}."
     )
 
 

@@ -4,17 +4,15 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, Literal, cast
 
-from calibrant.audits.deciding import Decision
 from calibrant.audits.scores import Scores
-from calibrant.core.approximation import Approximation
-from calibrant.core.left_out import LeftOut, caveats
-from calibrant.core.result import Estimate, Reportable, Result
-from calibrant.curves.curve import Curve
+from calibrant.core.result import Approximation, Estimate, LeftOut, Reportable, Result, caveats
+from calibrant.decisions.decide import Decision
 from calibrant.fitting.gain import Rule
-from calibrant.inference.error import CalibrationError
-from calibrant.inference.verdict import Verdict
-from calibrant.maps.sketch import Overlap
-from calibrant.policy import Policy
+from calibrant.policy.policy import Policy
+from calibrant.policy.sketch import Overlap
+from calibrant.stats.curves import Curve
+from calibrant.stats.error import CalibrationError
+from calibrant.stats.verdict import Verdict
 
 
 class Conclusion(StrEnum):

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from calibrant.audits.deciding import Decision, decide
 from calibrant.core.arrays import Floats
 from calibrant.decisions.costs import Costs
+from calibrant.decisions.decide import Decision, decide
 from calibrant.decisions.goal import Goal
-from calibrant.maps.stated import Stated
+from calibrant.kinds.stated import Stated
 
 
 def decide_with_fix(

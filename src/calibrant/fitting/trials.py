@@ -13,20 +13,20 @@ from calibrant.audits.judgement import Judgement, judge_tally
 from calibrant.audits.scores import score
 from calibrant.calibrators.folds import Fold
 from calibrant.core.arrays import Array, Floats
-from calibrant.core.class_sample import ClassSample
-from calibrant.core.classes import row_blocks, row_maxima
 from calibrant.core.result import Estimate
-from calibrant.core.sample import Sample
-from calibrant.curves.curve import natural_axis
+from calibrant.data.class_sample import ClassSample
+from calibrant.data.classes import row_blocks, row_maxima
+from calibrant.data.sample import Sample
 from calibrant.fitting.gain import Baseline, Losses, Rule
 from calibrant.fitting.methods import fit_method, weighed
 from calibrant.fitting.names import Method
 from calibrant.fitting.result import Candidate, Changes, Stage, Trial
-from calibrant.inference.verdict import default_tolerance
-from calibrant.maps import Fitted
-from calibrant.maps.stated import Stated
-from calibrant.metrics.class_losses import mean_of_losses
-from calibrant.streams.sums import Sums
+from calibrant.kinds.stated import Stated
+from calibrant.policy.fitted import Fitted
+from calibrant.stats.curves import natural_axis
+from calibrant.stats.scores import mean_of_losses
+from calibrant.stats.verdict import default_tolerance
+from calibrant.tally.sums import Sums
 
 _NO_BEFORE = Estimate.undefined("A raw score is not a probability, so it has no loss to gain on.")
 _NO_SLOPE = Estimate.undefined("A slope only names a fault, and a stage names none.")

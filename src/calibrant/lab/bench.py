@@ -9,19 +9,18 @@ import numpy as np
 import calibrant
 from calibrant.calibrators.base import Calibrator
 from calibrant.core.arrays import Flags, Floats
-from calibrant.core.bins import Binning
-from calibrant.core.sample import Sample
-from calibrant.curves.curve import Axis, Curve
-from calibrant.curves.reliability import curve_of
+from calibrant.data.sample import Sample
 from calibrant.decisions.benefit import mean_from
-from calibrant.inference.error import CalibrationError, bound_error
-from calibrant.inference.residuals import Gaps, Residuals
 from calibrant.lab.settings import CALIBRATORS, Settings
 from calibrant.lab.sources import Predictions, Simulated, Split
-from calibrant.metrics.decomposition import Decomposition, split_score
-from calibrant.metrics.scores import mean_loss, squared_error
 from calibrant.simulation import Simulation
-from calibrant.tally import tally_of
+from calibrant.stats.bins import Binning
+from calibrant.stats.cells import tally_of
+from calibrant.stats.curves import Axis, Curve, curve_of
+from calibrant.stats.decomposition import Decomposition, split_score
+from calibrant.stats.error import CalibrationError, bound_error
+from calibrant.stats.residuals import Gaps, Residuals
+from calibrant.stats.scores import mean_loss, squared_error
 
 # How many recent results of each kind are kept.
 KEPT = 4

@@ -3,11 +3,20 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 
-from calibrant.charts import words
-from calibrant.charts.blocks import DASHED, Spec, frame, keep_shape, marks, padded, rows_of, scale
-from calibrant.charts.rate_axis import RateAxis
-from calibrant.charts.theme import AMBER, BLUE, FAINT, GREEN, INK, MUTED, RED, VIOLET
-from calibrant.curves.curve import Curve
+from calibrant.stats.curves import Curve
+from calibrant.views.charts import words
+from calibrant.views.charts.blocks import (
+    DASHED,
+    Spec,
+    frame,
+    keep_shape,
+    marks,
+    padded,
+    rows_of,
+    scale,
+)
+from calibrant.views.charts.rate_axis import RateAxis
+from calibrant.views.charts.theme import AMBER, BLUE, FAINT, GREEN, INK, MUTED, RED, VIOLET
 
 STAGE_COLOURS = {"Raw": AMBER, "Calibrated": BLUE}
 GROUP_COLOURS = (VIOLET, GREEN, RED, BLUE, AMBER)

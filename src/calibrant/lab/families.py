@@ -12,15 +12,14 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 
 from calibrant import CalibratedClassifier, brier_score
-from calibrant.charts.reliability import Panel, side_by_side
-from calibrant.core.arrays import Floats
-from calibrant.core.logistic import sigmoid
-from calibrant.core.sample import Sample
+from calibrant.core.arrays import Floats, sigmoid
 from calibrant.core.wording import joined, points
+from calibrant.data.sample import Sample
 from calibrant.lab.bench import Bins, Stage, new_calibrator
 from calibrant.lab.charts import learning_chart
 from calibrant.lab.outline import DRAWS, FAMILIES, FIXES, LEAKAGE, LEARNERS, ROWS
 from calibrant.lab.panels import Places, untitled
+from calibrant.views.charts.reliability import Panel, side_by_side
 
 _BINS = Bins(10, "width")
 _SIZES = (30, 100, 300, 1_000, 3_000)

@@ -5,18 +5,20 @@ from importlib.resources import files
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from calibrant import __version__
-from calibrant.charts import theme
 from calibrant.lab import outline
 from calibrant.lab.charts import FEWEST_IN_A_POINT, GROUP_COLOURS
 from calibrant.lab.guides import GUIDES
 from calibrant.lab.settings import CONTROLS, Settings
 from calibrant.lab.sources import Predictions
-from calibrant.reports.scripts import vega_bundle
+from calibrant.views.charts import theme
+from calibrant.views.reports.scripts import vega_bundle
 
 
 def fixed_files(own: Predictions | None) -> dict[str, tuple[str, str]]:
     """Give the media type and the text of each file, by its path."""
-    loaders = [PackageLoader(f"calibrant.{package}", "assets") for package in ("lab", "reports")]
+    loaders = [
+        PackageLoader(f"calibrant.{package}", "assets") for package in ("lab", "views.reports")
+    ]
     environment = Environment(
         loader=ChoiceLoader(loaders), autoescape=True, undefined=StrictUndefined
     )

@@ -7,15 +7,15 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from calibrant import Costs, TemperatureCalibrator
-from calibrant.charts import words
-from calibrant.charts.blocks import Spec
-from calibrant.charts.reliability import curve_chart
 from calibrant.core.errors import counted
 from calibrant.core.wording import number, percent, points
 from calibrant.lab import charts
 from calibrant.lab.bench import KEPT, Bench, Bins, Stage, bench_for
 from calibrant.lab.settings import CALIBRATORS, Settings
 from calibrant.lab.sources import Predictions
+from calibrant.views.charts import words
+from calibrant.views.charts.blocks import Spec
+from calibrant.views.charts.reliability import curve_chart
 
 # A place holds a text, a table as rows of texts, or a chart.
 Places: TypeAlias = dict[str, str | list[list[str]] | Spec]

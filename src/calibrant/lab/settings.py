@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qsl
 
-from calibrant.core.bins import Binning
 from calibrant.core.errors import InputError
+from calibrant.stats.bins import Binning
 
 # Each calibrator's key in the address, its name in the library, and its name on the page.
 CALIBRATORS = {

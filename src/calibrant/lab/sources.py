@@ -7,11 +7,11 @@ import numpy as np
 
 from calibrant.core.arrays import Flags, Floats
 from calibrant.core.errors import InputError, counted
-from calibrant.core.left_out import LeftOut
-from calibrant.core.sample import Sample
-from calibrant.curves.curve import Axis, natural_axis
+from calibrant.core.result import LeftOut
+from calibrant.data.sample import Sample
 from calibrant.simulation import simulate
-from calibrant.tally import tally_of
+from calibrant.stats.cells import tally_of
+from calibrant.stats.curves import Axis, natural_axis
 
 FEWEST_UNITS = 20
 

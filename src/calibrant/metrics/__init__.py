@@ -1,1 +1,1 @@
-"""Point estimates: formulas over a tally, and the public functions that call them."""
+"""The public functions that measure one thing."""

@@ -1,22 +1,36 @@
-"""Proper scores, ranking and sharpness."""
+"""Proper scores, their decomposition, and AUC."""
 
-import math
-from collections.abc import Callable, Iterable
-
-import numpy as np
-
-from calibrant.core.arrays import Column, Flags, Floats, inner
-from calibrant.core.class_sample import ClassSample, Labels, any_sample, has_classes
-from calibrant.core.result import Undefined
-from calibrant.core.sample import Sample
-from calibrant.core.validate import sample_of
-from calibrant.metrics.class_losses import class_squared_error, class_surprise, mean_of_losses
-from calibrant.tally import CellTally, tally_of
-
-Loss = Callable[[Floats, Flags], Floats]
-
-CERTAIN_MISS = "A forecast of exactly 0 or 1 turned out wrong."
-ONE_OUTCOME = "Every outcome is the same."
+from calibrant.core.arrays import Array, Column, Flags
+from calibrant.data.class_sample import (
+    ClassSample,
+    ClassScale,
+    Labels,
+    any_sample,
+    class_rows,
+    has_classes,
+)
+from calibrant.data.validate import require_choice, sample_of
+from calibrant.stats.bins import Binning, require_bins
+from calibrant.stats.cells import tally_of
+from calibrant.stats.decomposition import (
+    CLASS_LOSSES,
+    LOSSES,
+    ClassSplit,
+    Decomposition,
+    Score,
+    cut,
+    split_score,
+)
+from calibrant.stats.scores import (
+    area_under_curve,
+    class_squared_error,
+    class_surprise,
+    mean_area,
+    mean_loss,
+    mean_of_losses,
+    squared_error,
+    surprise,
+)
 
 
 def brier_score(
@@ -89,48 +103,48 @@ def auc(
     return area_under_curve(tally_of(sample, for_intervals=False))
 
 
-def squared_error(forecast: Floats, outcome: Flags) -> Floats:
-    error = forecast - outcome
-    error *= error
-    return error
+def decompose(
+    y_true: Column,
+    y_prob: Column,
+    *,
+    rule: Score = "brier",
+    n_bins: int | None = None,
+    binning: Binning = "width",
+    sample_weight: Column = None,
+    positive: object = None,
+    classes: Labels = None,
+) -> Decomposition:
+    """Split the Brier score or the log loss into reliability, resolution and uncertainty.
+
+    By default the split is isotonic, exact and free of bins (Dimitriadis, Gneiting, Jordan 2021).
+    With `n_bins` it is Murphy's (1973), which leaves a residual. With more than two columns, each
+    part is summed over the classes; `classes` names the columns.
+
+    >>> parts = decompose([0, 0, 1, 1], [0.25, 0.25, 0.75, 0.75])
+    >>> parts.reliability, parts.resolution, parts.uncertainty
+    (0.0625, 0.25, 0.25)
+    """
+    require_choice("rule", rule, LOSSES)
+    require_bins(1 if n_bins is None else n_bins, binning)
+    sample = any_sample(y_true, y_prob, sample_weight, positive=positive, classes=classes)
+    if not isinstance(sample, ClassSample):
+        tally = tally_of(sample, for_intervals=False)
+        return split_score(tally, mean_loss(sample, LOSSES[rule]), rule, n_bins, binning)
+    split = ClassSplit(rule, n_bins, binning)
+    for rows in sample.each_class():
+        split.add(cut(tally_of(rows, for_intervals=False), n_bins, binning))
+    return split.of(mean_of_losses(CLASS_LOSSES[rule](sample), sample.top.weight), sample.top.n)
 
 
-@np.errstate(divide="ignore")
-def surprise(forecast: Floats, outcome: Flags) -> Floats:
-    given = forecast - ~outcome
-    np.abs(given, out=given)
-    np.log(given, out=given)
-    return np.negative(given, out=given)
+def top_label(
+    y_true: Column, y_prob: Column, *, classes: Labels = None, scale: ClassScale = "probability"
+) -> tuple[Flags, Array]:
+    """Return whether each row's likeliest class was right, and the probability that it was given.
 
+    The pair suits any function for yes-or-no outcomes. Of tied classes, the first is the top label.
 
-def mean_loss(rows: Sample, loss: Loss) -> float:
-    """Average one loss. Where both are wanted, `Totals` has them."""
-    total = mass = 0.0
-    for forecast, outcome, weight in rows.blocks():
-        losses = loss(forecast, outcome)
-        total += float(np.add.reduce(losses)) if weight is None else inner(losses, weight)
-        mass += len(losses) if weight is None else weight.sum()
-    if total == math.inf:
-        return Undefined(CERTAIN_MISS, math.inf)
-    return float(total / mass)
-
-
-def area_under_curve(tally: CellTally) -> float:
-    events = tally.events.sum()
-    misses = tally.total - events
-    if not (events > 0 and misses > 0):
-        return Undefined(ONE_OUTCOME)
-    # The events' summed mid-ranks, less what they owe to outranking each other (Mann, Whitney).
-    ranks = inner(tally.events, tally.cumulative_weight) - inner(tally.events, tally.weight) / 2
-    return min(max(float((ranks / events - events / 2) / misses), 0.0), 1.0)
-
-
-def mean_area(areas: Iterable[float]) -> float:
-    """Average the AUCs of the classes that have one."""
-    defined = [area for area in areas if not math.isnan(area)]
-    return math.fsum(defined) / len(defined) if defined else Undefined(ONE_OUTCOME)
-
-
-def sharpness(tally: CellTally) -> float:
-    """Return the variance of the forecasts: how far they dare to leave their mean."""
-    return inner(tally.weight, (tally.forecast - tally.mean_forecast) ** 2) / tally.total
+    >>> top_label([0, 0], [[0.8, 0.2], [0.4, 0.6]])
+    (array([ True, False]), array([0.8, 0.6]))
+    """
+    top = class_rows(y_true, y_prob, classes=classes, scale=scale).top
+    return top.outcome, top.forecast

@@ -1,5 +1,1 @@
-"""A fitted calibrator and a decision rule, ready to be saved, applied and exported."""
-
-from calibrant.policy.policy import Policy, load
-
-__all__ = ["Policy", "load"]
+"""Calibrators and decision rules as plain data, to save, apply and export."""

@@ -13,26 +13,25 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from calibrant import maps
 from calibrant.core.arrays import Floats
 from calibrant.core.documents import MAX_DEPTH
 from calibrant.core.errors import InputError, listing
-from calibrant.maps import rules
+from calibrant.policy import rules, steps
 
 # These names, and those of their fields, are the file format. Add to them; never rename.
-STEPS: dict[str, type[maps.Step]] = {
-    "affine": maps.Affine,
-    "blend": maps.Blend,
-    "chain": maps.Chain,
-    "each_class": maps.EachClass,
-    "line": maps.Line,
-    "log_odds": maps.LogOdds,
-    "logs": maps.Logs,
-    "normalise": maps.Normalise,
-    "ramp": maps.Ramp,
-    "sigmoid": maps.Sigmoid,
-    "softmax": maps.Softmax,
-    "stairs": maps.Stairs,
+STEPS: dict[str, type[steps.Step]] = {
+    "affine": steps.Affine,
+    "blend": steps.Blend,
+    "chain": steps.Chain,
+    "each_class": steps.EachClass,
+    "line": steps.Line,
+    "log_odds": steps.LogOdds,
+    "logs": steps.Logs,
+    "normalise": steps.Normalise,
+    "ramp": steps.Ramp,
+    "sigmoid": steps.Sigmoid,
+    "softmax": steps.Softmax,
+    "stairs": steps.Stairs,
 }
 RULES: dict[str, type[rules.Rule]] = {
     "abstention": rules.Abstention,
@@ -76,7 +75,7 @@ def encode(value: Any) -> Any:
     if not is_dataclass(value):
         return value
     plain = {field.name: encode(getattr(value, field.name)) for field in fields(value)}
-    if isinstance(value, maps.Step):
+    if isinstance(value, steps.Step):
         return {"step": STEP_NAMES.get(type(value), type(value).__name__), **plain}
     return {"rule": RULE_NAMES[type(value)], **plain} if isinstance(value, rules.Rule) else plain
 
@@ -102,7 +101,7 @@ def decode(kind: Any, plain: Any, where: str) -> Any:
         raise UnsoundError(f"its steps are nested more than {MAX_DEPTH} deep")
     if kind in RULE_NAMES:
         return _record(*_tagged("rule", RULES, plain, where), where)
-    if issubclass(kind, maps.Step):
+    if issubclass(kind, steps.Step):
         step, plain = _tagged("step", STEPS, plain, where)
         _expect(issubclass(step, kind), "a chain", STEP_NAMES[step], where)
         return _record(step, plain, where)

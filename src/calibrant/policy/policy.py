@@ -10,18 +10,17 @@ import numpy as np
 from calibrant.core.arrays import Array, Column, Floats, as_array
 from calibrant.core.errors import InputError, counted, listing
 from calibrant.core.files import FilePath, write_whole
-from calibrant.core.validate import Scale, forecasts
-from calibrant.export import Dialect, require_extra
-from calibrant.maps import Fitted
-from calibrant.maps.fitted import Label, unchanged
-from calibrant.maps.rules import Capacity, CostMatrix, RowCosts, Rule, Stake
-from calibrant.maps.sketch import Sketch
+from calibrant.data.validate import Scale, forecasts
 from calibrant.policy.codec import UnsoundError, decode, encode
 from calibrant.policy.document import read_policy, write_policy
+from calibrant.policy.export.extras import Dialect, require_extra
+from calibrant.policy.fitted import Fitted, Label, unchanged
+from calibrant.policy.rules import Capacity, CostMatrix, RowCosts, Rule, Stake
+from calibrant.policy.sketch import Sketch
 from calibrant.policy.soundness import check_fitted, check_rule, takes_classes
 
 if TYPE_CHECKING:
-    from calibrant.export.sql import SqlWriter
+    from calibrant.policy.export.sql import SqlWriter
 
 Names = str | Sequence[str]
 RESULT = "calibrated"
@@ -195,7 +194,7 @@ class Policy:
         `transform` would refuse gives NaN. Groups and amounts for each row are further inputs.
         """
         require_extra("onnx")
-        from calibrant.export.onnx_model import to_model
+        from calibrant.policy.export.onnx_model import to_model
 
         width = len(self.rule.costs) if isinstance(self.rule, CostMatrix) else len(self.columns)
         fitted = self.fitted_for(width)
@@ -242,8 +241,8 @@ class Policy:
 
     def _sql(self, columns: Names | None, dialect: Dialect) -> "SqlWriter":
         require_extra("sql")
-        from calibrant.export.sql import SqlWriter
-        from calibrant.export.sql_names import named, typed
+        from calibrant.policy.export.sql import SqlWriter
+        from calibrant.policy.export.sql_names import named, typed
 
         if columns is None and not self.columns:
             raise InputError('Name the column of the forecast, as in to_sql("score").')

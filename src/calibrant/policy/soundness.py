@@ -5,19 +5,19 @@ import re
 
 import numpy as np
 
-from calibrant import maps
 from calibrant.core.arrays import Floats
-from calibrant.core.classes import MAX_CLASSES
-from calibrant.core.validate import Scale
-from calibrant.maps import Fitted, Step, rules
-from calibrant.maps.cuts import Cut, label_of
-from calibrant.maps.groups import MAX_CROSSED, Correction, GroupFix
+from calibrant.data.classes import MAX_CLASSES
+from calibrant.data.validate import Scale
+from calibrant.policy import rules, steps
 from calibrant.policy.codec import RULE_NAMES, STEP_NAMES, UnsoundError
+from calibrant.policy.fitted import Fitted
+from calibrant.policy.groups import MAX_CROSSED, Correction, Cut, GroupFix, label_of
+from calibrant.policy.steps import Step
 
 _SLACK = 1e-9
 # No fit comes near this, and sums and products of such numbers stay finite.
 _LARGEST = 1e30
-_ROW_STEPS = (maps.Softmax, maps.Normalise, maps.Affine, maps.EachClass)
+_ROW_STEPS = (steps.Softmax, steps.Normalise, steps.Affine, steps.EachClass)
 _SHARES = np.array([0.0, 1.0])
 
 
@@ -40,7 +40,7 @@ def check_fitted(fitted: Fitted) -> None:
     if width and not np.allclose(tried.sum(axis=1), 1, rtol=0, atol=1e-6):
         raise UnsoundError("its steps give probabilities that do not sum to 1")
     if fitted.groups:
-        ends_in_sigmoid = [type(step) for step in fitted.chain.steps[-1:]] == [maps.Sigmoid]
+        ends_in_sigmoid = [type(step) for step in fitted.chain.steps[-1:]] == [steps.Sigmoid]
         curves = [fitted.to_logits, *filter(None, [fitted.groups.straightened])]
         _check_step(curves[-1], width)
         if width or not ends_in_sigmoid or not all(_is_modest(_reach(c, given)) for c in curves):
@@ -128,38 +128,38 @@ def _check_step(step: Step, width: int) -> None:
     if rule := _broken_rule(step, width):
         raise UnsoundError(f"its {STEP_NAMES[type(step)]} step needs {rule}")
     for inner in getattr(step, "steps", ()) + getattr(step, "chains", ()):
-        _check_step(inner, 0 if isinstance(step, maps.EachClass) else width)
+        _check_step(inner, 0 if isinstance(step, steps.EachClass) else width)
 
 
 def _broken_rule(step: Step, width: int) -> str | None:
     match step:
         case _ if isinstance(step, _ROW_STEPS) and not width:
             return "a row of classes, but gets one number"
-        case maps.LogOdds() if not (0 < step.floor <= 1 and 0 < step.headroom <= 1):
+        case steps.LogOdds() if not (0 < step.floor <= 1 and 0 < step.headroom <= 1):
             return "a floor and a headroom above 0 and up to 1"
-        case maps.Logs() if not 0 <= step.floor <= 1:
+        case steps.Logs() if not 0 <= step.floor <= 1:
             return "a floor from 0 to 1"
-        case maps.Softmax() if step.sharpness < 0:
+        case steps.Softmax() if step.sharpness < 0:
             return "a sharpness from 0 up"
-        case maps.Stairs() if step.edges.ndim != 1 or step.values.shape != (step.edges.size + 1,):
+        case steps.Stairs() if step.edges.ndim != 1 or step.values.shape != (step.edges.size + 1,):
             return "one more value than it has edges"
-        case maps.Stairs() if (step.edges[1:] < step.edges[:-1]).any():
+        case steps.Stairs() if (step.edges[1:] < step.edges[:-1]).any():
             return "rising edges"
-        case maps.Ramp() if not (step.knots.shape == step.values.shape == (step.knots.size or 1,)):
+        case steps.Ramp() if not (step.knots.shape == step.values.shape == (step.knots.size or 1,)):
             return "at least one knot, and a value for each"
-        case maps.Ramp() if (step.knots[1:] <= step.knots[:-1]).any():
+        case steps.Ramp() if (step.knots[1:] <= step.knots[:-1]).any():
             return "strictly rising knots"
-        case maps.Affine() if step.weights.shape not in ((width,), (width, width)):
+        case steps.Affine() if step.weights.shape not in ((width,), (width, width)):
             return f"a weight, or a row of weights, for each of {width:,} classes"
-        case maps.Affine() if step.bias.shape != (width,):
+        case steps.Affine() if step.bias.shape != (width,):
             return f"a bias for each of {width:,} classes"
-        case maps.EachClass() if len(step.chains) != width:
+        case steps.EachClass() if len(step.chains) != width:
             return f"a chain for each of {width:,} classes"
-        case maps.Blend() if step.shares.shape != (len(step.chains),):
+        case steps.Blend() if step.shares.shape != (len(step.chains),):
             return "a share for each chain"
-        case maps.Blend() if (abs(step.shares - 0.5) > 0.5 + _SLACK).any():
+        case steps.Blend() if (abs(step.shares - 0.5) > 0.5 + _SLACK).any():
             return "shares from 0 to 1"
-        case maps.Blend() if abs(step.shares.sum() - 1) > _SLACK:
+        case steps.Blend() if abs(step.shares.sum() - 1) > _SLACK:
             return "shares that sum to 1"
     return None
 
@@ -167,22 +167,22 @@ def _broken_rule(step: Step, width: int) -> str | None:
 def _reach(step: Step, given: Floats) -> Floats:
     """Bound what `step` gives, as [low, high], for values within the bounds `given`."""
     match step:
-        case maps.Chain():
+        case steps.Chain():
             for inner in step.steps:
                 given = _reach(inner, given)
             return given
-        case maps.Blend():
+        case steps.Blend():
             reaches = np.array([_reach(chain, given) for chain in step.chains])
             return np.asarray(step.shares[step.shares > 0] @ reaches[step.shares > 0])
-        case maps.EachClass():
+        case steps.EachClass():
             return _ends(np.array([_reach(chain, given) for chain in step.chains]))
-        case maps.Stairs() | maps.Ramp():
+        case steps.Stairs() | steps.Ramp():
             return _ends(step.values)
-        case maps.Line() | maps.Logs() | maps.Sigmoid():
+        case steps.Line() | steps.Logs() | steps.Sigmoid():
             return _ends(step(given))
-        case maps.Softmax():
+        case steps.Softmax():
             return _SHARES
-        case maps.Normalise() if given[0] >= -_SLACK:
+        case steps.Normalise() if given[0] >= -_SLACK:
             return _SHARES
     return np.array([-np.inf, np.inf])
 
@@ -200,4 +200,4 @@ def _trial_forecasts(fitted: Fitted) -> Floats:
         trials = np.array([0, 0.5, 1])
     if fitted.scale == "probability":
         return trials
-    return maps.Logs()(trials) if width else np.array([-np.inf, 0, np.inf])
+    return steps.Logs()(trials) if width else np.array([-np.inf, 0, np.inf])

@@ -1,95 +1,139 @@
-"""The tally: all that the formulas need to know about the rows."""
+"""The public tally."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, Self
 
-import numpy as np
+from calibrant.core.arrays import Column
+from calibrant.core.errors import InputError, counted
+from calibrant.core.files import FilePath
+from calibrant.data.class_sample import Labels
+from calibrant.data.times import Unit, require_time
+from calibrant.data.validate import require_choice
+from calibrant.kinds.arguments import Arguments
+from calibrant.sources.source import NoRowsError, Source, opened
+from calibrant.tally.plan import Plan
+from calibrant.tally.saving import read_sums, write_sums
+from calibrant.tally.sums import Pile, Sums
 
-from calibrant.core.arrays import Floats, Ints, inner
-from calibrant.core.bins import Binning, mass_starts, width_starts
-from calibrant.core.sample import Block, in_blocks
+_ABOUT_ROWS = ("y_prob", "by", "time", "cluster", "sample_weight", "count", "positive", "classes")
 
 
-@dataclass(frozen=True, eq=False)
-class Clusters:
-    """How the weight of each cell is spread over clusters, as entries in the order of cells.
+class Tally:
+    """Sums of forecasts and outcomes that add with `+`, in a size that stops growing.
 
-    If that is known only for runs of cells, `runs` has the first of each, and `cell` numbers them.
+    Pass one to `audit`, `decide` or `fit` in place of the two columns. `Tally()` is empty. A tally
+    is exact up to 262,144 different forecasts. Beyond that it pools them into narrow cells, and
+    results say so; counts, the Brier score, log loss and equal-width bins stay exact.
+
+    >>> from calibrant import audit, simulate
+    >>> total = Tally()
+    >>> for seed in range(10):
+    ...     batch = simulate(1_000, confidence=1.7, rng=seed)
+    ...     total += Tally.of(batch.outcome, batch.forecast)
+    >>> total, str(audit(total).verdict)
+    (Tally(10,000 cases), 'miscalibrated')
     """
 
-    cell: Ints
-    cluster: Ints
-    weight: Floats
-    events: Floats
-    runs: Ints | None = None
+    def __init__(self, _pile: Pile | None = None) -> None:
+        self._pile = _pile
+
+    @classmethod
+    def of(
+        cls,
+        y_true: Column,
+        y_prob: Column,
+        *,
+        data: Any = None,
+        by: Any = None,
+        time: Column = None,
+        every: Unit | float | None = None,
+        cluster: Any = None,
+        sample_weight: Column = None,
+        count: Column = None,
+        positive: object = None,
+        classes: Labels = None,
+        scale: Literal["probability", "logit"] = "probability",
+    ) -> Self:
+        """Tally some rows. The arguments are those of `audit`, and must be alike in every batch.
+
+        Logits are kept as probabilities. Weights must have one scale in all batches.
+        """
+        require_choice("scale", scale, ("probability", "logit"))
+        require_time(time, every)
+        arguments = Arguments(
+            y_true,
+            y_prob,
+            by=by,
+            time=time,
+            every=every,
+            cluster=cluster,
+            sample_weight=sample_weight,
+            count=count,
+            positive=positive,
+            classes=classes,
+            scale=scale,
+        )
+        data = opened(data, *arguments.columns)
+        try:
+            return cls(None if _is_empty(y_true, y_prob, data) else Plan(arguments).pile(data))
+        except NoRowsError:
+            return cls()
+
+    @classmethod
+    def load(cls, path: FilePath) -> Self:
+        """Open a file that `save` wrote. Nothing in it is run."""
+        sums = read_sums(path)
+        return cls(Pile((sums,)) if sums else None)
+
+    def save(self, path: FilePath) -> Path:
+        """Write the tally as JSON, whole or not at all."""
+        return write_sums(path, self._pile.total if self._pile else None)
 
     @property
-    def count(self) -> int:
-        return int(np.count_nonzero(np.bincount(self.cluster)))
+    def n(self) -> int:
+        """The number of cases."""
+        return sum(part.n for part in self._pile.parts) if self._pile else 0
+
+    def __add__(self, other: "Tally") -> "Tally":
+        if not isinstance(other, Tally):
+            return NotImplemented
+        if self._pile is None or other._pile is None:
+            return Tally(self._pile or other._pile)
+        return Tally(self._pile + other._pile)
+
+    def __radd__(self, other: int) -> "Tally":
+        """Let `sum` begin from 0."""
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
+    def __repr__(self) -> str:
+        return f"Tally({counted(self.n, 'case')})"
 
 
-@dataclass(frozen=True, eq=False)
-class CellTally:
-    """For each distinct forecast, in rising order: its weight, and the part that saw the event.
+def is_tallied(arguments: Arguments, data: Any) -> bool:
+    """Tell whether the rows come as a tally or as batches, and not all at once."""
+    if arguments.y_prob is None and not isinstance(arguments.y_true, Tally):
+        raise InputError("Pass the outcomes and then the forecasts, or else one Tally.")
+    return isinstance(arguments.y_true, Tally) or isinstance(data, Source)
 
-    `moments[k, y]` sums the k-th power of the sampling weights (k from 0 to 3) over a cell's cases
-    with outcome y. It is None without sampling weights, when `weight` counts cases. A slice is
-    `part_of` a sample of so many cases.
-    """
 
-    forecast: Floats
-    weight: Floats
-    events: Floats
-    n: int
-    rounding: float
-    moments: Floats | None = None
-    clusters: Clusters | None = None
-    part_of: int = 0
+def sums_for(plan: Plan, data: Any) -> Sums:
+    """Sum the rows, or open the tally that was passed in their place."""
+    arguments = plan.arguments
+    if not isinstance(tally := arguments.y_true, Tally):
+        return plan.total(data)
+    fixed = {name: getattr(arguments, name) for name in _ABOUT_ROWS}
+    scale = None if arguments.scale == "probability" else arguments.scale
+    fixed |= {"data": data, "policy": arguments.fitted, "scale": scale}
+    if given := [name for name, value in fixed.items() if value is not None]:
+        raise InputError(
+            f"A tally no longer holds its rows, so {given[0]} cannot go with one. "
+            "Give the arguments that describe rows to Tally.of, or pass the rows themselves."
+        )
+    if tally._pile is None:
+        raise InputError("The tally is empty. Add Tally.of(y_true, y_prob) to it first.")
+    return tally._pile.total.require_sound()
 
-    @cached_property
-    def misses(self) -> Floats:
-        return self.weight - self.events
 
-    @cached_property
-    def cumulative_weight(self) -> Floats:
-        if self.weight.strides == (0,):
-            # Rows without ties share one stored weight of 1, and counting beats summing.
-            return np.arange(1.0, len(self.weight) + 1)
-        return np.cumsum(self.weight)
-
-    @cached_property
-    def total(self) -> float:
-        return float(self.weight.sum())
-
-    @cached_property
-    def base_rate(self) -> float:
-        return float(self.events.sum() / self.total)
-
-    @cached_property
-    def mean_forecast(self) -> float:
-        return inner(self.weight, self.forecast) / self.total
-
-    @property
-    def cases(self) -> Floats:
-        """The number of cases in each cell."""
-        return self.weight if self.moments is None else self.moments[0].sum(axis=0)
-
-    def starts(self, n_bins: int, binning: Binning) -> Ints:
-        """Find the first cell of each bin that holds any."""
-        if binning == "width":
-            return width_starts(self.forecast, n_bins, self.rounding)
-        return mass_starts(self.cumulative_weight, n_bins)
-
-    def pooled(self, starts: Ints) -> "CellTally":
-        """Merge the cells of each bin into one at their mean forecast, for point estimates."""
-        weight = np.add.reduceat(self.weight, starts)
-        forecast = np.add.reduceat(self.weight * self.forecast, starts) / weight
-        events = np.add.reduceat(self.events, starts)
-        return CellTally(forecast, weight, events, self.n, self.rounding)
-
-    def blocks(self) -> Iterator[Block]:
-        """Yield the tally as weighted rows, so that a mean over rows is written once for both."""
-        for outcome, weight in ((False, self.misses), (True, self.events)):
-            held = np.flatnonzero(weight > 0)
-            yield from in_blocks(self.forecast[held], np.full(len(held), outcome), weight[held])
+def _is_empty(y_true: Column, y_prob: Column, data: Any) -> bool:
+    holders = (y_true, y_prob) if data is None else (data,)
+    return all(hasattr(holder, "__len__") and not len(holder) for holder in holders)

@@ -5,25 +5,23 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import Any, Literal
 
-from calibrant.arguments import Arguments
 from calibrant.audits.cases import Cases
 from calibrant.audits.comparing.pairing import paired
 from calibrant.audits.comparing.ranking import estimates_of
 from calibrant.audits.comparing.terms import Key
 from calibrant.audits.judgement import Judgement, judge_tally
 from calibrant.audits.scores import Scores, score
-from calibrant.core.approximation import Approximation
 from calibrant.core.arrays import Column
 from calibrant.core.errors import listing
-from calibrant.core.frames import name_of
-from calibrant.core.left_out import LeftOut, caveats
-from calibrant.core.result import Estimate, Reportable, Result
-from calibrant.core.validate import checked_tolerance, require_choice
+from calibrant.core.result import Approximation, Estimate, LeftOut, Reportable, Result, caveats
 from calibrant.core.wording import joined, number, points
-from calibrant.curves.curve import Axis, natural_axis
-from calibrant.inference.regression import fit_slope
-from calibrant.inference.verdict import Verdict, default_tolerance
-from calibrant.metrics.decomposition import Decomposition, split_score
+from calibrant.data.frames import name_of
+from calibrant.data.validate import checked_tolerance, require_choice
+from calibrant.kinds.arguments import Arguments
+from calibrant.stats.curves import Axis, natural_axis
+from calibrant.stats.decomposition import Decomposition, split_score
+from calibrant.stats.regression import fit_slope
+from calibrant.stats.verdict import Verdict, default_tolerance
 
 
 @dataclass(frozen=True, eq=False)

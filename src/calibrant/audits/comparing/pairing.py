@@ -7,27 +7,26 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from calibrant.arguments import Arguments
 from calibrant.audits.cases import Cases
 from calibrant.audits.comparing.terms import Key, Recipe, Term
 from calibrant.audits.tallied import cases_of
-from calibrant.core.approximation import Approximation
 from calibrant.core.arrays import require_same_index
-from calibrant.core.class_sample import event_of
 from calibrant.core.errors import InputError
-from calibrant.core.frames import column_of, columns_of
-from calibrant.core.left_out import LeftOut, weightless
-from calibrant.core.sample import Sample
-from calibrant.core.validate import all_rows, forecasts
-from calibrant.inference.means import Swings
-from calibrant.metrics.totals import Totals
-from calibrant.streams.counted import counted
-from calibrant.streams.grids import MOST_BUCKET_BITS, Grid, Level
-from calibrant.streams.plan import Plan
-from calibrant.streams.pool import Pool, coarsened, merge, pool_of
-from calibrant.streams.sources import Source, names_in, opened
-from calibrant.streams.sums import Pile
-from calibrant.tally import tally_of
+from calibrant.core.result import Approximation, LeftOut
+from calibrant.data.class_sample import event_of
+from calibrant.data.frames import column_of, columns_of
+from calibrant.data.sample import Sample, weightless
+from calibrant.data.validate import all_rows, forecasts
+from calibrant.kinds.arguments import Arguments
+from calibrant.sources.source import Source, names_in, opened
+from calibrant.stats.cells import tally_of
+from calibrant.stats.means import Swings
+from calibrant.stats.scores import Totals
+from calibrant.tally.counted import counted
+from calibrant.tally.grids import MOST_BUCKET_BITS, Grid, Level
+from calibrant.tally.plan import Plan
+from calibrant.tally.pool import Pool, coarsened, merge, pool_of
+from calibrant.tally.sums import Pile
 
 MAX_MODELS = 30
 

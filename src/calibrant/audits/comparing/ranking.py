@@ -4,16 +4,14 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
-from calibrant.arguments import Arguments
 from calibrant.audits.comparing.pairing import Paired, paired
 from calibrant.audits.comparing.terms import Key
-from calibrant.core.approximation import Approximation
 from calibrant.core.arrays import Column
-from calibrant.core.left_out import LeftOut
-from calibrant.core.result import Estimate, Result
-from calibrant.inference.means import estimate_from_influence, estimate_mean
-from calibrant.inference.tails import ALPHA
-from calibrant.metrics.scores import ONE_OUTCOME, area_under_curve
+from calibrant.core.result import Approximation, Estimate, LeftOut, Result
+from calibrant.kinds.arguments import Arguments
+from calibrant.stats.means import estimate_from_influence, estimate_mean
+from calibrant.stats.scores import ONE_OUTCOME, area_under_curve
+from calibrant.stats.tails import ALPHA
 
 
 @dataclass(frozen=True)

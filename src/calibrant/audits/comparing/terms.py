@@ -10,13 +10,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from calibrant.audits.cases import Cases
-from calibrant.core.arrays import Flags, Floats
-from calibrant.core.blocks import blockwise
-from calibrant.core.sample import Sample
-from calibrant.inference.means import Swings, auc_influence
-from calibrant.metrics.decomposition import LOSSES
-from calibrant.metrics.scores import Loss, area_under_curve
-from calibrant.tally import CellTally
+from calibrant.core.arrays import Flags, Floats, blockwise
+from calibrant.data.sample import Sample
+from calibrant.stats.cells import CellTally
+from calibrant.stats.decomposition import LOSSES
+from calibrant.stats.means import Swings, auc_influence
+from calibrant.stats.scores import Loss, area_under_curve
 
 # A measure, and the one model or the two that it is about.
 Key = tuple[str, ...]

@@ -7,8 +7,8 @@ import numpy as np
 
 from calibrant.core.arrays import Array, Floats, Ints
 from calibrant.core.errors import InputError
-from calibrant.core.groups import Coded, encode
-from calibrant.core.periods import Unit, cut_times
+from calibrant.data.groups import Coded, encode
+from calibrant.data.times import Unit, cut_times
 
 SliceKind: TypeAlias = Literal["group", "period"]
 

@@ -8,12 +8,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from calibrant.core.arrays import Floats, Ints
-from calibrant.core.blocks import blocks_of
-from calibrant.core.sample import BLOCK, Sample
-from calibrant.inference.residuals import runs
-from calibrant.inference.tails import standardise
-from calibrant.inference.tests import bounded_logit
+from calibrant.core.arrays import BLOCK, Floats, Ints, blocks_of
+from calibrant.data.sample import Sample
+from calibrant.stats.residuals import runs
+from calibrant.stats.tails import standardise
+from calibrant.stats.tests import bounded_logit
 
 # The sums, along the first axis: residuals and their variances, each with powers of the logit.
 LEVEL, TILT, NULL, MOMENT, SQUARE, THIRD, ROWS = range(7)

@@ -11,11 +11,10 @@ from scipy.sparse import csc_array
 
 from calibrant.audits.slicing.groupings import Grouping
 from calibrant.audits.slicing.screening import ROWS, beyond_the_whole, evidence, sum_by, sum_rows
-from calibrant.core.arrays import Flags, Floats, Ints
-from calibrant.core.blocks import blocks_of
-from calibrant.core.sample import Sample
+from calibrant.core.arrays import Flags, Floats, Ints, blocks_of
 from calibrant.core.sorting import distinct
-from calibrant.inference.tails import ALPHA, critical
+from calibrant.data.sample import Sample
+from calibrant.stats.tails import ALPHA, critical
 
 DEPTH = 3
 

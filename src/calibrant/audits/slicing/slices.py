@@ -20,13 +20,13 @@ from calibrant.audits.slicing.screening import (
 from calibrant.audits.slicing.search import DEPTH, Atoms, Pick, search
 from calibrant.core.arrays import Flags, Ints
 from calibrant.core.errors import InputError
-from calibrant.core.groups import rows_by_code
-from calibrant.core.sample import Sample
-from calibrant.curves.curve import Axis
-from calibrant.inference.error import verdict_bins
-from calibrant.inference.regression import fit_slope
-from calibrant.inference.residuals import Residuals
-from calibrant.inference.verdict import Verdict
+from calibrant.data.groups import rows_by_code
+from calibrant.data.sample import Sample
+from calibrant.stats.curves import Axis
+from calibrant.stats.error import verdict_bins
+from calibrant.stats.regression import fit_slope
+from calibrant.stats.residuals import Residuals
+from calibrant.stats.verdict import Verdict
 
 MAX_BY_COLUMNS = 20
 

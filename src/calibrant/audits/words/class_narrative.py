@@ -11,7 +11,7 @@ from calibrant.audits.words.narrative import Finding
 from calibrant.audits.words.questions import Question, answer_questions
 from calibrant.core.errors import counted, listing
 from calibrant.core.wording import joined, number, percent, points
-from calibrant.inference.verdict import Verdict
+from calibrant.stats.verdict import Verdict
 
 _MOST_CLASS_FINDINGS = 3
 

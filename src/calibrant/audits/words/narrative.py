@@ -10,9 +10,9 @@ from calibrant.audits.slicing.slices import Slice
 from calibrant.audits.words import phrases
 from calibrant.core.errors import counted
 from calibrant.core.result import Result
-from calibrant.core.wording import joined, number, percent, points
+from calibrant.core.wording import allowance, joined, levels, number, percent, points
 from calibrant.decisions.advice import advise, describe_recalibration
-from calibrant.inference.verdict import USUAL_TOLERANCE, Verdict, default_tolerance
+from calibrant.stats.verdict import USUAL_TOLERANCE, Verdict, default_tolerance
 
 _MOST_SLICE_FINDINGS = 4
 
@@ -101,9 +101,9 @@ def summary(evidence: Evidence) -> str:
         claim = f"Allowing for {clusters}, {claim[0].lower()}{claim[1:]}"
     is_rare = USUAL_TOLERANCE > tolerance == default_tolerance(evidence.observed, evidence.n)
     return (
-        f"{phrases.sentence(phrases.levels(evidence))} The mean gap, bin by bin, is {value} "
+        f"{phrases.sentence(levels(evidence))} The mean gap, bin by bin, is {value} "
         f"percentage points; a perfect model would show about {floor} by chance. {claim}; the "
-        f"tolerance is {phrases.allowance(tolerance)}{', as one outcome is rare' * is_rare}."
+        f"tolerance is {allowance(tolerance)}{', as one outcome is rare' * is_rare}."
     )
 
 
@@ -128,7 +128,7 @@ def _findings(evidence: Evidence) -> Iterator[tuple[str, int]]:
         at = "" if math.isnan(decision.threshold) else f" of {percent(decision.threshold)}"
         where = f"Near the threshold{at}, where decisions flip"
         fault = phrases.direction(decision.near)
-        yield f"{where}, forecasts are {fault}: {phrases.levels(decision.near)}.", 10
+        yield f"{where}, forecasts are {fault}: {levels(decision.near)}.", 10
     yield from decision_findings(evidence)
 
     scores = evidence.scores
@@ -165,7 +165,7 @@ def _overall(evidence: Evidence) -> str:
 
 
 def size_of_gap(verdict: Verdict, tolerance: float) -> str:
-    limit = phrases.allowance(tolerance)
+    limit = allowance(tolerance)
     return {
         Verdict.CALIBRATED: f"The gap is real, but under {limit}.",
         Verdict.MISCALIBRATED: f"That is beyond the tolerance of {limit}.",

@@ -7,12 +7,12 @@ from calibrant.audits.evidence import Evidence
 from calibrant.audits.judgement import TOP_LABEL_FAULTS, Fault, Judgement
 from calibrant.audits.slicing.slices import Slice
 from calibrant.core.errors import counted
-from calibrant.core.wording import joined, percent, points
+from calibrant.core.wording import allowance, joined, levels, percent, points
 from calibrant.decisions.window import Window
-from calibrant.inference.error import CalibrationError
-from calibrant.inference.regions import Region
-from calibrant.inference.verdict import Verdict
-from calibrant.maps.sketch import Overlap
+from calibrant.policy.sketch import Overlap
+from calibrant.stats.error import CalibrationError
+from calibrant.stats.regions import Region
+from calibrant.stats.verdict import Verdict
 
 
 def option(name: str) -> str:
@@ -20,22 +20,8 @@ def option(name: str) -> str:
     return f"--{name.replace('_', '-')} ({'costs' if name == 'cost' else name}= in Python)"
 
 
-def allowance(tolerance: float) -> str:
-    """Write a tolerance with no needless zero.
-
-    >>> allowance(0.02), allowance(0.01), allowance(0.00234)
-    ('2 points', '1 point', '0.23 points')
-    """
-    size = f"{100 * tolerance:.2g}" if tolerance >= 1e-6 else points(tolerance)
-    return f"{size} point{'' if size == '1' else 's'}"
-
-
 def faults(found: Judgement) -> str:
     return joined([str(fault) for fault in found.faults])
-
-
-def levels(found: Judgement | Region | Window) -> str:
-    return f"predicted {percent(found.predicted)}, happened {percent(found.observed)}"
 
 
 def symptoms(found: Judgement) -> str:
@@ -74,19 +60,6 @@ def verdict_counts(judged: Iterable[Judgement]) -> str:
 def direction(found: Region | Window, top_label: bool = False) -> Fault:
     fault = Fault.TOO_HIGH if found.predicted > found.observed else Fault.TOO_LOW
     return TOP_LABEL_FAULTS[fault] if top_label else fault
-
-
-def describe_window(near: Window, threshold: float) -> str:
-    where = f"Near the threshold, from {percent(near.low)} to {percent(near.high)}"
-    if math.isnan(threshold):
-        where = "Near each row's own threshold"
-    if near.verdict is Verdict.MISCALIBRATED:
-        where += f", forecasts are {direction(near)}"
-    low, high = (points(gap, near.tolerance) for gap in (near.gap.low, near.gap.high))
-    return (
-        f"{where}: {levels(near)}, over {counted(near.n, 'case')}. Predicted minus happened is "
-        f"{low} to {high} points; the tolerance there is {allowance(near.tolerance)}."
-    )
 
 
 def gap_against(error: CalibrationError, tolerance: float) -> str:

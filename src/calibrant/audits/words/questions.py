@@ -12,10 +12,10 @@ from calibrant.audits.words import phrases
 from calibrant.core.errors import counted
 from calibrant.core.result import Result
 from calibrant.core.wording import number, points
-from calibrant.decisions.advice import advise, describe_recalibration
-from calibrant.inference.verdict import Verdict
-from calibrant.maps.rules import Abstention, Capacity, CostMatrix, Stake
-from calibrant.maps.sketch import Overlap
+from calibrant.decisions.advice import advise, describe_recalibration, describe_window
+from calibrant.policy.rules import Abstention, Capacity, CostMatrix, Stake
+from calibrant.policy.sketch import Overlap
+from calibrant.stats.verdict import Verdict
 
 # Question 4 passes when a typical point is known to within this many tolerances.
 _SHARP_POINT = 3
@@ -186,7 +186,7 @@ def _near_threshold(evidence: Evidence) -> _Answer:
         return Status.INCONCLUSIVE, f"No forecast lies near the threshold. {remark}".strip()
     if check.rule.reads_raw:
         remark = "The rule uses only their order, so a gap changes no decision."
-    window = phrases.describe_window(check.near, check.threshold)
+    window = describe_window(check.near, check.threshold)
     return _STATUS[check.near.verdict], f"{window} {remark}".strip()
 
 

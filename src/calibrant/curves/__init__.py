@@ -1,1 +1,0 @@
-"""Reliability curves with their uncertainty, as numbers that a chart can draw."""

@@ -1,0 +1,1 @@
+"""Validated rows, and the rules by which each column is read."""

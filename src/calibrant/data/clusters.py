@@ -1,0 +1,62 @@
+"""Hashes of clusters that are the same in every batch, process and release."""
+
+import re
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from calibrant.core.arrays import Array, Column, Flags, Ints, as_vector
+from calibrant.data.groups import encode
+
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
+HASH_BITS = 62
+
+
+def cluster_hashes(columns: Mapping[str, Column], forecast: Array) -> Ints:
+    """Hash the values of all columns together. A row with a missing value stands alone."""
+    size = len(forecast)
+    hashes, alone = np.zeros(size, np.uint64), np.zeros(size, bool)
+    for name, column in columns.items():
+        bits, missing = _bits(column, name, size)
+        hashes = _mixed(hashes + bits)
+        alone |= missing
+    if alone.any():
+        batch = np.uint64(zlib.crc32(forecast[alone].tobytes()) << 32)
+        hashes[alone] = _mixed(_mixed(batch + np.arange(alone.sum(), dtype=np.uint64)))
+    return (hashes >> (64 - HASH_BITS)).view(np.int64)
+
+
+def _bits(column: Column, name: str, size: int) -> tuple[Array, Flags]:
+    import narwhals as nw
+
+    series = nw.from_native(column, series_only=True, pass_through=True)
+    if isinstance(series, nw.Series) and series.dtype.is_integer():
+        # One missing id would turn the rest into floats, and round the long ones.
+        ids = as_vector(series.fill_null(0).to_numpy(), name, size)
+        return ids.astype(np.uint64), series.is_null().to_numpy()
+    if isinstance(column, np.ndarray) and column.dtype.kind in "iu":
+        return as_vector(column, name, size).astype(np.uint64), np.zeros(size, bool)
+    codes, values = coded = encode(column, name, size)
+    bits = np.fromiter(map(_label_bits, values), np.uint64, len(values))
+    return bits[codes], coded.has_missing & (codes == len(values) - 1)
+
+
+def _label_bits(label: Any) -> int:
+    if isinstance(label, str) and _INTEGER.fullmatch(label):
+        # One batch may hold as text the ids that another holds as numbers.
+        label = int(label)
+    if isinstance(label, int) or (isinstance(label, float) and label.is_integer()):
+        return int(label) % 2**64
+    text = str(label).encode(errors="surrogatepass")
+    return zlib.crc32(text) << 32 | zlib.crc32(text[::-1])
+
+
+def _mixed(bits: Array) -> Array:
+    """Mix each integer's bits one to one, with the constants of SplitMix64 (Steele et al. 2014)."""
+    bits = bits + np.uint64(0x9E3779B97F4A7C15)
+    for shift, odd in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits ^= bits >> shift
+        bits *= np.uint64(odd)
+    return np.asarray(bits ^ bits >> 31)

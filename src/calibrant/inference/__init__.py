@@ -1,1 +1,0 @@
-"""Intervals and tests that respect weights, counts, clusters and rare events."""

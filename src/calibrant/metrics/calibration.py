@@ -1,0 +1,243 @@
+"""Measures, tests and curves of calibration."""
+
+from dataclasses import replace
+from typing import Any, get_args
+
+import numpy as np
+
+from calibrant.core.arrays import Column
+from calibrant.data.class_sample import ClassSample, Labels, any_sample, event_of
+from calibrant.data.validate import require_choice
+from calibrant.stats.bins import Binning, require_bins
+from calibrant.stats.cells import tally_of
+from calibrant.stats.curves import Axis, Curve, Kind, curve_of, natural_axis
+from calibrant.stats.ece import gap_shares, largest_gap, mean_gap, smooth_error
+from calibrant.stats.error import (
+    MAX_INTERVAL_BINS,
+    CalibrationError,
+    bound_error,
+    debiased_error,
+    verdict_bins,
+)
+from calibrant.stats.partition import adaptive_starts
+from calibrant.stats.regression import CalibrationLine, fit_line
+from calibrant.stats.residuals import Residuals
+from calibrant.stats.tests import CalibrationTest, Method, hosmer_lemeshow, kuiper, spiegelhalter
+
+
+def ece(
+    y_true: Column,
+    y_prob: Column,
+    *,
+    n_bins: int = 15,
+    binning: Binning = "width",
+    sample_weight: Column = None,
+    positive: object = None,
+    classes: Labels = None,
+) -> float:
+    """Return the expected calibration error (Naeini, Cooper, Hauskrecht 2015).
+
+    It is the mean over cases of the gap between their bin's mean forecast and its event rate.
+    Noise alone keeps it above 0; `calibration_error` says by how much.
+
+    With more than two columns it is about the top label; `classes` names the columns.
+
+    >>> round(ece([1, 0], [0.92, 1.0], n_bins=10), 6)
+    0.46
+    """
+    require_bins(n_bins, binning)
+    sample = event_of(any_sample(y_true, y_prob, sample_weight, positive=positive, classes=classes))
+    if binning == "width":
+        return float(np.add.reduce(np.abs(gap_shares(sample, n_bins))))
+    tally = tally_of(sample, for_intervals=False)
+    return mean_gap(tally.pooled(tally.starts(n_bins, binning)))
+
+
+def mce(
+    y_true: Column,
+    y_prob: Column,
+    *,
+    n_bins: int = 15,
+    binning: Binning = "width",
+    sample_weight: Column = None,
+    positive: object = None,
+    classes: Labels = None,
+) -> float:
+    """Return the maximum calibration error: the largest gap in any bin, however small the bin.
+
+    With more than two columns it is about the top label; `classes` names the columns.
+
+    >>> mce([0, 0, 1, 1], [0.25, 0.25, 0.5, 0.5], n_bins=4)
+    0.5
+    """
+    require_bins(n_bins, binning)
+    sample = event_of(any_sample(y_true, y_prob, sample_weight, positive=positive, classes=classes))
+    tally = tally_of(sample, for_intervals=False)
+    return largest_gap(tally.pooled(tally.starts(n_bins, binning)))
+
+
+def smooth_ece(
+    y_true: Column,
+    y_prob: Column,
+    *,
+    sample_weight: Column = None,
+    positive: object = None,
+    classes: Labels = None,
+) -> float:
+    """Return the smooth ECE (Blasiok, Nakkiran 2024), which has no bins to choose.
+
+    The residuals p - y are smoothed by a Gaussian kernel reflected at 0 and 1, and their absolute
+    value is integrated. The kernel's width is the one at which the result equals that width.
+
+    With more than two columns it is about the top label; `classes` names the columns.
+
+    >>> round(smooth_ece([1, 0, 0, 0], [0.5] * 4), 6)
+    0.25
+    """
+    return smooth_error(
+        event_of(any_sample(y_true, y_prob, sample_weight, positive=positive, classes=classes))
+    )
+
+
+def calibration_error(
+    y_true: Column,
+    y_prob: Column,
+    *,
+    cluster: Any = None,
+    sample_weight: Column = None,
+    count: Column = None,
+    positive: object = None,
+    classes: Labels = None,
+) -> CalibrationError:
+    """Return the mean gap between forecast and event rate, with its 95% interval.
+
+    The bins adapt to the data and resolve both tails. Rows that share a `cluster` may depend on
+    each other; `count` marks rows that stand for several cases.
+
+    With more than two columns it is about the top label; `classes` names the columns.
+
+    >>> error = calibration_error([1] * 600 + [0] * 400, [0.8] * 1000)
+    >>> round(error.low, 2), round(error.value, 2), round(error.high, 2)
+    (0.17, 0.2, 0.23)
+    """
+    sample = any_sample(y_true, y_prob, sample_weight, count, cluster, positive, classes)
+    residuals = Residuals(tally_of(event_of(sample)))
+    return bound_error(verdict_bins(residuals), residuals.tally.n)
+
+
+def debiased_ece(
+    y_true: Column,
+    y_prob: Column,
+    *,
+    n_bins: int = 15,
+    binning: Binning = "mass",
+    cluster: Any = None,
+    sample_weight: Column = None,
+    count: Column = None,
+    positive: object = None,
+    classes: Labels = None,
+) -> float:
+    """Return the root mean squared gap over bins, less its noise (Kumar, Liang, Ma 2019).
+
+    With more than two columns it is about the top label; `classes` names the columns.
+
+    >>> debiased_ece([0, 1, 0, 1], [0.4] * 4)
+    0.0
+    """
+    require_bins(n_bins, binning, MAX_INTERVAL_BINS)
+    sample = any_sample(y_true, y_prob, sample_weight, count, cluster, positive, classes)
+    tally = tally_of(event_of(sample))
+    return debiased_error(Residuals(tally).binned(tally.starts(n_bins, binning)))
+
+
+def calibration_line(
+    y_true: Column,
+    y_prob: Column,
+    *,
+    cluster: Any = None,
+    sample_weight: Column = None,
+    count: Column = None,
+    positive: object = None,
+    classes: Labels = None,
+) -> CalibrationLine:
+    """Return the calibration slope, the intercept, and observed over expected events.
+
+    With more than two columns it is about the top label; `classes` names the columns.
+
+    >>> line = calibration_line([1, 0, 0, 0, 1, 1, 1, 0], [0.1] * 4 + [0.9] * 4)
+    >>> round(line.slope.value, 6)
+    0.5
+    """
+    sample = event_of(any_sample(y_true, y_prob, sample_weight, count, cluster, positive, classes))
+    return fit_line(Residuals(tally_of(sample)))
+
+
+def calibration_test(
+    y_true: Column,
+    y_prob: Column,
+    *,
+    method: Method = "kuiper",
+    n_bins: int = 10,
+    cluster: Any = None,
+    sample_weight: Column = None,
+    count: Column = None,
+    positive: object = None,
+    classes: Labels = None,
+) -> CalibrationTest:
+    """Test whether held-out forecasts are exactly calibrated.
+
+    "kuiper" needs no bins: its statistic is the range of the running sum of residuals, in standard
+    errors (Arrieta-Ibarra, Gujral, Tannen, Tygert, Xu 2022). "spiegelhalter" (1986) is a two-sided
+    z-test of the Brier score. "hosmer_lemeshow" (1980) uses up to `n_bins` groups of equal mass,
+    with one degree of freedom each.
+
+    With more than two columns it is about the top label; `classes` names the columns.
+
+    >>> calibration_test([1, 0] * 50, [0.5] * 100).pvalue
+    1.0
+    """
+    require_choice("method", method, get_args(Method))
+    require_bins(n_bins, "mass", MAX_INTERVAL_BINS)
+    sample = any_sample(y_true, y_prob, sample_weight, count, cluster, positive, classes)
+    residuals = Residuals(tally_of(event_of(sample)))
+    if method == "kuiper":
+        return kuiper(residuals, residuals.binned(adaptive_starts(residuals)))
+    if method == "spiegelhalter":
+        return spiegelhalter(residuals)
+    return hosmer_lemeshow(residuals, n_bins)
+
+
+def reliability_curve(
+    y_true: Column,
+    y_prob: Column,
+    *,
+    kind: Kind = "binned",
+    n_bins: int | None = None,
+    binning: Binning = "width",
+    axis: Axis | None = None,
+    cluster: Any = None,
+    sample_weight: Column = None,
+    count: Column = None,
+    positive: object = None,
+    classes: Labels = None,
+) -> Curve:
+    """Return a "binned", "isotonic", "smooth" or "cumulative" curve, ready for `plot`.
+
+    Without `n_bins`, a binned curve uses the verdict's own bins. The `axis` is "logit" by default
+    where most forecasts lie near 0 or 1, and else "probability".
+
+    With more than two columns it is about the top label; `classes` names the columns.
+
+    >>> reliability_curve([0, 1, 1, 1], [0.2, 0.2, 0.8, 0.8], n_bins=2).y
+    array([0.5, 1. ])
+    """
+    require_choice("kind", kind, get_args(Kind))
+    require_choice("axis", axis or "logit", get_args(Axis))
+    require_bins(1 if n_bins is None else n_bins, binning, MAX_INTERVAL_BINS)
+    sample = any_sample(y_true, y_prob, sample_weight, count, cluster, positive, classes)
+    tally = tally_of(event_of(sample))
+    residuals = Residuals(tally)
+    starts = None if n_bins is None else tally.starts(n_bins, binning)
+    gaps = verdict_bins(residuals) if starts is None else residuals.binned(starts)
+    curve = curve_of(kind, residuals, gaps, axis or natural_axis(tally))
+    return replace(curve, top_label=isinstance(sample, ClassSample))

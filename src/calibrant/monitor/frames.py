@@ -1,0 +1,167 @@
+"""A period's rows as columns of a frame, which may be a lazy one too long to hold."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from calibrant.core.arrays import Column, Ints
+from calibrant.core.errors import InputError
+from calibrant.data.class_sample import ClassSample, Labels
+from calibrant.data.frames import column_of, columns_of, matrix_of
+from calibrant.data.groups import Coded
+from calibrant.monitor.batches import Arrivals, arrivals
+from calibrant.monitor.pieces import Pieces, one_piece
+from calibrant.sources.source import LazySource, names_in, opened, values_a_row
+from calibrant.sources.spark import is_spark
+
+if TYPE_CHECKING:
+    import polars as pl
+
+PIECE_CELLS = 1 << 20
+# A share's clusters are held until it ends, and each share reads the frame again.
+SHARE_ROWS = 1 << 22
+
+_MOST_EXAMPLES = 50_000
+# A cluster's code, times the number of slices, must fit 63 bits.
+_CLUSTER_BITS = 46
+
+
+@dataclass(frozen=True, eq=False)
+class PeriodColumns:
+    """The arguments of `Monitor.add` that describe rows: values, or names in a frame."""
+
+    y_true: Column
+    y_prob: Column
+    labelled: Column
+    by: Any
+    cluster: Any
+    sample_weight: Column
+    count: Column
+    classes: Labels
+    positive: object
+
+    def pieces(self, data: Any) -> Pieces[Arrivals]:
+        if is_spark(data):
+            raise InputError(
+                "A monitor cannot read a Spark frame. Write the period to Parquet and pass "
+                "data=polars.scan_parquet(...), or pass data=frame.toArrow() if it fits in memory."
+            )
+        drawn = self.cluster, self.sample_weight, self.count
+        data = opened(data, self.y_true, self.y_prob, self.labelled, self.by, *drawn)
+        if isinstance(data, LazySource):
+            return _Stream(self, data.frame).pieces()
+        return one_piece(self.read(data))
+
+    def read(self, data: Any) -> Arrivals:
+        return arrivals(
+            matrix_of(data, self.y_true, "y_true"),
+            matrix_of(data, self.y_prob, "y_prob"),
+            column_of(data, self.labelled),
+            columns_of(data, self.by, "by"),
+            columns_of(data, self.cluster, "cluster") or None,
+            column_of(data, self.sample_weight),
+            column_of(data, self.count),
+            self.classes,
+            self.positive,
+        )
+
+
+class _Stream:
+    """A long lazy frame, whose batches must all be read as the whole would be.
+
+    A first pass keeps a few rows as examples: one of each outcome and group, and the heaviest.
+    Each batch is validated together with them, and so gets the same event, codes and scale.
+    """
+
+    def __init__(self, arguments: PeriodColumns, frame: "pl.LazyFrame") -> None:
+        self.arguments, self.frame = replace(arguments, cluster=None), frame
+        self.clusters = names_in(arguments.cluster)
+        self.rows, self.examples = 0, frame.clear().collect()
+        for batch in self._batches(frame):
+            self.rows += len(batch)
+            self.examples = self._examples_in(self.examples.vstack(batch))
+        self.extra = len(self._read(self.examples).known)
+
+    def pieces(self) -> Pieces[Arrivals]:
+        shares = math.ceil(self.rows / SHARE_ROWS) if self.clusters else 1
+        return Pieces([partial(self._share, share, shares) for share in range(shares)])
+
+    def _batches(self, frame: "pl.LazyFrame") -> Iterator["pl.DataFrame"]:
+        return iter(frame.collect_batches(chunk_size=PIECE_CELLS // values_a_row(frame) + 1))
+
+    def _examples_in(self, rows: "pl.DataFrame") -> "pl.DataFrame":
+        import polars as pl
+
+        given = self.arguments
+        amounts = [
+            rows.get_column(name).cast(pl.Float64, strict=False)
+            for name in names_in(given.sample_weight, given.count)
+        ]
+        counted = [amount > 0 for amount in amounts]
+        labelled = [rows.get_column(name) for name in names_in(given.labelled)]
+        kinds = [[rows.get_column(name), *counted] for name in names_in(given.by)]
+        kinds += [[rows.get_column(name), *labelled] for name in names_in(given.y_true)]
+        places = [0, *(amount.arg_max() or 0 for amount in amounts)]
+        for columns in filter(None, [*kinds, counted]):
+            kind = pl.DataFrame({str(place): column for place, column in enumerate(columns)})
+            places += (kind.to_struct() if kind.width > 1 else columns[0]).arg_unique().to_list()
+        if len(places) > _MOST_EXAMPLES:
+            raise InputError(
+                f"y_true and by hold tens of thousands of different values in the first "
+                f"{self.rows:,} rows of data. Check their columns, or merge them into fewer groups."
+            )
+        return rows[np.unique(places)].rechunk()
+
+    def _share(self, share: int, shares: int) -> Iterator[Arrivals]:
+        import polars as pl
+
+        frame, first = self.frame, 0
+        if shares > 1:
+            # Rows that stand alone may go anywhere, if they go there every time.
+            hashes = self._hashes().fill_null(pl.struct(pl.all()).hash())
+            frame = frame.filter(hashes % shares == share)
+        for batch in self._batches(frame):
+            found = self._read(batch.vstack(self.examples))
+            own = slice(len(found.known) - self.extra)
+            rows = found.rows.take(own)
+            if self.clusters:
+                event = found.event.take(own)._replace(cluster=self._cluster_codes(batch, first))
+                rows = replace(rows, top=event) if isinstance(rows, ClassSample) else event
+            groups = {name: Coded(by.codes[own], by.values) for name, by in found.groups.items()}
+            first += len(batch)
+            if own.stop:
+                yield Arrivals(rows, found.known[own], groups)
+
+    def _read(self, rows: "pl.DataFrame") -> Arrivals:
+        try:
+            return self.arguments.read(rows)
+        except InputError as error:
+            raise InputError(f"In one batch of data: {error}") from error
+
+    def _hashes(self) -> "pl.Expr":
+        """Hash each row's cluster. It is null where any part of that is missing."""
+        import polars as pl
+
+        names, schema = self.examples.columns, self.examples.schema
+        parts = [pl.nth(names.index(name)) for name in self.clusters]
+        present = [
+            part.is_not_nan() if schema[name].is_float() else part.is_not_null()
+            for name, part in zip(self.clusters, parts, strict=True)
+        ]
+        return pl.when(*present).then(pl.struct(parts).hash())
+
+    def _cluster_codes(self, batch: "pl.DataFrame", first: int) -> Ints:
+        """Code the rows that count alike in all batches. One with no cluster gets its own code."""
+        import polars as pl
+
+        alone = pl.int_range(first, first + len(batch)) + (1 << _CLUSTER_BITS)
+        hashed = (self._hashes() // (1 << 64 - _CLUSTER_BITS)).cast(pl.Int64)
+        codes = batch.select(hashed.fill_null(alone)).to_series().to_numpy()
+        kept = np.ones(len(batch), bool)
+        for name in names_in(self.arguments.sample_weight, self.arguments.count):
+            kept &= batch.get_column(name).cast(pl.Float64).to_numpy() > 0
+        return codes[kept]

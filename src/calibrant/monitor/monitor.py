@@ -1,0 +1,223 @@
+"""The monitor."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from calibrant.core.arrays import Column
+from calibrant.core.errors import InputError
+from calibrant.core.files import FilePath
+from calibrant.data.class_sample import Labels
+from calibrant.data.validate import require_fraction
+from calibrant.decisions.costs import Costs
+from calibrant.monitor.batches import Arrivals
+from calibrant.monitor.frames import PeriodColumns
+from calibrant.monitor.history import History, Period, Watch
+from calibrant.monitor.pieces import Pieces
+from calibrant.monitor.state import read_state, write_state
+from calibrant.monitor.status import MonitorStatus, status_of
+from calibrant.monitor.summary import CASES, OBSERVED, PREDICTED, UNLABELLED
+from calibrant.monitor.totals import totals_of
+from calibrant.stats.verdict import default_tolerance
+
+MAX_SLICES = 2_000
+# Periods times slices: ten years of days with 800 slices.
+MAX_SUMMARIES = 3_000_000
+
+_LOCK_SECONDS = 60
+_TELLING_EVENTS = 30
+
+
+class Monitor:
+    """Watch forecasts period by period, overall and in slices, for a gap beyond the tolerance.
+
+    However long it runs and however often it is checked, the chance that one watch ever raises a
+    false alarm is at most 5%.
+
+    Parameters
+    ----------
+    tolerance
+        The largest mean gap that does not matter; 0 alarms on any gap. By default it is set once,
+        from the first periods judged, as an audit would set it.
+    costs
+        What mistakes cost. With them, each period's realised cost is kept too.
+
+    Examples
+    --------
+    >>> from calibrant import simulate
+    >>> monitor = Monitor(tolerance=0.02)
+    >>> for week, shift in enumerate([0, 0, 0.6]):
+    ...     rows = simulate(2_000, shift=shift, rng=week)
+    ...     print(monitor.update(rows.outcome, rows.forecast, period=week).alarm)
+    False
+    False
+    True
+    """
+
+    def __init__(self, tolerance: float | None = None, *, costs: Costs | None = None) -> None:
+        self.tolerance = tolerance and require_fraction("tolerance", tolerance)
+        is_plain = isinstance(costs, Costs) and costs.are_fixed and costs.review is None
+        if costs is not None and not is_plain:
+            raise InputError("A monitor takes fixed costs with no review, as in Costs(fp=1, fn=3).")
+        self.costs = costs
+        self.history = History()
+
+    def update(
+        self, y_true: Column, y_prob: Column, *, period: object, **more: Any
+    ) -> MonitorStatus:
+        """Add a period, or replace the one with this label, and return the status.
+
+        It takes the arguments of `add`, which is quicker for many periods at once.
+        """
+        self.add(y_true, y_prob, period=period, **more)
+        return self.status()
+
+    def add(
+        self,
+        y_true: Column,
+        y_prob: Column,
+        *,
+        period: object,
+        data: Any = None,
+        labelled: Column = None,
+        by: Any = None,
+        cluster: Any = None,
+        sample_weight: Column = None,
+        count: Column = None,
+        classes: Labels = None,
+        positive: object = None,
+        span: tuple[str, ...] = (),
+    ) -> None:
+        """Add all the rows of one period, or replace the period that has this label.
+
+        Parameters
+        ----------
+        y_true
+            What happened, or None for a period whose labels are still to come.
+        period
+            Its label, such as "2026-W40". Labels that differ only in their numbers are sorted by
+            those; others stay in the order in which they came.
+        data
+            A pandas, polars or Arrow frame, whose columns the other arguments may then name. A long
+            polars lazy frame is read in pieces, several times over.
+        labelled
+            Marks the rows whose label is known. An alarm must then hold whatever the others are.
+        span
+            The times of the period's first and last row, kept for the caller.
+
+        The rest are as in `audit`. A cluster must not run on into another period.
+        """
+        given = PeriodColumns(
+            y_true, y_prob, labelled, by, cluster, sample_weight, count, classes, positive
+        )
+        self.add_pieces(given.pieces(data), str(period), y_true is not None, span)
+
+    def add_pieces(
+        self, pieces: Pieces[Arrivals], label: str, is_judged: bool, span: tuple[str, ...]
+    ) -> None:
+        """Do the work of `add` on validated rows. They may be too many to hold."""
+        totals, history = totals_of(pieces, self.costs, is_judged), self.history
+        if totals.is_many and self.costs is not None:
+            raise InputError(
+                "A monitor's costs apply to one event. Leave them out for many classes."
+            )
+        older = history.periods.get(label)
+        if older and history.is_closed(older, is_judged):
+            if is_judged and totals.cases > older.cases:
+                warnings.warn(
+                    f"{label} belongs to a watch that has ended, so its "
+                    f"{totals.cases - older.cases:,} further cases are left out. Give them a "
+                    "period of their own.",
+                    stacklevel=3,
+                )
+            return
+        slices = dict(history.slices)
+        numbers = np.array([slices.setdefault(key, len(slices)) for key in totals.keys], np.intp)
+        _require_room(len(slices), len(history.periods) + (older is None))
+        history.slices = slices
+        kept = numbers, totals.summaries, totals.counts, totals.means
+        history.periods[label] = Period(label, len(history.watches), totals.cases, *kept, span)
+        if totals.is_many:
+            history.settings["classes"] = "many"
+
+    def status(self) -> MonitorStatus:
+        """Judge the present watch."""
+        if self.tolerance is None:
+            self.tolerance = _first_tolerance(self.history)
+        return status_of(self.history, self.tolerance, self.costs is not None)
+
+    def acknowledge(self, reason: str = "acknowledged") -> MonitorStatus:
+        """End the watch after the periods judged so far, and start a fresh one. Nothing is erased.
+
+        Do so once an alarm has been dealt with, or when the model or its calibrator is replaced.
+        """
+        ended, history = self.status(), self.history
+        if ended.watched_from is not None:
+            history.watches.append(Watch(ended.periods[-1], reason, tuple(map(str, ended.alarms))))
+            for label in ended.pending:
+                history.periods[label] = replace(history.periods[label], watch=len(history.watches))
+        return self.status()
+
+    def save(self, path: FilePath) -> Path:
+        """Write the state as JSON, whole or not at all. It holds summaries, and no rows."""
+        return write_state(path, self.history, self.tolerance)
+
+    @classmethod
+    def load(cls, path: FilePath, *, costs: Costs | None = None) -> Self:
+        """Read a state that `save` wrote."""
+        monitor = cls(costs=costs)
+        monitor.history, monitor.tolerance = read_state(path)
+        _require_room(len(monitor.history.slices), len(monitor.history.periods))
+        return monitor
+
+    @classmethod
+    @contextmanager
+    def open(
+        cls, path: FilePath, tolerance: float | None = None, *, costs: Costs | None = None
+    ) -> Iterator[Self]:
+        """Lock a state, load or start it, and save it if the block ends without an error.
+
+        A second run waits up to a minute for the first. A `tolerance` replaces the stored one.
+        """
+        fresh = cls(tolerance, costs=costs)
+        try:
+            lock = FileLock(f"{Path(path).resolve()}.lock").acquire(timeout=_LOCK_SECONDS)
+        except Timeout as error:
+            raise InputError(
+                f"Another run is using {path}. Try again when it has ended."
+            ) from error
+        except OSError as error:
+            raise InputError(
+                f"Cannot lock {path}: {error.strerror}. Choose another path."
+            ) from error
+        with lock:
+            monitor = cls.load(path, costs=costs) if Path(path).exists() else fresh
+            monitor.tolerance = monitor.tolerance if tolerance is None else fresh.tolerance
+            yield monitor
+            monitor.save(path)
+
+
+def _first_tolerance(history: History) -> float | None:
+    """Go by the outcomes or, while those are too few to show a rate, by the forecasts."""
+    whole = history.table([p for p in history.periods.values() if not p.is_pending])[:, 0]
+    labelled = whole[:, CASES] - whole[:, UNLABELLED]
+    if not (n := int(labelled.sum())):
+        return None
+    predicted, observed = (float(labelled @ whole[:, c]) / n for c in (PREDICTED, OBSERVED))
+    is_telling = n * min(observed, 1 - observed) >= _TELLING_EVENTS
+    return default_tolerance(observed if is_telling else predicted, n)
+
+
+def _require_room(slices: int, periods: int) -> None:
+    if slices > MAX_SLICES or slices * periods > MAX_SUMMARIES:
+        raise InputError(
+            f"That makes {slices:,} slices over {periods:,} periods. A monitor holds at most "
+            f"{MAX_SLICES:,} slices, and {MAX_SUMMARIES:,} slices times periods. Merge the values "
+            "into fewer groups, or use longer periods."
+        )

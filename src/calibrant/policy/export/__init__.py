@@ -1,0 +1,1 @@
+"""A policy in other languages: SQL and ONNX. Each needs its own extra."""

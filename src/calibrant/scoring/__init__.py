@@ -1,0 +1,1 @@
+"""A policy run over the rows of files and frames."""

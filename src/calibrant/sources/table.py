@@ -1,0 +1,199 @@
+"""Several files as one table, whose rows remember where they came from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import polars as pl
+
+from calibrant.core.errors import InputError, counted, listing
+from calibrant.sources.files.arrays import read_array
+from calibrant.sources.files.folders import with_partitions
+from calibrant.sources.files.formats import open_part
+from calibrant.sources.files.limits import check_years
+from calibrant.sources.files.part import Part, fold
+from calibrant.sources.files.paths import expand, reading
+from calibrant.sources.wording import EXAMPLES, choices, rows_error, shell_word, shown
+
+
+class AmbiguousError(InputError):
+    """Values that can be read in two ways, where no row settles which."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """Files end to end, with .npy arrays beside them.
+
+    `kept` holds the positions of the rows still in use, and `where` the condition that chose
+    them, so that a suggested --where can build on it. A batch holds only some of the rows, and
+    lies `among_files` if they come from several.
+    """
+
+    parts: Sequence[Part]
+    arrays: dict[str, pl.Series]
+    kept: pl.Series
+    date_format: str | None = None
+    where: str | None = None
+    is_batch: bool = False
+    among_files: bool = False
+    _loaded: dict[str, pl.Series] = field(default_factory=dict, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.kept)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The names of the columns, as the first file that has each spells it."""
+        names: dict[str, None] = {}
+        for part in self.parts:
+            known = {fold(name) for name in names}
+            names |= {name: None for name in part.names if name and fold(name) not in known}
+        return [*names, *self.arrays]
+
+    def find(self, typed: str) -> str | None:
+        """Give the name of the column that a text means, if there is one."""
+        if typed in self.names:
+            return typed
+        found = [name for name in self.names if fold(name) == fold(typed)]
+        # With several, the name as typed lets the file that has them report the doubt.
+        return typed if len(found) > 1 else next(iter(found), None)
+
+    def values(self, name: str) -> pl.Series:
+        """Read a column's values in the rows still in use."""
+        self.load([name])
+        # Unnamed, because polars takes a name such as ^a$ for a pattern.
+        whole = self._loaded[name].alias("")
+        return whole if len(whole) == len(self) else whole.gather(self.kept)
+
+    def load(self, names: Sequence[str]) -> None:
+        """Read columns in one pass over each file, which is quicker than one at a time."""
+        names = [name for name in dict.fromkeys(names) if name not in self._loaded]
+        self._loaded.update({name: self.arrays[name] for name in names if name in self.arrays})
+        names = [name for name in names if name not in self.arrays]
+        read = [_columns_of(part, names) for part in self.parts] if names else []
+        for name, pieces in zip(names, zip(*read, strict=True), strict=True):
+            if any(piece.dtype != pieces[0].dtype for piece in pieces):
+                # Text is the one type that holds every other without loss.
+                with reading(f"column {shown(name)}"):
+                    pieces = tuple(piece.cast(pl.String) for piece in pieces)
+            self._loaded[name] = pl.concat(pieces)
+
+    def load_named(self, texts: Sequence[str]) -> None:
+        """Load the columns that some of these texts name. The others may be expressions."""
+        self.load([name for text in texts if (name := self.find(text))])
+
+    def sample(self, rows: int) -> list[pl.Series]:
+        """Read the first values of every text column of every file."""
+        samples: list[pl.Series] = []
+        for part in self.parts:
+            with reading(part.source):
+                samples.extend(part.frame.head(rows).select(pl.col(pl.String)).collect())
+        return samples
+
+    def filter(self, keep: pl.Series) -> Self:
+        """Keep the rows marked."""
+        return replace(self, kept=self.kept.filter(keep))
+
+    def without_rows(self) -> Self:
+        """Keep what messages need, and let the columns go."""
+        return replace(self, kept=self.kept.clear(), _loaded={})
+
+    def place(self, row: int) -> str:
+        """Say where a row is, as the user sees it in their file."""
+        position: int = self.kept[row]
+        for part in self.parts:
+            if position < len(part.lines):
+                source = f" of {part.source}" if len(self.parts) > 1 or self.among_files else ""
+                return f"{part.unit} {part.lines[position]}{source}"
+            position -= len(part.lines)
+        return f"index {position}"
+
+    def where_option(self, condition: str) -> str:
+        """Write the --where to type for one more condition."""
+        return "--where " + shell_word(
+            f"({self.where}) AND {condition}" if self.where else condition
+        )
+
+
+def _columns_of(part: Part, names: list[str]) -> list[pl.Series]:
+    columns: list[pl.Expr] = []
+    for name in names:
+        position = part.position(name)
+        if position is None:
+            raise InputError(
+                f"{part.source} has no column {shown(name)}, which every file needs. "
+                + choices("columns", part.names, name)
+            )
+        columns.append(pl.nth(position).alias(str(len(columns))))
+    with reading(part.source):
+        return part.frame.select(columns).collect().get_columns()
+
+
+@dataclass(frozen=True)
+class Column:
+    """The values that an option chose, with what an error about them must say.
+
+    `name` is the column's name or the expression as typed; `sql` can stand in a longer one.
+    """
+
+    option: str
+    name: str
+    sql: str
+    values: pl.Series
+    table: Table
+
+    def __post_init__(self) -> None:
+        check_years(self, self.values)
+
+    def __str__(self) -> str:
+        return f"{self.option} {shown(self.name)}"
+
+    def filter(self, keep: pl.Series) -> Self:
+        """Keep the rows marked."""
+        return replace(self, values=self.values.filter(keep), table=self.table.filter(keep))
+
+    def error(
+        self, bad: pl.Series, problem: str, cure: str, kind: type[InputError] = InputError
+    ) -> InputError:
+        """Describe the rows marked. `problem` is worded to follow "is"."""
+        rows = bad.arg_true()
+        examples = [f"{self._show(row)} ({self.table.place(row)})" for row in rows[:EXAMPLES]]
+        return kind(
+            rows_error(self, problem, len(rows), examples, cure, at_least=self.table.is_batch)
+        )
+
+    def _show(self, row: int) -> str:
+        value = self.values[row]
+        if isinstance(value, pl.Series):
+            return f"[{listing([f'{number:g}' for number in value])}]"
+        if value is None:
+            return "empty"
+        return f"{value:g}" if self.values.dtype == pl.Float32 else shown(value)
+
+
+def open_table(
+    files: Sequence[str],
+    *,
+    arrays: Sequence[str] = (),
+    sheet: str | None = None,
+    date_format: str | None = None,
+) -> Table:
+    """Open files, and the .npy arrays that hold further columns."""
+    parts = [with_partitions(open_part(path, sheet), path) for path in expand(files)]
+    columns = {path: read_array(path) for path in arrays}
+    heights = {path: len(values) for path, values in columns.items()}
+    if parts:
+        heights[listing([part.source for part in parts])] = sum(len(p.lines) for p in parts)
+    if not heights:
+        raise InputError(
+            "Name a file to read, or - for standard input, "
+            "or give arrays: --prob probs.npy --outcome labels.npy"
+        )
+    height, *others = set(heights.values())
+    if others:
+        counts = [f"{counted(rows, 'row')} in {source}" for source, rows in heights.items()]
+        raise InputError(f"The lengths differ: {listing(counts)}. Each needs one row a case.")
+    if height == 0:
+        raise InputError(f"There are no rows in {listing(list(heights))}.")
+    return Table(parts, columns, pl.int_range(height, dtype=pl.UInt32, eager=True), date_format)

@@ -1,0 +1,1 @@
+"""Formulas: scores, intervals, tests and curves that respect weights, counts and clusters."""

@@ -1,0 +1,214 @@
+"""Reliability curves with their uncertainty: binned, isotonic, smooth and cumulative."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from calibrant.core.arrays import Floats, Ints, inner, logit, sigmoid
+from calibrant.core.result import Result
+from calibrant.stats.bins import as_starts, first_at_least
+from calibrant.stats.cells import CellTally
+from calibrant.stats.residuals import Gaps, Residuals
+from calibrant.stats.tails import ALPHA, critical, rate_interval, widening
+from calibrant.stats.tests import path_variance
+
+Kind: TypeAlias = Literal["binned", "isotonic", "smooth", "cumulative"]
+Axis: TypeAlias = Literal["probability", "logit"]
+
+_BARS = 40
+# The logit axis ends here, at about one in a million; forecasts beyond are drawn at its end.
+LOGIT_LIMIT = 14.0
+
+_DRAWN_CELLS = 256
+_SMOOTHED_CELLS = 128
+_DRAWS = 199
+
+
+@dataclass(frozen=True)
+class Band(Result):
+    """What the shaded range around a curve means.
+
+    A "confidence" band holds the true curve. A "consistency" band holds the curve that right
+    forecasts would draw. A "simultaneous" one does so everywhere at once, a "pointwise" one at
+    each place alone.
+    """
+
+    meaning: Literal["confidence", "consistency"]
+    scope: Literal["simultaneous", "pointwise"]
+    level: float = 0.95
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram(Result):
+    """The share of cases between each pair of edges."""
+
+    edges: Floats
+    shares: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Curve(Result):
+    """Event rates `y` against forecasts `x`, within a band from `low` to `high`.
+
+    A binned curve also has each bin's `cases`, and its `smallest` and `largest` forecast. For a
+    cumulative curve, `x` is the share of cases in order of their forecast (given in `largest`), and
+    `y` is the running sum of outcome less forecast, over all cases. With `top_label`, the forecast
+    is the likeliest class's probability, and the event is that this class occurred.
+    """
+
+    kind: Kind
+    x: Floats
+    y: Floats
+    low: Floats
+    high: Floats
+    band: Band
+    n: int
+    cases: Floats | None = None
+    smallest: Floats | None = None
+    largest: Floats | None = None
+    axis: Axis = "probability"
+    histogram: Histogram | None = None
+    top_label: bool = False
+
+
+def natural_axis(tally: CellTally) -> Axis:
+    """Choose logits when most forecasts would crowd into the ends of a plain axis."""
+    crowded = (tally.forecast < 0.05) | (tally.forecast > 0.95)
+    certain = (tally.forecast == 0) | (tally.forecast == 1)
+    return "logit" if inner(tally.weight, crowded & ~certain) > 0.6 * tally.total else "probability"
+
+
+def position(forecast: Floats, axis: Axis) -> Floats:
+    return logit(forecast).clip(-LOGIT_LIMIT, LOGIT_LIMIT) if axis == "logit" else forecast
+
+
+def histogram(tally: CellTally, axis: Axis) -> Histogram:
+    edges = np.arange(_BARS + 1) / _BARS
+    if axis == "logit":
+        low, high = position(tally.forecast[[0, -1]], axis)
+        edges = sigmoid(np.linspace(np.floor(low), np.floor(high) + 1, _BARS + 1))
+    below = first_at_least(tally.forecast, edges[1:-1], tally.rounding)
+    running = np.where(below > 0, tally.cumulative_weight[below - 1], 0)
+    return Histogram(edges, np.diff(running, prepend=0, append=tally.total).clip(0) / tally.total)
+
+
+def fine_starts(tally: CellTally, size: int) -> Ints:
+    """Cut a tally into a few times `size` cells at most, narrow in weight and in logits alike."""
+    cells = len(tally.forecast)
+    if cells <= size:
+        return np.arange(cells)
+    low, high = position(tally.forecast[[0, -1]], "logit")
+    even = np.searchsorted(tally.forecast, sigmoid(np.linspace(low, high, size // 2)))
+    return as_starts(np.append(tally.starts(size, "mass"), even), cells)
+
+
+def curve_of(kind: Kind, residuals: Residuals, gaps: Gaps, axis: Axis) -> Curve:
+    match kind:
+        case "binned":
+            curve = binned_curve(residuals.tally, gaps, simultaneous=True)
+        case "isotonic":
+            curve = isotonic_curve(residuals, gaps)
+        case "smooth":
+            curve = smooth_curve(residuals, axis)
+        case "cumulative":
+            curve = cumulative_curve(residuals, gaps)
+    return replace(curve, axis=axis, histogram=histogram(residuals.tally, axis))
+
+
+def binned_curve(tally: CellTally, gaps: Gaps, *, simultaneous: bool) -> Curve:
+    """Give each bin's event rate an exact interval, corrected for all bins if `simultaneous`."""
+    low, high = gaps.rate_bounds(ALPHA / 2 / (len(gaps.starts) if simultaneous else 1))
+    cases = gaps.weight.copy()
+    if tally.moments is not None:
+        cases = np.add.reduceat(tally.moments[0], gaps.starts, axis=1).sum(axis=0)
+    return Curve(
+        "binned",
+        x=(gaps.predicted / gaps.weight).clip(0, 1),
+        y=(gaps.observed / gaps.weight).clip(0, 1),
+        low=low,
+        high=high,
+        band=Band("confidence", "simultaneous" if simultaneous else "pointwise"),
+        n=tally.n,
+        cases=cases,
+        smallest=tally.forecast[gaps.starts],
+        largest=tally.forecast[np.concatenate([gaps.starts[1:], [0]]) - 1],
+    )
+
+
+def isotonic_curve(residuals: Residuals, coarse: Gaps) -> Curve:
+    """Draw the best rising fit, inside the range of fits that right forecasts would give.
+
+    Cells are resampled rather than rows, each with as many cases as its weights and clusters are
+    worth. `coarse` holds the wider bins in which the effect of clusters was measured.
+    """
+    tally = residuals.tally
+    starts = fine_starts(tally, _DRAWN_CELLS)
+    cells = tally.pooled(starts)
+    parent = np.searchsorted(coarse.starts, starts, side="right") - 1
+    unit = residuals.binned(starts).unit * coarse.dependence.effect[parent]
+    worth = cells.weight / unit
+    forecast = cells.forecast.clip(0, 1)
+
+    # A fixed seed keeps the band the same from run to run.
+    rng = np.random.default_rng(0)
+    # A cell worth 0.3 of a case holds one in three draws of ten, and is empty in the rest.
+    cases = (worth + 1e-9 + rng.random((_DRAWS, len(worth))) * (1 - 2e-9)).astype(np.int64)
+    rates = np.where(cases > 0, rng.binomial(cases, forecast) / cases.clip(1), forecast)
+    weights = (cases + 1e-9) * unit
+    # Lifting each draw above the one before lets a single call fit them all, each on its own.
+    lift = 2.0 * np.arange(_DRAWS)[:, None]
+    lifted = isotonic_regression((rates + lift).ravel(), weights=weights.ravel()).x
+    fits = np.sort(lifted.reshape(rates.shape) - lift, axis=0)
+    beyond = round((_DRAWS + 1) * ALPHA / 2)
+    low, high = fits[[beyond - 1, -beyond]].round(12).clip(0, 1)
+
+    fit = isotonic_regression(cells.events / cells.weight, weights=cells.weight).x
+    return Curve("isotonic", forecast, fit, low, high, Band("consistency", "pointwise"), tally.n)
+
+
+def smooth_curve(residuals: Residuals, axis: Axis) -> Curve:
+    """Average forecasts and outcomes under one moving Gaussian kernel.
+
+    Plotting one average against the other keeps right forecasts on the diagonal, even at the ends.
+    """
+    tally = residuals.tally
+    gaps = residuals.binned(fine_starts(tally, _SMOOTHED_CELLS))
+    place = position((gaps.predicted / gaps.weight).clip(0, 1), axis)
+    spread = np.sqrt(np.cov(place, aweights=gaps.weight, bias=True))
+    width = max(1.06 * spread * residuals.whole.effective_cases[0] ** -0.2, 1e-9)
+    kernel = np.exp(-(((place[:, None] - place) / width) ** 2) / 2)
+
+    weight = kernel @ gaps.weight
+    x, y = ((kernel @ sums / weight).clip(0, 1) for sums in (gaps.predicted, gaps.observed))
+    # The number of independent cases whose plain mean would be as precise.
+    cases = weight**2 / gaps.variance_of(kernel, gaps.unit * gaps.weight)
+    low, high = rate_interval(y, cases / widening(ALPHA / 2, gaps.dependence.df) ** 2, ALPHA / 2)
+    return Curve("smooth", x, y, low, high, Band("confidence", "pointwise"), tally.n)
+
+
+def cumulative_curve(residuals: Residuals, gaps: Gaps) -> Curve:
+    """Draw the running sum of outcome less forecast, inside the range that chance gives it."""
+    tally = residuals.tally
+    path = residuals.running_excess()
+    ends = np.array([len(tally.forecast), path.argmin(), path.argmax()])
+    kept = np.union1d(fine_starts(tally, _DRAWN_CELLS), ends)
+    last_cell = (kept - 1).clip(0)
+
+    # By reflection, a random walk passes a bound twice as often as it ends beyond it. The second
+    # term is Bernstein's allowance for sums made of few surprises.
+    z = float(critical(ALPHA / 4, gaps.dependence.df))
+    allowance = z**2 * residuals.contrast().jump / 6
+    reach = (allowance + math.sqrt(allowance**2 + z**2 * path_variance(gaps))) / tally.total
+    return Curve(
+        "cumulative",
+        x=np.where(kept > 0, tally.cumulative_weight[last_cell] / tally.total, 0),
+        y=path[kept] / tally.total,
+        low=np.full(len(kept), -reach),
+        high=np.full(len(kept), reach),
+        band=Band("consistency", "simultaneous"),
+        n=tally.n,
+        largest=tally.forecast[last_cell],
+    )

@@ -1,0 +1,219 @@
+"""Sums of forecast minus outcome, and how far chance moves them.
+
+Every interval and test rests on these, so weights, counts and clusters are handled here alone.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, partial
+
+import numpy as np
+
+from calibrant.core.arrays import Floats, Ints
+from calibrant.stats.cells import CellTally, merged
+from calibrant.stats.clusters import ClusterSums, Dependence, dependence, independence, refined
+from calibrant.stats.tails import (
+    binomial_mean_deviation,
+    critical,
+    rate_interval,
+    standardise,
+    two_sided,
+)
+from calibrant.stats.terms import Terms
+
+WHOLE = np.zeros(1, np.intp)
+
+
+@dataclass(frozen=True, eq=False)
+class Gaps:
+    """One entry a bin, in units of weight."""
+
+    starts: Ints
+    weight: Floats
+    predicted: Floats
+    observed: Floats
+    # Variances of the gap for independent cases: if the forecasts are right, and as seen.
+    null: Floats
+    seen: Floats
+    # The weight of one case, and the size of one surprise.
+    unit: Floats
+    jump: Floats
+    measure_dependence: Callable[[], Dependence]
+
+    @cached_property
+    def dependence(self) -> Dependence:
+        """With clusters it takes a pass over the rows, so it waits until it is needed."""
+        return self.measure_dependence()
+
+    def detached(self) -> "Gaps":
+        """Measure each bin's dependence now, and let go of the rows. Bins no longer correlate."""
+        measured = replace(self.dependence, correlate=None)
+        return replace(self, measure_dependence=lambda: measured)
+
+    @cached_property
+    def gap(self) -> Floats:
+        """Positive where the forecasts are too high."""
+        return self.predicted - self.observed
+
+    @cached_property
+    def total(self) -> float:
+        return float(self.weight.sum())
+
+    @cached_property
+    def safe(self) -> Floats:
+        """The larger variance. Either alone is too small for some model with few events.
+
+        Both vanish when a few certain forecasts all fail, so two imagined cases are added.
+        """
+        return np.maximum(self.null, self.seen + 2 * self.unit**2 * np.abs(self.gap) / self.weight)
+
+    @cached_property
+    def effective_cases(self) -> Floats:
+        """How many independent, equally weighted cases each bin is worth."""
+        return np.maximum(self.weight / (self.unit * self.dependence.effect), 1)
+
+    @cached_property
+    def chance_gap(self) -> Floats:
+        """The mean absolute gap that right forecasts would show."""
+        rate = self.predicted / self.weight
+        with np.errstate(divide="ignore", invalid="ignore"):
+            cases = self.predicted * (self.weight - self.predicted) / self.null
+        cases = np.where(self.null > 0, cases / self.dependence.effect, 1).clip(1, 1e12)
+        return np.where(self.null > 0, self.weight * binomial_mean_deviation(cases, rate), 0)
+
+    def covariance(self, variance: Floats) -> Floats:
+        """Spread variances for independent cases into the covariance that clusters give them."""
+        if self.dependence.correlation is None:
+            return np.diag(variance)
+        spread = np.sqrt(variance * self.dependence.effect)
+        return spread[:, None] * self.dependence.correlation * spread
+
+    def variance_of(self, mixes: Floats, variance: Floats) -> Floats:
+        """Return the variance of each row of `mixes @ gap`. Clusters never make it smaller."""
+        independent = mixes**2 @ variance
+        if self.dependence.correlation is None:
+            return independent
+        clustered: Floats = ((mixes @ self.covariance(variance)) * mixes).sum(axis=-1)
+        return np.maximum(independent, clustered)
+
+    def rate_bounds(self, tail: float) -> tuple[Floats, Floats]:
+        """Bound each bin's event rate, with chance `tail` of erring on either side."""
+        shrink = np.ones(len(self.weight))
+        if self.dependence.df < math.inf:
+            shrink = (critical(tail, self.dependence.bin_df) / critical(tail)) ** 2
+        rate = (self.observed / self.weight).clip(0, 1)
+        # A heavy case or two can make a bin noisier than its typical weight suggests.
+        usual = self.unit * self.weight * rate * (1 - rate)
+        shrink *= np.divide(self.seen, usual, out=np.ones_like(rate), where=usual > 0).clip(1)
+        return rate_interval(rate, self.effective_cases / shrink, tail)
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """One weighted sum of residuals."""
+
+    total: float
+    null: float
+    safe: float
+    jump: float
+    df: float
+
+    @cached_property
+    def pvalue(self) -> float:
+        """Two-sided, against right forecasts."""
+        return two_sided(float(standardise(self.total, self.null, self.jump)), self.df)
+
+
+class Residuals:
+    """A tally's residuals, ready to be summed over any bins."""
+
+    def __init__(self, tally: CellTally) -> None:
+        self.tally = tally
+        self._terms = Terms(tally)
+        entries, self._clusters, self._coarse = tally.clusters, None, None
+        if entries is not None and entries.runs is None:
+            self._clusters = ClusterSums(tally, entries)
+        elif entries is not None and entries.runs is not None:
+            runs = merged(replace(tally, clusters=None), entries.runs)
+            self._coarse = (
+                entries.runs,
+                Residuals(replace(runs, clusters=replace(entries, runs=None))),
+            )
+
+    @cached_property
+    def whole(self) -> Gaps:
+        return self.binned(WHOLE)
+
+    def running_excess(self) -> Floats:
+        """Sum outcomes less forecasts in order of the forecast, from 0, with ties pooled."""
+        path = np.zeros(len(self.tally.forecast) + 1)
+        np.multiply(self.tally.weight, self.tally.forecast, out=path[1:])
+        np.subtract(self.tally.events, path[1:], out=path[1:])
+        return path.cumsum(out=path)
+
+    @cached_property
+    def reach(self) -> float:
+        """The range of the running excess."""
+        path = self.running_excess()
+        return float(path.max() - path.min())
+
+    def binned(self, starts: Ints) -> Gaps:
+        """Sum over bins that begin at `starts`."""
+        return self._gaps(starts, self._terms.binned(starts), None)
+
+    def _gaps(self, starts: Ints, sums: Floats, factor: Floats | None) -> Gaps:
+        weight, squares, predicted, observed, first, null, binomial, second, third = sums
+        mean = (predicted - observed) / weight
+        seen = np.maximum(second - 2 * mean * first + mean**2 * squares, 0)
+        unit = np.divide(null, binomial, out=squares / weight, where=binomial > 0)
+        jump = np.divide(third, null, out=np.zeros(len(null)), where=null > 0)
+        shared = partial(independence, len(starts))
+        if self._clusters is not None:
+            shared = partial(dependence, self._clusters, starts, factor, sums, mean, seen)
+        if self._coarse is not None:
+            shared = partial(self._from_coarse, starts, factor, weight)
+        return Gaps(starts, weight, predicted, observed, null, seen, unit, jump, shared)
+
+    def _from_coarse(self, starts: Ints, factor: Floats | None, weight: Floats) -> Dependence:
+        assert self._coarse is not None
+        runs, coarse = self._coarse
+        if factor is None:
+            return refined(runs, starts, weight, lambda at: coarse.binned(at).dependence)
+        factor = np.add.reduceat(factor * self.tally.weight, runs) / coarse.tally.weight
+        return coarse._gaps(WHOLE, coarse._terms.scaled(factor), factor).dependence
+
+    def contrast(self, factor: Floats | None = None) -> Contrast:
+        """Sum all residuals, each times its cell's `factor`."""
+        gaps = (
+            self.whole if factor is None else self._gaps(WHOLE, self._terms.scaled(factor), factor)
+        )
+        effect = gaps.dependence.effect.item()
+        null, safe, jump = (part.item() * effect for part in (gaps.null, gaps.safe, gaps.jump))
+        return Contrast(gaps.gap.item(), null, safe, jump, gaps.dependence.df)
+
+
+def run_sums(values: Floats) -> Floats:
+    """Sum over every run of adjacent bins, in the order of `runs`. A matrix is summed both ways."""
+    first, stop = runs(len(values))
+    if values.ndim == 1:
+        running = np.zeros(len(values) + 1)
+        values.cumsum(out=running[1:])
+        return running.take(stop) - running.take(first)
+    table = np.zeros((len(values) + 1,) * 2)
+    table[1:, 1:] = values.cumsum(axis=0).cumsum(axis=1)
+    return np.asarray(table[stop, stop] - 2 * table[first, stop] + table[first, first])
+
+
+@lru_cache(128)
+def runs(size: int) -> tuple[Ints, Ints]:
+    """List every run of adjacent bins as its first bin and the one past its last."""
+    first, stop = np.nonzero(np.arange(size + 1)[:, None] < np.arange(size + 1))
+    return first, stop
+
+
+def run_variances(gaps: Gaps, variance: Floats) -> Floats:
+    independent = run_sums(variance)
+    if gaps.dependence.correlation is None:
+        return independent
+    return np.maximum(independent, run_sums(gaps.covariance(variance)))

@@ -1,0 +1,102 @@
+"""Tests of the claim that the forecasts are exactly right."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+from scipy import special
+
+from calibrant.core.arrays import Floats, blockwise, inner, logit
+from calibrant.core.result import Result, Undefined
+from calibrant.stats.partition import populous_starts
+from calibrant.stats.residuals import Contrast, Gaps, Residuals, run_variances
+from calibrant.stats.tails import brownian_range_tail, standardise
+
+Method: TypeAlias = Literal["kuiper", "spiegelhalter", "hosmer_lemeshow"]
+
+# Hosmer and Lemeshow's chi-square law fails for a group that expects fewer of its rarer outcome.
+# Uneven weights make the tails heavier still.
+_LEAST_EXPECTED = 2
+_LEAST_EXPECTED_IF_WEIGHTED = 8
+
+
+@dataclass(frozen=True)
+class CalibrationTest(Result):
+    """A small p-value says that a gap exists, not that it is large enough to matter."""
+
+    statistic: float
+    pvalue: float
+    method: Method
+    n: int
+    df: int | None = None
+
+
+def path_variance(gaps: Gaps) -> float:
+    """Return the variance of the running sum over the stretch where clusters make it largest."""
+    if gaps.dependence.correlation is None:
+        return float(gaps.null.sum())
+    return float(run_variances(gaps, gaps.null).max())
+
+
+def kuiper(residuals: Residuals, gaps: Gaps) -> CalibrationTest:
+    reach = residuals.reach
+    variance = path_variance(gaps)
+    jump = (gaps.jump * gaps.dependence.effect) @ gaps.null / max(gaps.null.sum(), 1e-300)
+    pvalue = brownian_range_tail(float(standardise(reach, variance, jump)), gaps.dependence.df)
+    return CalibrationTest(_ratio(reach, variance), pvalue, "kuiper", residuals.tally.n)
+
+
+def spiegelhalter(residuals: Residuals) -> CalibrationTest:
+    excess = residuals.contrast(2 * residuals.tally.forecast - 1)
+    statistic = _ratio(excess.total, excess.null)
+    return CalibrationTest(statistic, excess.pvalue, "spiegelhalter", residuals.tally.n)
+
+
+def hosmer_lemeshow(residuals: Residuals, n_bins: int = 10) -> CalibrationTest:
+    tally = residuals.tally
+    uneven = tally.moments is not None and tally.n * tally.moments[2].sum() > 1.1 * tally.total**2
+    least = _LEAST_EXPECTED_IF_WEIGHTED if uneven else _LEAST_EXPECTED
+    gaps = residuals.binned(populous_starts(residuals.binned(tally.starts(n_bins, "mass")), least))
+    groups = len(gaps.gap)
+    variance = gaps.predicted * (gaps.weight - gaps.predicted) / gaps.effective_cases
+    if groups == 1:
+        statistic = _ratio(gaps.gap[0], variance[0])
+        statistic = statistic if isinstance(statistic, Undefined) else statistic**2
+        pvalue = residuals.contrast().pvalue
+    else:
+        statistic = float((gaps.gap**2 / variance).sum())
+        # Groups that share clusters count for fewer degrees of freedom (Rao, Scott 1981).
+        correlation = gaps.dependence.correlation
+        df = groups if correlation is None else groups**2 / (correlation**2).sum()
+        if gaps.dependence.df == math.inf:
+            pvalue = float(special.chdtrc(df, statistic))
+        else:
+            pvalue = float(special.fdtrc(df, gaps.dependence.bin_df.min(), statistic / groups))
+    return CalibrationTest(statistic, pvalue, "hosmer_lemeshow", tally.n, groups)
+
+
+def slope_contrast(residuals: Residuals) -> Contrast:
+    """Return the score for a change of slope. It is positive for forecasts that are too bold."""
+    tally = residuals.tally
+    logits = blockwise(bounded_logit, tally.forecast)
+    if logits[0] >= logits[-1]:
+        return residuals.contrast(np.zeros_like(logits))
+    information = blockwise(lambda weight, p: weight * p * (1 - p), tally.weight, tally.forecast)
+    if not information.any():
+        information = tally.weight
+    logits -= inner(logits, information) / information.sum()
+    return residuals.contrast(logits)
+
+
+def bounded_logit(forecast: Floats) -> Floats:
+    """Return logits that stay finite, so that no one forecast can decide a slope."""
+    return logit(forecast.clip(1e-6, 1 - 1e-6))
+
+
+def _ratio(total: float, variance: float) -> float:
+    if variance > 0 or total == 0:
+        return float(total / math.sqrt(variance)) if total else 0.0
+    return Undefined(
+        "Every forecast is 0 or 1, and some are wrong.", math.copysign(math.inf, total)
+    )

@@ -1,1 +1,0 @@
-"""More rows than memory holds: batches of them, summed into tallies that add."""

@@ -1,1 +1,0 @@
-"""File formats, told apart by their content and read whole or in batches."""

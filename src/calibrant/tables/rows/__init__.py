@@ -1,1 +1,0 @@
-"""The validated rows that `audit`, `compare`, `decide` and `fit` take from files."""

@@ -1,0 +1,175 @@
+"""One way of slicing the rows: the labels of its slices, and their pools."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from calibrant.core.arrays import Array, Flags, Ints
+from calibrant.core.errors import listing
+from calibrant.core.sorting import distinct
+from calibrant.data.groups import Coded
+from calibrant.data.sample import Sample
+from calibrant.sources.source import MAX_PARTS, UnstreamableError
+from calibrant.tally.clock import Clock
+from calibrant.tally.counted import Counted, counted
+from calibrant.tally.grids import Grid, Level
+from calibrant.tally.pool import Pool, merge, pool_of
+
+# A slice's value in each column, with None for missing.
+Label: TypeAlias = tuple[Any, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Slicing:
+    """`labels[part[i]]` names row i's slice by its values in `columns`."""
+
+    columns: tuple[str, ...] = ()
+    labels: Sequence[Label] = ((),)
+    part: Ints | None = None
+    clock: Clock | None = None
+
+    def take(self, rows: Flags | slice) -> Self:
+        return replace(self, part=None if self.part is None else self.part[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """The `fine` pool has no clusters. They are in the `clustered` one, on a coarser grid.
+
+    With a `clock`, labels are rounded times.
+    """
+
+    columns: tuple[str, ...]
+    labels: Sequence[Label]
+    clock: Clock | None
+    fine: Pool
+    clustered: Pool | None
+
+    @classmethod
+    def of(
+        cls, sample: Sample, slicing: Slicing, grids: tuple[Grid, Grid], like: Self | None
+    ) -> Self:
+        """Pool rows, no more finely than those `like` them have already had to be."""
+        part, parts, least = slicing.part, len(slicing.labels), [Level(), Level()]
+        if like is not None:
+            numbers = _numbers(like.labels, dict(zip(slicing.labels, range(parts), strict=True)))
+            least = [pool.level.renumbered(numbers, parts) for pool in like.pools]
+        fine = pool_of(sample._replace(cluster=None), part, parts, grids[0], least[0])
+        clustered = (
+            None if sample.cluster is None else pool_of(sample, part, parts, grids[1], least[1])
+        )
+        return cls(slicing.columns, slicing.labels, slicing.clock, fine, clustered)
+
+    @property
+    def pools(self) -> list[Pool]:
+        return [self.fine] if self.clustered is None else [self.fine, self.clustered]
+
+    def column(self, name: str) -> Array:
+        """Give each slice's value in one column."""
+        values = [label[self.columns.index(name)] for label in self.labels]
+        if self.clock is None:
+            return np.array(values, object)
+        return self.clock.times(np.array(values, np.float64))
+
+    def rows(self, grids: tuple[Grid, Grid]) -> Counted:
+        if self.clustered is None:
+            return counted(self.fine, grids[0])
+        clustered = counted(self.clustered, grids[1])
+        if self.clustered.level.is_exact:
+            return clustered
+        return replace(counted(self.fine, grids[0]), clustered=clustered)
+
+
+def merge_layers(layers: Sequence[Layer], grids: tuple[Grid, Grid]) -> Layer:
+    columns, clock = layers[0].columns, layers[0].clock
+    own = [layer.labels for layer in layers]
+    if clock is not None:
+        clock = reduce(Clock.coarser, (layer.clock or clock for layer in layers))
+        times = {time for labels in own for time in _rounded(labels, clock) if time is not None}
+        clock = clock.fitting(np.array(sorted(times)))
+        own = [[(time,) for time in _rounded(labels, clock)] for labels in own]
+    # A slice can be left with no rows, if all had a weight of 0.
+    held = (
+        map(labels.__getitem__, distinct(layer.fine.part)[0].tolist())
+        for labels, layer in zip(own, layers, strict=True)
+    )
+    labels = sorted(set().union(*held), key=_order)
+    require_few(len(labels), columns)
+    number = {label: place for place, label in enumerate(labels)}
+    numbers = [_numbers(its, number) for its in own]
+    alike = zip(*(layer.pools for layer in layers), strict=True)
+    fine, *clustered = (
+        merge(
+            [pool.renumbered(new, len(labels)) for pool, new in zip(pools, numbers, strict=True)],
+            grid,
+        )
+        for pools, grid in zip(alike, grids, strict=False)
+    )
+    return Layer(columns, labels, clock, fine, clustered[0] if clustered else None)
+
+
+def by_groups(groups: Mapping[str, Coded]) -> Slicing:
+    """Make a slice of each combination of values that occurs."""
+    (codes, values), *others = groups.values()
+    part, labels = codes, [(value,) for value in values]
+    for codes, values in others:
+        require_few(len(labels), list(groups))
+        held, part = distinct(part.astype(np.intp) * len(values) + codes)
+        require_few(len(held), list(groups))
+        pairs = (divmod(both, len(values)) for both in held.tolist())
+        labels = [(*labels[before], values[code]) for before, code in pairs]
+    require_few(len(labels), list(groups))
+    plain = [tuple(map(_plain, label)) for label in labels]
+    return Slicing(tuple(groups), plain, part.astype(np.intp, copy=False))
+
+
+def by_time(name: str, times: Array, clock: Clock) -> Slicing:
+    known = np.isfinite(times)
+    if not known.any():
+        return Slicing((name,), [(None,)], np.zeros(len(times), np.intp), clock)
+    present = times if known.all() else times[known]
+    if clock.dates:
+        # Calendars are slow, so only the distinct hours are put through one.
+        hours = present.astype("M8[h]").view(np.int64)
+        held, place = distinct(hours - hours.min())
+        present = clock.times(held + hours.min())
+    else:
+        present, place = distinct(present)
+    clock = clock.fitting(np.unique(clock.rounded(present, name)))
+    held, period = np.unique(clock.rounded(present, name), return_inverse=True)
+    require_few(len(held), [name])
+    part = np.full(len(times), len(held))
+    part[known] = period[place]
+    labels: list[Label] = [(time,) for time in held.tolist()]
+    return Slicing((name,), labels + [(None,)] * (not known.all()), part, clock)
+
+
+def require_few(slices: int, columns: Sequence[str]) -> None:
+    if slices > MAX_PARTS:
+        raise UnstreamableError(
+            f"{listing(columns)} would cut the rows into more than {MAX_PARTS:,} parts, which is "
+            "the most that a tally keeps. Use fewer columns, round numbers, or take longer periods."
+        )
+
+
+def _numbers(labels: Sequence[Label], number: Mapping[Label, int]) -> Ints:
+    return np.array([number.get(label, -1) for label in labels])
+
+
+def _rounded(labels: Sequence[Label], clock: Clock) -> list[float | None]:
+    known = np.array([time for (time,) in labels if time is not None])
+    rounded = iter(clock.rounded(clock.times(known), "").tolist() if len(known) else ())
+    return [None if time is None else next(rounded) for (time,) in labels]
+
+
+def _plain(value: Any) -> Any:
+    """Keep what JSON can hold, and spell out anything else, such as a date."""
+    is_plain = value is None or isinstance(value, int | str)
+    return value if is_plain or (isinstance(value, float) and np.isfinite(value)) else str(value)
+
+
+def _order(label: Label) -> list[tuple[bool, bool, Any]]:
+    return [(value is None, isinstance(value, str), value) for value in label]

@@ -1,0 +1,123 @@
+"""All that is kept of some rows: a few layers of pools, and the sums that stay exact."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+from calibrant.core.errors import InputError, listing
+from calibrant.core.result import Approximation, LeftOut, of_no_weight
+from calibrant.policy.sketch import Overlap, Sketch
+from calibrant.stats.grid import EXACT_ENTRIES
+from calibrant.stats.scores import Totals
+from calibrant.tally.counted import Counted
+from calibrant.tally.form import Form, LayerName
+from calibrant.tally.grids import buckets
+from calibrant.tally.layer import Layer, merge_layers
+
+LABELS_KEPT = 5
+_MOST_WAITING = 1 << 9
+
+
+@dataclass(frozen=True, eq=False)
+class Sums:
+    """There are no `layers` if every row was `weightless`.
+
+    `labels` holds a few of the outcomes seen, in case the positive one never is.
+    """
+
+    form: Form
+    subject: str
+    layers: dict[LayerName, Layer]
+    totals: Totals = Totals()  # noqa: RUF009 (a tuple)
+    weightless: int = 0
+    labels: tuple[str, ...] = ()
+    sketch: Sketch | None = None
+
+    @property
+    def n(self) -> int:
+        return int(self.layers["whole"].fine.cases) if self.layers else 0
+
+    @property
+    def entries(self) -> int:
+        return max((len(pool) for layer in self.layers.values() for pool in layer.pools), default=0)
+
+    @property
+    def left_out(self) -> tuple[LeftOut, ...]:
+        return of_no_weight(self.weightless)
+
+    @property
+    def approximation(self) -> Approximation | None:
+        pools = [pool for layer in self.layers.values() for pool in layer.pools]
+        if all(pool.level.is_exact for pool in pools):
+            return None
+        whole = self.layers["whole"]
+        fewest = min(pool.level.bucket_bits for pool in pools)
+        return Approximation(
+            len(whole.fine),
+            buckets(whole.pools[-1].level.bucket_bits),
+            buckets(fewest),
+            self.form.scale == "probability",
+        )
+
+    def rows(self, layer: LayerName = "whole") -> Counted:
+        return self.layers[layer].rows(self.form.grids(layer))
+
+    def overlap(self, sketch: Sketch | None) -> Overlap:
+        """Tell whether these are the very rows that were sketched."""
+        if sketch is None or self.sketch is None:
+            return Overlap.UNKNOWN
+        counts = self.layers["whole"].fine.moments[0]
+        return sketch.overlap_in_sums(self.sketch, counts[counts > 0])
+
+    def require_sound(self) -> Self:
+        """Make the checks that no one batch could."""
+        if not self.layers:
+            raise InputError("Every weight or count is 0, so there are no rows to judge.")
+        if len(self.labels) > 1 and not self.layers["whole"].fine.moments[0, 1].any():
+            raise InputError(
+                f"positive={self.form.positive!r} never occurs in y_true, which holds "
+                f"{listing(list(map(repr, self.labels)))}."
+            )
+        return self
+
+
+def added(parts: Sequence[Sums]) -> Sums:
+    held = [part for part in parts if part.layers] or parts[:1]
+    first, sketches = held[0], [part.sketch for part in held if part.sketch]
+    return replace(
+        first,
+        layers={
+            name: merge_layers([part.layers[name] for part in held], first.form.grids(name))
+            for name in first.layers
+        },
+        totals=Totals.added([part.totals for part in held]),
+        weightless=sum(part.weightless for part in parts),
+        labels=tuple(sorted({label for part in parts for label in part.labels})[:LABELS_KEPT]),
+        sketch=Sketch.added(sketches) if sketches else None,
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Pile:
+    """Sums that wait to be added until that is worth its cost, which small batches are not."""
+
+    parts: tuple[Sums, ...]
+    waiting: int = 0
+    is_added: bool = False
+
+    def __add__(self, other: "Pile") -> "Pile":
+        self.parts[0].form.require_same(other.parts[0].form)
+        parts = self.parts + other.parts
+        waiting = self.waiting + other.parts[0].entries + other.waiting
+        if waiting >= max(parts[0].entries, EXACT_ENTRIES) or len(parts) > _MOST_WAITING:
+            return Pile((added(parts),), is_added=True)
+        return Pile(parts, waiting)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Send another process only the total."""
+        return Pile, ((self.total,), 0, True)
+
+    @cached_property
+    def total(self) -> Sums:
+        return self.parts[0] if self.is_added else added(self.parts)

@@ -1,0 +1,1 @@
+"""Results as charts, pages and terminal text. Views compute no statistics."""

@@ -1,0 +1,1 @@
+"""One Vega-Lite description for each chart, for pages and `plot` alike."""

@@ -1,0 +1,116 @@
+"""Many classes: the gap in each, the curve of each, and the level of all."""
+
+from dataclasses import replace
+
+from calibrant.audits.classes import ClassJudgement, Classwise
+from calibrant.audits.multiclass import ClassAudit
+from calibrant.audits.words import phrases
+from calibrant.core.errors import counted
+from calibrant.core.wording import levels, points
+from calibrant.views.charts import words
+from calibrant.views.charts.blocks import (
+    DASHED,
+    Spec,
+    frame,
+    keep_shape,
+    marks,
+    note,
+    scale,
+    titled,
+)
+from calibrant.views.charts.estimates import GAP_AXIS, NOISE_TICK, gap_row, tolerance_line
+from calibrant.views.charts.reliability import small_multiples
+from calibrant.views.charts.rows import interval_rows
+from calibrant.views.charts.theme import FAINT, INK, VERDICT_COLOURS
+
+_MOST_INTERVALS = 10
+_MOST_CURVES = 8
+_MOST_DOTS = 2_000
+_SIDE = 360
+
+
+def class_title(found: ClassJudgement) -> str:
+    name = phrases.class_name(found.label)
+    return name[0].upper() + name[1:]
+
+
+def gaps_chart(audit: ClassAudit) -> Spec:
+    """Draw gaps in tolerances, since a rare class has a smaller one."""
+    worst = audit.classes[:_MOST_INTERVALS]
+    rows = []
+    for found in worst:
+        error, unit = found.error, found.tolerance
+        row = gap_row(class_title(found), found.verdict, error, VERDICT_COLOURS[found.verdict])
+        value, low, high, floor = (
+            gap / unit for gap in (error.value, error.low, error.high, error.noise_floor)
+        )
+        text = f"{points(error.value)} points"
+        rows.append(replace(row, text=text, value=value, low=low, high=high, benchmark=floor))
+    reach = max(1.5, *(row.high for row in rows))
+    return titled(
+        interval_rows(rows, "Mean gap, in tolerances", {1: "Tolerance"}, (0, reach)),
+        "The gap in each class, against its tolerance",
+        "Lines are intervals for the true gap, widened for the number of classes tested.",
+        NOISE_TICK,
+        words.not_drawn(len(worst), len(audit.classes), "worst"),
+    )
+
+
+def curves_chart(audit: ClassAudit) -> Spec:
+    worst = audit.classes[:_MOST_CURVES]
+    return small_multiples(
+        [(class_title(found), found) for found in worst],
+        "The reliability curve of each class, against the rest",
+        words.not_drawn(len(worst), len(audit.classes), "worst"),
+    )
+
+
+def levels_chart(audit: ClassAudit) -> Spec:
+    drawn = audit.classes[:_MOST_DOTS]
+    reach = 1.08 * max(max(found.predicted, found.observed) for found in drawn)
+    # The worst come last, so that they lie on top.
+    dots = [
+        {
+            "x": found.predicted,
+            "y": found.observed,
+            "color": VERDICT_COLOURS[found.verdict] if found.stands_out else FAINT,
+            "tooltip": f"{class_title(found)}: {levels(found)}",
+        }
+        for found in reversed(drawn)
+    ]
+    worst = drawn[0]
+    label = {"x": worst.predicted, "y": worst.observed, "text": words.shortened(class_title(worst))}
+    side = "right" if worst.predicted > reach / 2 else "left"
+    layers = [
+        *marks("rule", [{"x": 0, "y": 0, "x2": reach, "y2": reach}], strokeDash=DASHED),
+        *marks("point", dots, size=70 if len(dots) <= 30 else 22, opacity=0.8),
+        *marks("text", [label] * worst.stands_out, align=side, dy=-13, color=INK),
+        *note("Predicted too seldom", 0.03, 0.06, align="left"),
+        *note("Predicted too often", 0.97, 0.94, align="right"),
+    ]
+    x, y = (
+        scale(name, 0, reach, format="~%", tickCount=5)
+        for name in ("Mean probability given to the class", "Share of cases in the class")
+    )
+    return titled(
+        frame(layers, x, y, _SIDE, _SIDE) | keep_shape(0.72),
+        "How often each class was predicted, and happened",
+        "One point a class; chance alone scatters them around the dashed line.",
+        "Coloured classes have a gap, which may be of level or of slope."
+        * any(found.stands_out for found in drawn),
+        words.not_drawn(len(drawn), len(audit.classes), "worst"),
+    )
+
+
+def classwise_chart(classwise: Classwise) -> Spec:
+    error = classwise.error
+    detail = f"{words.interval(error, points)} points"
+    row = gap_row("All classes", detail, error, VERDICT_COLOURS[classwise.verdict])
+    reach = 100 * max(error.high, error.value, error.noise_floor, classwise.tolerance)
+    return titled(
+        interval_rows([row], GAP_AXIS, tolerance_line(classwise.tolerance), (0, reach)),
+        "The mean of the classes' gaps",
+        f"Over {counted(error.n, 'case')}, with a {error.confidence:.0%} interval for the true "
+        "mean. Noise inflates the measured gap, so the interval can lie below it.",
+        NOISE_TICK,
+    )

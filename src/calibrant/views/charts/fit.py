@@ -1,0 +1,53 @@
+"""What a fix changes, and how the candidates compare."""
+
+from calibrant.core.errors import InputError
+from calibrant.core.result import Estimate
+from calibrant.core.wording import number, points
+from calibrant.fitting.narrative import RULES, method_name, scored_on
+from calibrant.fitting.result import Stage, Trial
+from calibrant.views.charts.blocks import Spec, titled
+from calibrant.views.charts.reliability import Panel, curve_chart, side_by_side
+from calibrant.views.charts.rows import Row, interval_rows
+from calibrant.views.charts.theme import BLUE, MUTED
+
+
+def before_and_after_chart(trial: Trial) -> Spec:
+    stages = {"Before": trial.before, "After": trial.after}
+    tiles = [
+        Panel(name, f"mean gap {points(stage.error.value, stage.tolerance)} points", stage.curve)
+        for name, stage in stages.items()
+        if stage
+    ]
+    title = "Before and after the fix" if trial.before else "After the fix"
+    return side_by_side(tiles, title, f"Drawn from {scored_on(trial)}.")
+
+
+def stage_chart(stage: Stage | None, name: str) -> Spec:
+    if stage is None:
+        raise InputError("A raw score is not a probability, so it has no curve before the fix.")
+    chart = curve_chart(stage.curve)
+    chart["title"]["text"] = [f"{name} the fix"]
+    return chart
+
+
+def candidates_chart(trial: Trial, saved: str = "") -> Spec:
+    rule, rows = RULES[trial.rule], []
+    for candidate in trial.candidates:
+        name = method_name(candidate.method) + " (saved)" * (candidate.method == saved)
+        colour = BLUE if candidate.method == saved else MUTED
+        if trial.before is None:
+            loss = Estimate(*[candidate.log_loss] * 3)
+            rows.append(Row.of(name, loss, detail="", colour=colour))
+        elif candidate.method != "none":
+            gain = getattr(candidate, f"{trial.rule}_gain")
+            rows.append(Row.of(name, gain, lambda gain: number(gain, 2), colour=colour))
+    if trial.before is None:
+        return titled(
+            interval_rows(rows, "Log loss"), "Each candidate's log loss", "Lower is better."
+        )
+    return titled(
+        interval_rows(rows, f"Gain in {rule}", {0: "Leave it alone"}),
+        "What each candidate gains",
+        "Right of the dashed line is better than leaving it alone. A 95% interval that crosses "
+        "the line could be chance.",
+    )

@@ -1,0 +1,70 @@
+"""Phrases that charts and pages share."""
+
+import math
+from collections.abc import Callable
+
+from calibrant.audits.binnings import Binned
+from calibrant.core.result import Estimate
+from calibrant.core.wording import number
+from calibrant.stats.curves import Band
+
+RULES = {"brier": "Brier score", "log_loss": "log loss"}
+TESTS = {"kuiper": "Kuiper", "spiegelhalter": "Spiegelhalter", "hosmer_lemeshow": "Hosmer-Lemeshow"}
+SMALLEST_PVALUE = 1e-4
+
+_LONGEST_NAME = 40
+
+
+def shortened(name: str) -> str:
+    """Fit a user's name on one line, keeping both ends, since either may be what tells it apart.
+
+    >>> shortened("model_" + "x" * 50 + "_v2")
+    'model_xxxxxxxxxxxxxx…xxxxxxxxxxxxxxxx_v2'
+    """
+    name, half = " ".join(name.split()), _LONGEST_NAME // 2
+    return name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[1 - half :]}"
+
+
+def reason(value: float) -> str:
+    """Say why a value is not a number, if it knows."""
+    return getattr(value, "reason", "")
+
+
+def interval(estimate: Estimate, write: Callable[[float], str] = number) -> str:
+    """Write an estimate's range, or why it has none.
+
+    >>> interval(Estimate(1, 0.5, 1.5)), interval(Estimate.undefined("One outcome."))
+    ('0.500 to 1.50', 'One outcome.')
+    """
+    if math.isnan(estimate.value):
+        return reason(estimate.value)
+    ends = (
+        write(end) if math.isfinite(end) else "no limit" for end in (estimate.low, estimate.high)
+    )
+    return " to ".join(ends)
+
+
+def pvalue(value: float) -> str:
+    """Write a p-value with no more digits than matter.
+
+    >>> pvalue(0.0312), pvalue(1e-30)
+    ('0.031', 'under 0.0001')
+    """
+    return f"under {SMALLEST_PVALUE:g}" if value < SMALLEST_PVALUE else number(value, 2)
+
+
+def bins(binned: Binned) -> str:
+    return f"{binned.n_bins} equal-{binned.binning} bin{'' if binned.n_bins == 1 else 's'}"
+
+
+def band(shaded: Band) -> str:
+    holds = "the true rate" if shaded.meaning == "confidence" else "what right forecasts would draw"
+    where = "everywhere at once" if shaded.scope == "simultaneous" else "at each place alone"
+    name = f"{shaded.level:.0%} {shaded.scope} {shaded.meaning} band"
+    return f"Shaded: a {name}, which holds {holds} {where}."
+
+
+def not_drawn(drawn: int, total: int, which: str) -> str:
+    if drawn == total:
+        return ""
+    return f"Only the {drawn:,} {which} are drawn; {total - drawn:,} more are not."
