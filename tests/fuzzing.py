@@ -27,8 +27,8 @@ from calibrant.policy.codec import encode
 from calibrant.policy.document import checksum_of
 from calibrant.sources import source as source_module
 from calibrant.sources.files import batches
-from tests.shipping.policies import BY_HAND
-from tests.streams.likeness import assert_same
+from tests.policy.policies import BY_HAND
+from tests.tally.likeness import assert_same
 
 TESTS = Path(__file__).parent
 ROWS = 24
@@ -300,7 +300,7 @@ def try_edited_policy(rng):
 
 
 def try_state(rng):
-    sound = (TESTS / "monitor_state_1.json").read_bytes()
+    sound = (TESTS / "monitor" / "monitor_state_1.json").read_bytes()
     edited = json.dumps(with_value_changed(rng, json.loads(sound))).encode()
     Path("input").write_bytes(with_bytes_changed(rng, sound) if rng.random() < 0.3 else edited)
     try:
@@ -319,7 +319,7 @@ def try_state(rng):
 def try_tally(rng):
     """An edited file gets a new checksum. If it opens, it must then audit and add."""
     content = json.loads(
-        (TESTS / "streams" / f"format_1_{rng.choice(['event', 'classes'])}.json").read_text()
+        (TESTS / "tally" / f"format_1_{rng.choice(['event', 'classes'])}.json").read_text()
     )
     if is_edited := rng.random() < 0.8:
         pool = rng.choice(rng.choice(list(content["sums"]["layers"].values()))["pools"])

@@ -14,7 +14,7 @@ import calibrant as cal
 from calibrant.policy.rules import Capacity
 from tests import fuzzing
 from tests.fuzzing import TABLE, TRIALS
-from tests.shipping.policies import BY_HAND
+from tests.policy.policies import BY_HAND
 
 SEEDS = int(os.environ.get("CALIBRANT_FUZZ_SEEDS", 12))
 # Seeds that once found a fault. They hold while `fuzzing` draws its numbers in the same way.

@@ -14,7 +14,7 @@ import pytest
 import calibrant as cal
 from calibrant.policy import steps
 from tests import fuzzing
-from tests.shipping.policies import BY_HAND, policy_of, ramp
+from tests.policy.policies import BY_HAND, policy_of, ramp
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits")
 

@@ -7,7 +7,7 @@ import pytest
 
 import calibrant as cal
 from calibrant.lab.server import Lab
-from tests.reports.conftest import browser as browser
+from tests.views.reports.conftest import browser as browser
 
 
 @pytest.fixture(scope="module")

@@ -13,9 +13,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import calibrant as cal
-from tests.shipping import test_groups as groups
-from tests.shipping import test_parity as parity
-from tests.shipping import test_rules as rules
+from tests.policy import test_groups as groups
+from tests.policy import test_parity as parity
+from tests.policy import test_rules as rules
 from tests.test_docs import ROOT, blocks
 
 pytestmark = [

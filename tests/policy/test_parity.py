@@ -6,8 +6,8 @@ import numpy as np
 import onnx
 import pytest
 
-from tests.shipping import policies
-from tests.shipping.engines import run_onnx
+from tests.policy import policies
+from tests.policy.engines import run_onnx
 
 POLICIES = {name: partial(policies.BY_HAND.get, name) for name in policies.BY_HAND} | {
     f"{method}-{scale}-{classes}": partial(policies.fitted, method, scale, classes)

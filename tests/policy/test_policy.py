@@ -13,8 +13,8 @@ import pytest
 
 import calibrant as cal
 from calibrant.policy import codec, document, rules, steps
-from tests.shipping import policies
-from tests.shipping.policies import BY_HAND, CLASSES, blend, policy_of, ramp, stairs
+from tests.policy import policies
+from tests.policy.policies import BY_HAND, CLASSES, blend, policy_of, ramp, stairs
 
 # Written by release 0.1.0. Every later release must open them as they are: never rewrite them.
 FORMAT_1 = Path(__file__).with_name("format_1.json")

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.shipping import engines
+from tests.policy import engines
 
 
 @pytest.fixture(scope="session")

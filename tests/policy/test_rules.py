@@ -12,9 +12,9 @@ import calibrant as cal
 from calibrant.cli import main
 from calibrant.policy import rules
 from calibrant.sources.files import batches
-from tests.shipping import policies
-from tests.shipping.engines import run_onnx
-from tests.shipping.test_parity import as_columns, assert_agree
+from tests.policy import policies
+from tests.policy.engines import run_onnx
+from tests.policy.test_parity import as_columns, assert_agree
 
 SMOOTH, STACK, COLD = (policies.BY_HAND[name].calibrator for name in ("spline", "stack", "cold"))
 MATRIX = np.array([[0, 1.1, 4.3], [1.7, 0, 1.2], [9.1, 3.2, 0]])

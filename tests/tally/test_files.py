@@ -15,7 +15,7 @@ import pytest
 from calibrant.cli import main
 from calibrant.sources import source as source_module
 from calibrant.sources.files import batches
-from tests.streams.likeness import assert_alike, assert_same, forecasts
+from tests.tally.likeness import assert_alike, assert_same, forecasts
 
 N = 3_000
 

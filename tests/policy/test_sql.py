@@ -10,8 +10,8 @@ import calibrant as cal
 from calibrant.cli import main
 from calibrant.policy import steps
 from calibrant.policy.export import extras as export
-from tests.shipping import engines
-from tests.shipping.policies import BY_HAND, CLASSES, policy_of, ramp, stairs
+from tests.policy import engines
+from tests.policy.policies import BY_HAND, CLASSES, policy_of, ramp, stairs
 
 HALF = policy_of(steps.Line(0.5))
 NAMES = ["a'b", 'a"b', "a`b", "my score", "select", "1 - p", "x); DROP TABLE t; --", "größe"]

@@ -12,7 +12,7 @@ import calibrant as cal
 from calibrant.cli import main
 from calibrant.policy import steps
 from calibrant.sources.files import batches
-from tests.shipping.policies import CLASSES, policy_of
+from tests.policy.policies import CLASSES, policy_of
 
 PLAIN = "id,p\n007,0.5\n008,1\n"
 SCORED = "id,p,calibrated\n007,0.5,0.25\n008,1,0.5\n"

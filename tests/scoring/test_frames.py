@@ -12,8 +12,8 @@ from polars.testing import assert_frame_equal
 import calibrant as cal
 from calibrant.policy import rules, steps
 from calibrant.scoring import apply as eager
-from tests.shipping import policies, test_groups, test_rules
-from tests.shipping.test_parity import as_columns, assert_agree
+from tests.policy import policies, test_groups, test_rules
+from tests.policy.test_parity import as_columns, assert_agree
 
 HALF = cal.Policy(
     policies.policy_of(steps.Line(0.5)).calibrator, rules.Threshold(0.25), columns="p"

@@ -15,8 +15,8 @@ from calibrant.cli import main
 from calibrant.policy.groups import Cut
 from calibrant.policy.steps import Chain
 from calibrant.sources.files import batches
-from tests.shipping.engines import run_onnx
-from tests.shipping.test_parity import assert_agree
+from tests.policy.engines import run_onnx
+from tests.policy.test_parity import assert_agree
 
 LABELS = ["a'b", "=1+1", "c\\", '\\"; --', "é%", "007", "7", "N/A", "v1.0", None]
 SEEN = {"my name": LABELS, "store": [0, 1, 10, None], "size": [*np.arange(30) / 7, None]}

@@ -7,7 +7,7 @@ from scipy.special import logit
 
 import calibrant as cal
 from calibrant.sources import source as source_module
-from tests.streams.likeness import MANY, assert_alike, assert_same, forecasts
+from tests.tally.likeness import MANY, assert_alike, assert_same, forecasts
 
 
 @pytest.fixture(autouse=True)
