@@ -1,12 +1,13 @@
 """Columns of labels as small integer codes."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from calibrant.core.arrays import Array, Column, Flags, Ints, as_vector, coded_text, is_missing
-from calibrant.core.errors import InputError
+from calibrant.core.errors import InputError, listing
 from calibrant.core.sorting import distinct
 
 
@@ -69,6 +70,27 @@ def _encode_objects(labels: list[Any], name: str) -> Coded:
         values.append(None)
     code_of.update(zip(present, range(len(present)), strict=True))
     return Coded(np.fromiter(map(code_of.__getitem__, labels), np.intp, len(labels)), values)
+
+
+def encode_groups(column: Column, name: str, length: int | None = None) -> Coded:
+    """Code a column of groups. One that is coded already passes through."""
+    return column if isinstance(column, Coded) else encode(column, name, length)
+
+
+def group_notes(groups: Mapping[str, Coded]) -> list[str]:
+    """Point out names that differ only in case, which may be one group or two."""
+    notes = []
+    for name, coded in groups.items():
+        alike = defaultdict(list)
+        for value in coded.values:
+            if isinstance(value, str):
+                alike[value.casefold()].append(repr(value))
+        if sets := [" and ".join(names) for names in alike.values() if len(names) > 1]:
+            notes.append(
+                f"{name} has names that differ only in case, and each is a group of its own: "
+                f"{listing(sets)}. If they mean the same, spell them alike."
+            )
+    return notes
 
 
 def encode_clusters(columns: Mapping[str, Column], length: int) -> Ints:
