@@ -74,7 +74,12 @@ def encode(value: Any) -> Any:
         return [encode(item) for item in value]
     if not is_dataclass(value):
         return value
-    plain = {field.name: encode(getattr(value, field.name)) for field in fields(value)}
+    # An optional field is written only once set, so adding one keeps older checksums the same.
+    plain = {
+        field.name: encode(held)
+        for field in fields(value)
+        if (held := getattr(value, field.name)) is not None or not field.metadata.get("optional")
+    }
     if isinstance(value, steps.Step):
         return {"step": STEP_NAMES.get(type(value), type(value).__name__), **plain}
     return {"rule": RULE_NAMES[type(value)], **plain} if isinstance(value, rules.Rule) else plain
@@ -99,7 +104,7 @@ def decode(kind: Any, plain: Any, where: str) -> Any:
     _expect(isinstance(plain, dict), "an object", plain, where)
     if where.count(".") > MAX_DEPTH:
         raise UnsoundError(f"its steps are nested more than {MAX_DEPTH} deep")
-    if kind in RULE_NAMES:
+    if kind is rules.Rule or kind in RULE_NAMES:
         return _record(*_tagged("rule", RULES, plain, where), where)
     if issubclass(kind, steps.Step):
         step, plain = _tagged("step", STEPS, plain, where)
