@@ -1,4 +1,9 @@
+from pathlib import Path
+
 import pytest
+
+from calibrant.sources.columns.expressions import needs_all_rows
+from calibrant.sources.table import open_table
 
 GAMES = """prob;y;result;day;region;rlz.C1;zip;home team;ok
 0,1;1;0,5;31.12.1999;EU;1;007;a;TRUE
@@ -76,3 +81,20 @@ def test_ambiguous_dates_are_not_compared(read, refusal, with_column):
     content, where = with_column("01/02/2024", "02/01/2024"), "x >= '2024-02-01'"
     assert "--date-format" in refusal(content, where=where)
     assert len(read(content, where=where, date_format="%d/%m/%Y").outcome) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "needs"),
+    [
+        ("home team", False),
+        ("prob / 100", False),
+        ("region IN ('EU') AND day > '2000-01-01'", False),
+        ("y ok", False),
+        ("prob / max(prob)", True),
+        ("zip LIKE '0%' AND rlz.C1 > avg(rlz.C1)", True),
+        ("rank() OVER (ORDER BY prob)", True),
+    ],
+)
+def test_what_needs_all_rows(text, needs):
+    Path("games.csv").write_text(GAMES)
+    assert needs_all_rows(open_table(["games.csv"]), text) is needs

@@ -52,7 +52,7 @@ def select(table: Table, option: str, text: str) -> Column:
     if name := table.find(text):
         return _named(table, option, name)
     text = text.strip()
-    if len(text) > MAX_EXPRESSION_LENGTH or max(_depths(text), default=0) > MAX_EXPRESSION_DEPTH:
+    if _is_too_long(text):
         raise InputError(
             f"{option} is past the limit of {MAX_EXPRESSION_LENGTH:,} characters and "
             f"{MAX_EXPRESSION_DEPTH} nested brackets. Compute the column in your file."
@@ -60,12 +60,39 @@ def select(table: Table, option: str, text: str) -> Column:
     return Column(option, text, f"({text})", _evaluate(table, option, text), table)
 
 
+def needs_all_rows(table: Table, text: str) -> bool:
+    """Say whether a row's value depends on other rows, as in p / max(p). No row is read.
+
+    What is not sound SQL does not, and is left for `select` to explain.
+    """
+    if table.find(text) or _is_too_long(text):
+        return False
+    sql = _as_sql(text)
+    try:
+        formula = _parse(sql)
+        words = formula.meta.root_names()
+        # Null stands in for any type, except in functions of text.
+        schema = {word: pl.String if _used_as_text(word, sql) else pl.Null for word in words}
+        with warnings.catch_warnings(action="ignore"):
+            return not formula.meta.is_row_separable(schema=schema)
+    except POLARS_ERRORS:
+        return False
+
+
+def _is_too_long(text: str) -> bool:
+    return len(text) > MAX_EXPRESSION_LENGTH or max(_depths(text), default=0) > MAX_EXPRESSION_DEPTH
+
+
+def _as_sql(text: str) -> str:
+    return _QUOTED_OR_DOTTED.sub(lambda word: _quote_dotted(word[0]), text)
+
+
 def _named(table: Table, option: str, name: str) -> Column:
     return Column(option, name, sql_name(name), table.values(name), table)
 
 
 def _evaluate(table: Table, option: str, text: str) -> pl.Series:
-    sql = _QUOTED_OR_DOTTED.sub(lambda word: _quote_dotted(word[0]), text)
+    sql = _as_sql(text)
     try:
         used = _parse(sql).meta.root_names()
     except POLARS_ERRORS as error:
