@@ -6,12 +6,10 @@ import pytest
 
 import calibrant as cal
 from calibrant.data.sample import Sample
-from calibrant.lab.bench import Bins, bench_for
+from calibrant.lab.bench import Bins, Predictions, bench_for
 from calibrant.lab.families import family_panels
-from calibrant.lab.guides import GUIDES
 from calibrant.lab.panels import panels_for
-from calibrant.lab.settings import CALIBRATORS, Settings, read_settings
-from calibrant.lab.sources import Predictions
+from calibrant.lab.settings import CALIBRATORS, GUIDES, Settings, read_settings
 
 GUIDED = {guide.section: read_settings(guide.query) for guide in GUIDES}
 TEN = Bins(10, "width")

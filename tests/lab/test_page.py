@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from calibrant.cli.lab import read_predictions
 from calibrant.cli.options import Columns
-from calibrant.lab.guides import GUIDES
+from calibrant.lab.settings import GUIDES
 
 
 def drawn(page):

@@ -10,7 +10,7 @@ from calibrant.core.errors import InputError
 from calibrant.views.text import notify
 
 if TYPE_CHECKING:
-    from calibrant.lab.sources import Predictions
+    from calibrant.lab.bench import Predictions
 
 
 def lab(
@@ -58,8 +58,8 @@ def read_predictions(files: Many, columns: Columns, by: str | None) -> "Predicti
     from calibrant.data.sample import Sample, weightless
     from calibrant.data.validate import sample_of
     from calibrant.kinds.stated import subject_of
+    from calibrant.lab.bench import Predictions
     from calibrant.lab.charts import GROUP_COLOURS
-    from calibrant.lab.sources import Predictions
 
     if columns.score:
         raise InputError("A --score has no raw curve to draw. Give --prob or --logit.")

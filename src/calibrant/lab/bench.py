@@ -1,4 +1,4 @@
-"""Forecasts before and after the fix, measured by the library and kept until a control moves."""
+"""Where the bench's cases come from: a simulation, or the user's own predictions."""
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -9,21 +9,90 @@ import numpy as np
 import calibrant
 from calibrant.calibrators.base import Calibrator
 from calibrant.core.arrays import Flags, Floats
+from calibrant.core.errors import InputError, counted
+from calibrant.core.result import LeftOut
 from calibrant.data.sample import Sample
 from calibrant.decisions.benefit import mean_from
 from calibrant.lab.settings import CALIBRATORS, Settings
-from calibrant.lab.sources import Predictions, Simulated, Split
-from calibrant.simulation import Simulation
+from calibrant.simulation import Simulation, simulate
 from calibrant.stats.bins import Binning
 from calibrant.stats.cells import tally_of
-from calibrant.stats.curves import Axis, Curve, curve_of
+from calibrant.stats.curves import Axis, Curve, curve_of, natural_axis
 from calibrant.stats.decomposition import Decomposition, split_score
 from calibrant.stats.error import CalibrationError, bound_error
 from calibrant.stats.residuals import Gaps, Residuals
 from calibrant.stats.scores import mean_loss, squared_error
 
+FEWEST_UNITS = 20
+
 # How many recent results of each kind are kept.
 KEPT = 4
+
+
+class Split(NamedTuple):
+    """Cases to fit a calibrator on, and others to judge it on. The rest describes the latter."""
+
+    calibration: Sample
+    evaluation: Sample
+    groups: dict[str, Flags]
+    axis: Axis = "probability"
+    truth: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Simulated:
+    """A model whose logit is `confidence` times the truth's, and then off by `skew` by group."""
+
+    confidence: float
+    skew: float
+    base_rate: float
+    cases: int
+
+    def split(self, seed: int) -> Split:
+        in_a = np.arange(self.cases) % 2 == 0
+        shift = np.where(in_a, self.skew, -self.skew)
+        fitted, judged = (
+            simulate(
+                self.cases,
+                confidence=self.confidence,
+                shift=self.confidence * shift,
+                base_rate=self.base_rate,
+                rng=rng,
+            )
+            for rng in np.random.default_rng(seed).spawn(2)
+        )
+        samples = (Sample(model.outcome, model.forecast) for model in (fitted, judged))
+        return Split(next(samples), next(samples), {"A": in_a, "B": ~in_a}, truth=judged.truth)
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """The user's own rows. `groups` marks the rows of each group to draw."""
+
+    subject: str
+    sample: Sample
+    groups: dict[str, Flags]
+    left_out: tuple[LeftOut, ...] = ()
+
+    def __post_init__(self) -> None:
+        if (units := len(np.unique(self._units()))) < FEWEST_UNITS:
+            noun = "row" if self.sample.cluster is None else "cluster"
+            raise InputError(
+                f"The lab fits on one half and judges on the other, so it needs at least "
+                f"{counted(FEWEST_UNITS, noun)}; got {units}."
+            )
+
+    def split(self, seed: int) -> Split:
+        """Deal the rows into halves at random, keeping each cluster whole."""
+        distinct, unit = np.unique(self._units(), return_inverse=True)
+        judged = np.random.default_rng(seed).permutation(len(distinct))[unit] % 2 == 0
+        groups = {name: rows[judged] for name, rows in self.groups.items() if rows[judged].any()}
+        axis = natural_axis(tally_of(self.sample))
+        return Split(self.sample.take(~judged), self.sample.take(judged), groups, axis)
+
+    def _units(self) -> np.ndarray:
+        cluster = self.sample.cluster
+        return np.arange(len(self.sample.outcome)) if cluster is None else cluster
 
 
 class Bins(NamedTuple):
@@ -130,7 +199,7 @@ def new_calibrator(key: str) -> Calibrator:
 
 @lru_cache(KEPT)
 def _fitted(source: Simulated | Predictions, seed: int, method: str) -> Bench:
-    split, raw = _dealt(source, seed)
+    split, raw = _split(source, seed)
     rows = split.calibration
     fix = new_calibrator(method).fit(rows.forecast, rows.outcome, rows.weight, cluster=rows.cluster)
     fixed = raw.sample._replace(forecast=fix.transform(raw.sample.forecast))
@@ -138,6 +207,6 @@ def _fitted(source: Simulated | Predictions, seed: int, method: str) -> Bench:
 
 
 @lru_cache(KEPT)
-def _dealt(source: Simulated | Predictions, seed: int) -> tuple[Split, Stage]:
+def _split(source: Simulated | Predictions, seed: int) -> tuple[Split, Stage]:
     split = source.split(seed)
     return split, Stage(split.evaluation, split.axis, split.truth)

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 
 from calibrant.stats.curves import Curve
-from calibrant.views.charts import words
-from calibrant.views.charts.blocks import (
+from calibrant.views import wording
+from calibrant.views.charts.layers import (
     DASHED,
     Spec,
     frame,
@@ -15,7 +15,7 @@ from calibrant.views.charts.blocks import (
     rows_of,
     scale,
 )
-from calibrant.views.charts.rate_axis import RateAxis
+from calibrant.views.charts.reliability import ProbabilityAxis
 from calibrant.views.charts.theme import AMBER, BLUE, FAINT, GREEN, INK, MUTED, RED, VIOLET
 
 STAGE_COLOURS = {"Raw": AMBER, "Calibrated": BLUE}
@@ -47,10 +47,10 @@ def _chosen(x: float, named: Mapping[str, list[float]], place: int) -> list[Spec
     return marks("point", dots, size=80, stroke="white")
 
 
-def _key(colours: Mapping[str, str]) -> list[Spec]:
+def _legend(colours: Mapping[str, str]) -> list[Spec]:
     """Name the lines at the top left, each beside the shape of its points."""
     rows = [
-        {"text": words.shortened(name), "color": colour, "shape": shape, "line": line}
+        {"text": wording.shortened(name), "color": colour, "shape": shape, "line": line}
         for line, ((name, colour), shape) in enumerate(zip(colours.items(), _SHAPES, strict=False))
     ]
     down = {"expr": "12 + 16 * datum.line"}
@@ -85,7 +85,7 @@ def sweep_chart(
         *_lines([x[0], x[-1]], {k: [v, v] for k, v in truth.items()}, strokeDash=DASHED, size=1),
         *_lines(x, ece),
         *_chosen(math.log(chosen), ece, counts.index(chosen)),
-        *_key(STAGE_COLOURS),
+        *_legend(STAGE_COLOURS),
     ]
     heights = [0, *truth.values(), *(y for line in (*ece.values(), *floor.values()) for y in line)]
     return _over_counts((2, 5, 10, 20, 50), layers, heights, "Number of bins", "ECE, points")
@@ -94,7 +94,7 @@ def sweep_chart(
 def groups_chart(curves: Mapping[str, Curve]) -> Spec:
     """Draw the curve of all cases, which comes first, with one for each group."""
     colours = dict(zip(curves, (INK, *GROUP_COLOURS), strict=False))
-    axis = RateAxis.holding(list(curves.values()))
+    axis = ProbabilityAxis.holding(list(curves.values()))
     path, dots = [], []
     for (name, curve), shape in zip(curves.items(), _SHAPES, strict=False):
         assert curve.cases is not None
@@ -107,7 +107,7 @@ def groups_chart(curves: Mapping[str, Curve]) -> Spec:
         *marks("rule", [diagonal], strokeDash=DASHED),
         *marks("line", path, strokeWidth=1.5),
         *marks("point", dots, size=36),
-        *_key(colours),
+        *_legend(colours),
     ]
     x = scale("Forecast", axis.low, axis.high, axis.ticks(5), grid=False, labelFlush=True)
     y = scale("Happened", axis.low, axis.high, axis.ticks(5))
@@ -123,16 +123,16 @@ def cost_chart(
         *marks("rule", [{"x": chosen}], color=FAINT, y=44, y2="height"),
         *_lines(thresholds, cost),
         *_chosen(chosen, cost, thresholds.index(chosen)),
-        *_key(STAGE_COLOURS),
+        *_legend(STAGE_COLOURS),
     ]
     x = scale("Threshold", 0, 1, format="~%", grid=False, labelFlush=True)
     return frame(layers, x, scale("Mean cost a case", low, high), _HEIGHT)
 
 
-def learning_chart(sizes: Sequence[int], brier: Mapping[str, list[float]]) -> Spec:
+def learning_curve(sizes: Sequence[int], brier: Mapping[str, list[float]]) -> Spec:
     x = [math.log(size) for size in sizes]
     colours = dict(zip(brier, GROUP_COLOURS, strict=False))
-    layers = _key(colours)
+    layers = _legend(colours)
     for (name, heights), shape in zip(brier.items(), _SHAPES, strict=False):
         path = rows_of(x=x, y=heights)
         layers += marks("line", path, color=colours[name])

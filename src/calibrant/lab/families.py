@@ -1,25 +1,34 @@
 """Three experiments on models that are really trained. Every caption is built from the result."""
 
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.datasets import make_classification
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
-from sklearn.naive_bayes import GaussianNB
-from sklearn.neural_network import MLPClassifier
-from sklearn.svm import SVC
 
-from calibrant import CalibratedClassifier, brier_score
+import calibrant
 from calibrant.core.arrays import Floats, sigmoid
 from calibrant.core.wording import joined, points
 from calibrant.data.sample import Sample
 from calibrant.lab.bench import Bins, Stage, new_calibrator
-from calibrant.lab.charts import learning_chart
-from calibrant.lab.outline import DRAWS, FAMILIES, FIXES, LEAKAGE, LEARNERS, ROWS
+from calibrant.lab.charts import learning_curve
 from calibrant.lab.panels import Places, untitled
 from calibrant.views.charts.reliability import Panel, side_by_side
+
+
+class Rows(NamedTuple):
+    """How many cases train a model, stand ready to calibrate it, and judge it."""
+
+    training: int
+    pool: int
+    evaluation: int
+
+
+ROWS = Rows(training=1_000, pool=6_000, evaluation=8_000)
+DRAWS = 10
+FAMILIES = ("Logistic regression", "Naive Bayes", "Random forest", "SVM", "Neural network")
+FIXES = {"platt": "Platt", "isotonic": "Isotonic", "auto": "Auto"}
+LEAKAGE = ("Raw", "On the training rows", "Out of fold")
+LEARNERS = ("Naive Bayes", "SVM")
 
 _BINS = Bins(10, "width")
 _SIZES = (30, 100, 300, 1_000, 3_000)
@@ -30,6 +39,8 @@ _TEST = slice(-ROWS.evaluation, None)
 
 @cache
 def family_panels() -> Places:
+    from sklearn.datasets import make_classification
+
     features, labels = make_classification(
         sum(ROWS), n_informative=6, n_redundant=10, flip_y=0.1, random_state=0
     )
@@ -43,11 +54,19 @@ def family_panels() -> Places:
         places |= _family(name, sample)
     for name in LEARNERS:
         places |= _learning(name, samples[name])
-    crossed = CalibratedClassifier(models["Random forest"]).fit(features[_TRAIN], outcome[_TRAIN])
+    crossed = calibrant.CalibratedClassifier(models["Random forest"])
+    crossed.fit(features[_TRAIN], outcome[_TRAIN])
     return places | _leakage(samples["Random forest"], _forecast(crossed, features[_TEST]))
 
 
 def _models() -> dict[str, Any]:
+    # The page lays the experiments out at start-up, long before any model is needed.
+    from sklearn.ensemble import RandomForestClassifier
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.naive_bayes import GaussianNB
+    from sklearn.neural_network import MLPClassifier
+    from sklearn.svm import SVC
+
     models = (
         LogisticRegression(),
         GaussianNB(),
@@ -114,14 +133,14 @@ def _learning(name: str, sample: Sample) -> Places:
         draws = [pool.take(rng.choice(ROWS.pool, size, replace=False)) for _ in range(DRAWS)]
         for label, means in brier.items():
             fixed = (_fixed(label.lower(), draw, judged) for draw in draws)
-            means.append(float(np.mean([brier_score(judged.outcome, p) for p in fixed])))
+            means.append(float(np.mean([calibrant.brier_score(judged.outcome, p) for p in fixed])))
     leads: dict[str, list[str]] = {}
     for place, size in enumerate(_SIZES):
         _, leader = min((means[place], label) for label, means in brier.items())
         leads.setdefault(leader, []).append(f"{size:,}")
     caption = " ".join(f"{label} is ahead at {joined(at)} cases." for label, at in leads.items())
     return {
-        f"Learning: {name}": learning_chart(_SIZES, brier),
+        f"Learning: {name}": learning_curve(_SIZES, brier),
         f"Learning: {name} figures": caption,
     }
 

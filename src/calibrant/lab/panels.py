@@ -10,11 +10,10 @@ from calibrant import Costs, TemperatureCalibrator
 from calibrant.core.errors import counted
 from calibrant.core.wording import number, percent, points
 from calibrant.lab import charts
-from calibrant.lab.bench import KEPT, Bench, Bins, Stage, bench_for
+from calibrant.lab.bench import KEPT, Bench, Bins, Predictions, Stage, bench_for
 from calibrant.lab.settings import CALIBRATORS, Settings
-from calibrant.lab.sources import Predictions
-from calibrant.views.charts import words
-from calibrant.views.charts.blocks import Spec
+from calibrant.views import wording
+from calibrant.views.charts.layers import Spec
 from calibrant.views.charts.reliability import curve_chart
 
 # A place holds a text, a table as rows of texts, or a chart.
@@ -61,7 +60,7 @@ def _calibration(bench: Bench, bins: Bins) -> Places:
     curves = {name: stage.curve(bins) for name, stage in bench.stages.items()}
     places: Places = {
         "scores": _scores(bench, bins),
-        "band": words.band(curves["Raw"].band),
+        "band": wording.band(curves["Raw"].band),
         "bins": " ".join(_under(bench, each) for each in dict.fromkeys([bins, _USUAL_BINS])),
         "sweep": _sweep(bench, bins),
         "terms": _brier_terms(bench, bins),

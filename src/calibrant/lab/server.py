@@ -4,14 +4,21 @@ import json
 import sys
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib.resources import files
 from threading import Lock
 from typing import Any
 
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+
+from calibrant import __version__
 from calibrant.core.errors import InputError
-from calibrant.lab.page import fixed_files
+from calibrant.lab import families
+from calibrant.lab.bench import Predictions
+from calibrant.lab.charts import FEWEST_IN_A_POINT, GROUP_COLOURS
 from calibrant.lab.panels import Places, panels_for
-from calibrant.lab.settings import Settings, read_settings
-from calibrant.lab.sources import Predictions
+from calibrant.lab.settings import CONTROLS, GUIDES, Settings, read_settings
+from calibrant.views.charts import theme
+from calibrant.views.reports.scripts import vega_bundle
 
 _LOOPBACK = "127.0.0.1"
 _HEADERS = {
@@ -50,10 +57,8 @@ class Lab(ThreadingHTTPServer):
         return name in (_LOOPBACK, "localhost") and (port or "80") == str(self.server_port)
 
     def families(self) -> Places:
-        from calibrant.lab.families import family_panels
-
         with self._training:
-            return family_panels()
+            return families.family_panels()
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         # A tab that closes in mid-reply is no fault.
@@ -98,3 +103,32 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body)
+
+
+def fixed_files(own: Predictions | None) -> dict[str, tuple[str, str]]:
+    """Give the media type and the text of each file, by its path."""
+    loaders = [
+        PackageLoader(f"calibrant.{package}", "assets") for package in ("lab", "views.reports")
+    ]
+    environment = Environment(
+        loader=ChoiceLoader(loaders), autoescape=True, undefined=StrictUndefined
+    )
+    page = environment.get_template("lab.html").render(
+        own=own,
+        controls=CONTROLS,
+        defaults=vars(Settings()),
+        guides=[guide for guide in GUIDES if not (own and guide.simulated)],
+        fewest_in_a_point=FEWEST_IN_A_POINT,
+        most_groups=len(GROUP_COLOURS),
+        families=families,
+        theme=theme,
+        version=__version__,
+    )
+    assets = files("calibrant.lab") / "assets"
+    scripts = {name: (assets / name).read_text("utf-8") for name in ("lab.js", "draw.js")}
+    # As a module, Vega's bundle keeps its thousands of short names to itself.
+    scripts["vega.js"] = vega_bundle()
+    return {
+        "/": ("text/html", page),
+        **{f"/{name}": ("text/javascript", code) for name, code in scripts.items()},
+    }

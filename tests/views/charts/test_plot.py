@@ -10,7 +10,7 @@ import calibrant as cal
 from calibrant.audits.judgement import Judgement
 from calibrant.core.result import Result
 from calibrant.monitor.delays import Delay
-from calibrant.views.charts.kinds import KINDS, chart_of
+from calibrant.views.charts.plot import CHARTS, chart_of
 
 HOSTILE = ["</script><b>", "=1+1", "a'b", "a.b[0]"]
 
@@ -55,7 +55,7 @@ def examples(model, rivals, audit, class_audit, comparison):
     ("held", "kind"),
     [
         (held, kind)
-        for held, charts in KINDS.items()
+        for held, charts in CHARTS.items()
         for kind in charts
         if held is not cal.ClassAudit or kind in ("reliability", "cumulative") or "class" in kind
     ],
@@ -98,7 +98,7 @@ def test_degenerate_results_give_finite_charts(outcomes, forecasts):
     decisions = [cal.decide(outcomes, forecasts, **aim) for aim in aims]
     lacking = {"split", "near_threshold"} | ({"recalibration"} if len(outcomes) == 1 else set())
     for result in results_in([audit, comparison, decisions]):
-        for kind in set(KINDS.get(type(result), [None])) - lacking:
+        for kind in set(CHARTS.get(type(result), [None])) - lacking:
             assert "nan" not in json.dumps(chart_of(result, kind), allow_nan=False).split('"')
 
 

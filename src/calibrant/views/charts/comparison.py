@@ -9,8 +9,9 @@ from calibrant.audits.comparing.pairing import MAX_MODELS
 from calibrant.audits.comparing.ranking import Lead, Ranking
 from calibrant.core.errors import InputError, counted
 from calibrant.core.wording import number
-from calibrant.views.charts import words
-from calibrant.views.charts.blocks import (
+from calibrant.views import wording
+from calibrant.views.charts.estimates import Row, forest_plot
+from calibrant.views.charts.layers import (
     Spec,
     frame,
     haloed,
@@ -19,24 +20,23 @@ from calibrant.views.charts.blocks import (
     padded,
     rows_of,
     scale,
+    spread,
     titled,
 )
-from calibrant.views.charts.labels import spread
 from calibrant.views.charts.reliability import small_multiples
-from calibrant.views.charts.rows import Row, interval_rows
 from calibrant.views.charts.theme import BLUE, FAINT, INK, MUTED
 
 _HEIGHT = 380
 _MOST_NAMED = 10
-_SCORES = words.RULES | {"auc": "AUC"}
+_SCORES = wording.RULES | {"auc": "AUC"}
 
 
-def plane_chart(comparison: Comparison) -> Spec:
-    """Place models by miscalibration and resolution, whose difference sets the Brier score."""
+def mcb_dsc_plot(comparison: Comparison) -> Spec:
+    """Place models by miscalibration (MCB) and discrimination (DSC), which set the Brier score."""
     parts = [model.decomposition for model in comparison.models]
     x, y = [part.reliability for part in parts], [part.resolution for part in parts]
     (_, right), (_, top) = padded([0, *x], 0.25), padded([0, *y], 0.25)
-    names = [words.shortened(model.name) for model in comparison.models]
+    names = [wording.shortened(model.name) for model in comparison.models]
     tips = [f"{name}: Brier {number(p.score)}" for name, p in zip(names, parts, strict=True)]
     dots = rows_of(x=x, y=y, tooltip=tips)
     x, y, names = x[:_MOST_NAMED], y[:_MOST_NAMED], names[:_MOST_NAMED]
@@ -45,7 +45,7 @@ def plane_chart(comparison: Comparison) -> Spec:
     beside = [across + side * 0.03 * right for across, side in zip(x, sides, strict=True)]
     label = {"align": {"expr": "datum.side > 0 ? 'left' : 'right'"}, "limit": {"expr": "width / 3"}}
     layers = [
-        *_equal_scores(parts[0].uncertainty, right, top),
+        *_score_isolines(parts[0].uncertainty, right, top),
         *marks("rule", rows_of(x=x, y=y, x2=beside, y2=heights), color=FAINT),
         *haloed(rows_of(x=beside, y=heights, text=names, side=sides), color=INK, **label),
         *marks("point", dots, size=90, stroke="white"),
@@ -64,7 +64,7 @@ def plane_chart(comparison: Comparison) -> Spec:
     )
 
 
-def _equal_scores(uncertainty: float, right: float, top: float) -> list[Spec]:
+def _score_isolines(uncertainty: float, right: float, top: float) -> list[Spec]:
     """Draw lines of round Brier scores, each labelled where it leaves the chart."""
     rough = (right + top) / 10
     power = 10.0 ** math.floor(math.log10(rough))
@@ -103,22 +103,22 @@ def differences_chart(
     for pair in drawn:
         gap = getattr(pair, score)
         colour = BLUE if gap.low > 0 or gap.high < 0 else MUTED
-        rival = f"less {words.shortened(pair.second)}"
+        rival = f"less {wording.shortened(pair.second)}"
         rows.append(Row.of(pair.first, gap, lambda gap: number(gap, 2), rival, colour=colour))
     return titled(
-        interval_rows(rows, f"Difference in {_SCORES[score]}", {0: "No difference"}),
+        forest_plot(rows, f"Difference in {_SCORES[score]}", {0: "No difference"}),
         f"Paired differences in {_SCORES[score]}",
         f"{'Right' if score == 'auc' else 'Left'} of zero, the model named first is better. The "
         "95% intervals hold for all pairs at once; one that crosses zero could be chance.",
-        words.not_drawn(len(drawn), len(pairs), "first pairs"),
+        wording.not_drawn(len(drawn), len(pairs), "first pairs"),
     )
 
 
 def ranking_chart(ranking: Ranking) -> Spec:
     rows = [Row.of(name, auc) for name, auc in ranking.auc.items()]
     return titled(
-        interval_rows(rows, "AUC", {0.5: "Guessing"}),
+        forest_plot(rows, "AUC", {0.5: "Guessing"}),
         "How well each score orders the cases",
         f"AUC over {counted(ranking.n, 'case')}, with 95% intervals. Calibration plays no part.",
-        words.reason(rows[0].value),
+        wording.reason(rows[0].value),
     )

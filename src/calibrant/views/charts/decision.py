@@ -1,17 +1,170 @@
-"""What a threshold costs, and whether the forecasts in one range hold."""
+"""Cost curves, decision curves, Murphy diagrams, risk against coverage, and what a rule saves."""
 
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from calibrant.core.arrays import Floats
 from calibrant.core.errors import InputError, counted
 from calibrant.core.wording import allowance, number, percent, points
+from calibrant.decisions.abstention import AbstentionCheck
 from calibrant.decisions.advice import growth, share
+from calibrant.decisions.benefit import NetBenefit
 from calibrant.decisions.betting import Growth, StakeCheck
+from calibrant.decisions.capacity import CapacityCheck
 from calibrant.decisions.checks import Check, CostCheck, Rival
 from calibrant.decisions.crossing import Recalibration
+from calibrant.decisions.ranked import TopCurve
+from calibrant.decisions.threshold import Sweep, ThresholdCheck
 from calibrant.decisions.window import Window
+from calibrant.policy.rules import Review
 from calibrant.stats.regions import Region
-from calibrant.views.charts import words
-from calibrant.views.charts.blocks import Spec, titled
-from calibrant.views.charts.rows import Row, bar_rows, interval_rows
-from calibrant.views.charts.theme import BLUE, FAINT, VERDICT_COLOURS
+from calibrant.views import wording
+from calibrant.views.charts.estimates import Row, bar_chart, forest_plot
+from calibrant.views.charts.layers import DASHED, Spec, frame, marks, padded, rows_of, scale, titled
+from calibrant.views.charts.theme import BLUE, FAINT, INK, MUTED, VERDICT_COLOURS, VIOLET
+
+_HEIGHT = 260
+_KEY_LINE = 16
+
+
+class _Line(NamedTuple):
+    name: str
+    values: Floats | float
+    colour: str = BLUE
+
+
+class _Dot(NamedTuple):
+    name: str
+    x: float
+    values: float
+    colour: str = INK
+
+
+def rule_cost_curve(check: ThresholdCheck) -> Spec:
+    rivals = (
+        _Line("Act on all", check.cost_of_all, VIOLET),
+        _Line("Act on none", check.cost_of_none, MUTED),
+    )
+    if math.isnan(check.threshold) or isinstance(check.rule, Review):
+        return cost_curve(check.sweep, *rivals, _Line("The rule", check.cost.value, INK))
+    rule = _Dot(f"The rule: {percent(check.threshold)}", check.threshold, check.cost.value)
+    return cost_curve(check.sweep, *rivals, rule)
+
+
+def cost_curve(sweep: Sweep, *others: _Line | _Dot) -> Spec:
+    lines = [_Line("Act from the threshold", sweep.cost), *others]
+    return titled(
+        _lines(sweep.thresholds, lines, "Threshold", "Mean cost a case"),
+        "Cost against threshold",
+        "Lower is better. The lowest point owes something to luck, so it flatters its threshold.",
+    )
+
+
+def decision_curve(benefit: NetBenefit) -> Spec:
+    lines = [
+        _Line("The model", benefit.value),
+        _Line("Act on all", benefit.of_all, VIOLET),
+        _Line("Act on none", 0.0, MUTED),
+    ]
+    # Both curves plunge without limit, which would flatten the part that matters.
+    top = max(benefit.value.max(), benefit.of_all.max(), 0) or 1
+    return titled(
+        _lines(benefit.thresholds, lines, "Threshold", "Net benefit", reach=(-top / 4, top)),
+        "Net benefit",
+        "Events caught a case, less false alarms weighed at the threshold's odds. The model helps "
+        "where it lies above both other lines.",
+    )
+
+
+def murphy_diagram(benefit: NetBenefit) -> Spec:
+    lines = [
+        _Line("The model", benefit.murphy),
+        _Line("Always forecast the base rate", benefit.murphy_of_base_rate, MUTED),
+    ]
+    return titled(
+        _lines(benefit.thresholds, lines, "Threshold", "Mean cost a case"),
+        "Murphy diagram",
+        "The cost at each threshold t, if acting in vain costs t and a miss 1 - t. Lower is "
+        "better. Over all thresholds, the area is half the Brier score.",
+    )
+
+
+def risk_coverage_curve(check: AbstentionCheck) -> Spec:
+    curve, allowed = check.curve, 1 - check.min_accuracy
+    lines: list[_Line | _Dot] = [
+        _Line("Wrong answers", 1 - curve.rate),
+        _Line(f"Allowed: {share(allowed)}", allowed, MUTED),
+    ]
+    if check.pays:
+        lines.append(
+            _Dot(f"The rule: {percent(check.answered)}", check.answered, 1 - check.accuracy)
+        )
+    over = _band(curve.share, 1 - curve.high, 1 - curve.low)
+    reach = 0, min(1.3 * max(allowed, float(1 - curve.rate.min())), 1)
+    return titled(
+        _lines(curve.share, lines, "Cases answered", "Wrong among them", over, reach),
+        "Risk against coverage",
+        "The most confident cases come first. The band holds a 95% interval for each point.",
+    )
+
+
+def rule_precision_curve(check: CapacityCheck) -> Spec:
+    rule = _Dot(f"The rule: {share(check.capacity)}", check.capacity, check.precision.value)
+    return precision_curve(check.curve, rule)
+
+
+def precision_curve(curve: TopCurve, *dots: _Dot) -> Spec:
+    at_random = _Line("At random", float(curve.rate[-1]), MUTED)
+    lines: list[_Line | _Dot] = [_Line("Highest first", curve.rate), at_random, *dots]
+    over = _band(curve.share, curve.low, curve.high)
+    reach = 0, min(1.2 * max([float(curve.rate.max()), *(dot.values for dot in dots)]), 1) or 1
+    return titled(
+        _lines(curve.share, lines, "Cases acted on", "Event rate", over, reach),
+        "The event rate among the highest forecasts",
+        "The band holds a 95% interval for each point.",
+    )
+
+
+def _lines(
+    x: Floats,
+    lines: Sequence[_Line | _Dot],
+    across: str,
+    up: str,
+    band: Sequence[Spec] = (),
+    reach: tuple[float, float] | None = None,
+) -> Spec:
+    """Draw the first line whole and the others dashed, under a key that a phone has room for."""
+    low, high = padded(reach or np.hstack([line.values for line in lines]).tolist())
+    layers = list(band)
+    for place, line in enumerate(lines):
+        style = {"color": line.colour, "strokeDash": DASHED if place else [], "strokeWidth": 2}
+        if isinstance(line, _Dot):
+            layers += marks("point", [{"x": line.x, "y": line.values}], color=line.colour)
+        elif isinstance(line.values, float):
+            layers += marks("rule", [{"y": line.values}], **style)
+        else:
+            drawn = rows_of(x=x.tolist(), y=line.values.tolist())
+            layers += marks("line", drawn, clip=True, point=len(x) == 1, **style)
+        layers += _legend(line, _KEY_LINE * (place - len(lines)), style)
+    # Only rates come with a band.
+    rates = "~%" if band else ""
+    axes = scale(across, 0, float(x.max()) or 1, format="~%"), scale(up, low, high, format=rates)
+    return frame(layers, *axes, _HEIGHT)
+
+
+def _legend(line: _Line | _Dot, height: float, style: Spec) -> list[Spec]:
+    name = [{"text": line.name}]
+    kind, ends = ("point", {"x": 10}) if isinstance(line, _Dot) else ("rule", {"x": 0, "x2": 20})
+    (sign,) = marks(kind, name, **style)
+    sign["encoding"] = {channel: {"value": at} for channel, at in (ends | {"y": height}).items()}
+    return [sign, *marks("text", name, x=26, y=height, align="left", color=line.colour)]
+
+
+def _band(x: Floats, low: Floats, high: Floats) -> list[Spec]:
+    return marks("area", rows_of(x=x.tolist(), y=low.tolist(), y2=high.tolist()), clip=True)
 
 
 def cost_chart(check: CostCheck) -> Spec:
@@ -19,7 +172,7 @@ def cost_chart(check: CostCheck) -> Spec:
     rules += [(_label(rival), rival.cost, FAINT) for rival in check.rivals]
     rows = [Row.bar(name, "", number(cost), 0, cost, hue) for name, cost, hue in rules]
     return titled(
-        bar_rows(rows, "Mean cost a case"),
+        bar_chart(rows, "Mean cost a case"),
         "What the rule costs, beside one action for all",
         "Lower is better.",
     )
@@ -28,7 +181,7 @@ def cost_chart(check: CostCheck) -> Spec:
 def savings_chart(check: CostCheck) -> Spec:
     rows = [Row.of(_label(rival), rival.saving) for rival in check.rivals]
     return titled(
-        interval_rows(rows, "Saving a case", {0: "No saving"}),
+        forest_plot(rows, "Saving a case", {0: "No saving"}),
         "What the rule saves over one action for all",
         "With 95% intervals. A saving is sure when its whole line lies right of zero.",
     )
@@ -37,7 +190,7 @@ def savings_chart(check: CostCheck) -> Spec:
 def growth_chart(*fractions: Growth) -> Spec:
     rows = [Row.of(f"{share(f.fraction)} of Kelly's stake", f.growth, growth) for f in fractions]
     return titled(
-        interval_rows(rows, "Growth a case", {0: "No bets"}, format="~%"),
+        forest_plot(rows, "Growth a case", {0: "No bets"}, format="~%"),
         "How the bankroll grows",
         "The mean change in its logarithm, with 95% intervals. Smaller stakes forgive more error.",
     )
@@ -46,14 +199,14 @@ def growth_chart(*fractions: Growth) -> Spec:
 def recalibration_chart(check: Check) -> Spec:
     if check.recalibration is None:
         raise InputError("There are too few rows to recalibrate, so there is nothing to draw.")
-    return loss_chart(check.recalibration, betting=isinstance(check, StakeCheck))
+    return recalibration_gain_chart(check.recalibration, betting=isinstance(check, StakeCheck))
 
 
-def loss_chart(found: Recalibration, betting: bool = False) -> Spec:
+def recalibration_gain_chart(found: Recalibration, betting: bool = False) -> Spec:
     rows = [Row.of("Recalibrating", found.gain, growth if betting else number)]
     unit = "Added growth a case, at Kelly's full stake" if betting else "Saving a case"
     return titled(
-        interval_rows(rows, unit, {0: "No change"}, format="~%" * betting),
+        forest_plot(rows, unit, {0: "No change"}, format="~%" * betting),
         "What miscalibration costs",
         "The same rule on probabilities recalibrated on other rows, with a 95% interval. "
         f"It flips {percent(found.flipped)} of decisions.",
@@ -70,14 +223,14 @@ def window_chart(window: Window) -> Spec:
     gap, allowed = window.gap, 100 * window.tolerance
     row = Row(
         window.verdict.capitalize(),
-        f"{words.interval(gap, points)} points",
+        f"{wording.interval(gap, points)} points",
         points(gap.value),
         *(100 * gap.value, 100 * gap.low, 100 * gap.high),
         colour=VERDICT_COLOURS[window.verdict],
     )
     lines = {-allowed: "", allowed: "Tolerance"}
     return titled(
-        interval_rows([row], "Predicted less happened, points", lines),
+        forest_plot([row], "Predicted less happened, points", lines),
         f"The gap near the threshold, for forecasts {_range(window)}",
         f"Over {counted(window.n, 'case')}, with a 95% interval. Dashed lines mark the tolerance "
         f"of {allowance(window.tolerance)}; to their right, forecasts are too high.",
@@ -88,7 +241,7 @@ def region_chart(region: Region) -> Spec:
     levels = ("Predicted", region.predicted, FAINT), ("Happened", region.observed, BLUE)
     rows = [Row.bar(name, "", percent(rate), 0, 100 * rate, hue) for name, rate, hue in levels]
     return titled(
-        bar_rows(rows, "Share of cases, %"),
+        bar_chart(rows, "Share of cases, %"),
         f"Forecasts {_range(region)}, against what happened",
         f"Over {counted(region.n, 'case')}. The gap is at least {points(region.least_gap)} points.",
     )

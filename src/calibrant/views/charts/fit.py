@@ -5,9 +5,9 @@ from calibrant.core.result import Estimate
 from calibrant.core.wording import number, points
 from calibrant.fitting.narrative import RULES, method_name, scored_on
 from calibrant.fitting.result import Stage, Trial
-from calibrant.views.charts.blocks import Spec, titled
+from calibrant.views.charts.estimates import Row, forest_plot
+from calibrant.views.charts.layers import Spec, titled
 from calibrant.views.charts.reliability import Panel, curve_chart, side_by_side
-from calibrant.views.charts.rows import Row, interval_rows
 from calibrant.views.charts.theme import BLUE, MUTED
 
 
@@ -43,10 +43,10 @@ def candidates_chart(trial: Trial, saved: str = "") -> Spec:
             rows.append(Row.of(name, gain, lambda gain: number(gain, 2), colour=colour))
     if trial.before is None:
         return titled(
-            interval_rows(rows, "Log loss"), "Each candidate's log loss", "Lower is better."
+            forest_plot(rows, "Log loss"), "Each candidate's log loss", "Lower is better."
         )
     return titled(
-        interval_rows(rows, f"Gain in {rule}", {0: "Leave it alone"}),
+        forest_plot(rows, f"Gain in {rule}", {0: "Leave it alone"}),
         "What each candidate gains",
         "Right of the dashed line is better than leaving it alone. A 95% interval that crosses "
         "the line could be chance.",

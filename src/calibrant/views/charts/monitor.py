@@ -11,8 +11,8 @@ from calibrant.core.wording import allowance, percent
 from calibrant.monitor.alarms import Alarm
 from calibrant.monitor.delays import CAVEAT
 from calibrant.monitor.status import MonitorStatus, Track
-from calibrant.views.charts import words
-from calibrant.views.charts.blocks import (
+from calibrant.views import wording
+from calibrant.views.charts.layers import (
     DASHED,
     WIDTH,
     Spec,
@@ -33,17 +33,17 @@ _MOST_TICKS = 10
 
 
 def timeline_chart(status: MonitorStatus) -> Spec:
-    whole = _whole(status)
+    whole = _overall_track(status)
     return titled(
-        _course(status, whole, height=260),
+        _time_series(status, whole, height=260),
         "Predicted and happened, by period",
-        _key(status),
+        _legend(status),
         "These means can agree while forecasts are too confident or too timid.",
         "Red marks the alarm: tinted from its estimated onset, with a line where it went off."
         * bool(_alarm_of(status, whole)),
         "Amber periods lack too many labels to tell." * bool(status.inconclusive),
         "A dotted line marks the end of a watch." * bool(status.watches),
-        _cut_short(status),
+        _periods_not_drawn(status),
     )
 
 
@@ -60,8 +60,8 @@ def slices_chart(status: MonitorStatus) -> Spec:
         ((column, value),) = track.where.items()
         charts.append(
             titled(
-                _course(status, track, height=130, width=200),
-                words.shortened(f"{column} = {value or '(missing)'}"),
+                _time_series(status, track, height=130, width=200),
+                wording.shortened(f"{column} = {value or '(missing)'}"),
                 f"Alarm: {alarm.fault}." if alarm else "No alarm.",
                 f"{counted(track.cases.sum(), 'case')}.",
             )
@@ -72,15 +72,15 @@ def slices_chart(status: MonitorStatus) -> Spec:
         "Slices in alarm come first, tinted red from the estimated onset; then the largest."
         if status.alarm
         else "The largest come first.",
-        _key(status),
+        _legend(status),
         "Each has its own scale.",
-        words.not_drawn(len(charts), len(tracks), "leading slices"),
-        _cut_short(status),
+        wording.not_drawn(len(charts), len(tracks), "leading slices"),
+        _periods_not_drawn(status),
     )
 
 
 def cost_chart(status: MonitorStatus) -> Spec:
-    cost = _whole(status).cost
+    cost = _overall_track(status).cost
     if cost is None:
         raise InputError("This monitor has no costs to draw. Give it --cost (costs= in Python).")
     layers = _line(status, cost, [f"{value:.3g} a case" for value in cost.tolist()])
@@ -90,7 +90,7 @@ def cost_chart(status: MonitorStatus) -> Spec:
         "Realised cost, by period",
         "What the labelled cases cost when acting from the threshold that the costs imply.",
         "It also moves with the mix of cases, and raises no alarm.",
-        _cut_short(status),
+        _periods_not_drawn(status),
     )
 
 
@@ -117,7 +117,7 @@ def delays_chart(status: MonitorStatus) -> Spec:
     )
 
 
-def _key(status: MonitorStatus) -> str:
+def _legend(status: MonitorStatus) -> str:
     key = (
         "Blue is what happened, and dashed grey what was predicted. With right forecasts and no "
         "label missing, blue stays in the grey band in about 95% of periods."
@@ -127,7 +127,7 @@ def _key(status: MonitorStatus) -> str:
     return f"{key} The paler band adds the tolerance of {allowance(status.tolerance)}."
 
 
-def _whole(status: MonitorStatus) -> Track:
+def _overall_track(status: MonitorStatus) -> Track:
     if not status.tracks:
         raise InputError("No period has been judged yet, so there is nothing to draw.")
     return status.tracks[0]
@@ -141,12 +141,12 @@ def _first_drawn(status: MonitorStatus) -> int:
     return max(len(status.periods) - _MOST_PERIODS, 0)
 
 
-def _cut_short(status: MonitorStatus) -> str:
+def _periods_not_drawn(status: MonitorStatus) -> str:
     total = len(status.periods)
-    return words.not_drawn(total - _first_drawn(status), total, "latest periods")
+    return wording.not_drawn(total - _first_drawn(status), total, "latest periods")
 
 
-def _course(status: MonitorStatus, track: Track, height: int, width: int = WIDTH) -> Spec:
+def _time_series(status: MonitorStatus, track: Track, height: int, width: int = WIDTH) -> Spec:
     start, place = _first_drawn(status), {label: i for i, label in enumerate(status.periods)}
     x = _drawn(status, track.predicted)
     predicted = rows_of(x=x, y=track.predicted[x].tolist())
@@ -211,7 +211,7 @@ def _over_time(
     if width < WIDTH:
         # A panel cannot hold the parameter that names ticks, so text marks name its two ends.
         for i, align in {x[0]: "left", x[-1]: "right"}.items():
-            name = [{"x": i, "text": words.shortened(status.periods[i])}]
+            name = [{"x": i, "text": wording.shortened(status.periods[i])}]
             layers += marks("text", name, y="height", dy=14, align=align, fontSize=10, limit=60)
         across = scale(None, x[0] - 0.5, x[-1] + 0.5, grid=False, labels=False)
         return frame(layers, across, up, height, width)
@@ -219,7 +219,7 @@ def _over_time(
     across = scale(None, x[0] - 0.5, x[-1] + 0.5, grid=False, values=ticks)
     across["axis"] |= {"ticks": True, "tickColor": MUTED, "labelSeparation": 14, "labelFlush": 30}
     across["axis"]["labelExpr"] = f"periods[indexof({ticks}, datum.value)]"
-    names = [words.shortened(status.periods[i]) for i in ticks]
+    names = [wording.shortened(status.periods[i]) for i in ticks]
     return frame(layers, across, up, height, width) | {
         "params": [{"name": "periods", "value": names}]
     }

@@ -1,22 +1,25 @@
-"""Reliability curves: what happened, against what was forecast."""
+"""Reliability diagrams: the observed rate against the forecast, on plain or logit axes."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import compress
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from calibrant.audits.binary import Audit
 from calibrant.audits.binnings import Binned
 from calibrant.audits.judgement import Judgement
 from calibrant.audits.words import phrases
+from calibrant.core.arrays import Flags, Floats, logit
 from calibrant.core.errors import counted
 from calibrant.core.wording import percent, points
-from calibrant.stats.curves import Curve, Histogram
+from calibrant.stats.curves import Axis, Curve, Histogram, position
 from calibrant.stats.regions import Region
-from calibrant.views.charts import words
-from calibrant.views.charts.blocks import (
+from calibrant.views import wording
+from calibrant.views.charts.layers import (
     DASHED,
     Spec,
     frame,
@@ -29,8 +32,12 @@ from calibrant.views.charts.blocks import (
     scale,
     titled,
 )
-from calibrant.views.charts.rate_axis import RateAxis
 from calibrant.views.charts.theme import BLUE, FAINT, MUTED, RED, VERDICT_COLOURS
+
+# Exactly 0 and 1 have no logit. They are drawn this share of the axis beyond all other rates.
+_GUTTER = 0.09
+_TAILS = 10.0 ** np.arange(-6, 0)
+_ROUND_RATES = np.concatenate([_TAILS, [0.5], 1 - _TAILS[::-1]])
 
 _SIDE = 420
 _PANEL_SIDE = 170
@@ -42,6 +49,66 @@ _TITLES = {
     "isotonic": "The best rising fit to what happened (isotonic)",
     "smooth": "A moving average of what happened (smooth)",
 }
+
+
+@dataclass(frozen=True)
+class ProbabilityAxis:
+    """An axis from `low` to `high`, in its own units. `ends` holds any exact 0 or 1 on it."""
+
+    kind: Axis
+    low: float = 0.0
+    high: float = 1.0
+    ends: tuple[float, ...] = ()
+
+    @classmethod
+    def holding(cls, curves: Sequence[Curve]) -> Self:
+        if curves[0].axis == "probability":
+            return cls("probability")
+        rates = np.concatenate([rates for curve in curves for rates in (curve.x, curve.y)])
+        edges = [
+            logit(curve.histogram.edges)
+            for curve in curves
+            if curve.histogram and curve.axis == "logit"
+        ]
+        places = np.concatenate([position(rates[(rates > 0) & (rates < 1)], "logit"), *edges])
+        low, high = (places.min(), places.max()) if len(places) else (0.0, 0.0)
+        # Two round rates must fit, or the axis could not be read.
+        room = max(0.3, (5 - (high - low)) / 2)
+        gutter = _GUTTER * (high - low + 2 * room)
+        ends = tuple(end for end in (0.0, 1.0) if end in rates)
+        low, high = low - room - gutter * (0 in ends), high + room + gutter * (1 in ends)
+        return cls("logit", float(low), float(high), ends)
+
+    @property
+    def span(self) -> float:
+        return self.high - self.low
+
+    def place(self, rates: ArrayLike) -> Floats:
+        given = np.asarray(rates, float).clip(0, 1)
+        places = position(given, self.kind).clip(self.low, self.high)
+        return np.select([given == 0, given == 1], [self.low, self.high], places)
+
+    def edges(self, histogram: Histogram) -> Floats:
+        """Place the bars' edges, which may pass the limit at which rates are held."""
+        return logit(histogram.edges) if self.kind == "logit" else histogram.edges
+
+    def ticks(self, room: int) -> dict[float, str]:
+        """Label round rates, on an axis with room for about this many labels."""
+        rates = np.linspace(0, 1, min(room, 5))
+        if self.kind == "logit":
+            apart = self.span / room
+            places = position(_ROUND_RATES, "logit")
+            low = self.low + apart * (0 in self.ends)
+            high = self.high - apart * (1 in self.ends)
+            inside = _ROUND_RATES[(places >= low) & (places <= high)]
+            # Count from the rate nearest to a half, which is the one that readers know best.
+            inside = inside[::-1] if self.low + self.high < 0 else inside
+            rates = np.sort([*inside[:: math.ceil(apart / math.log(10))], *self.ends])
+        labels = (f"{100 * rate:.6g}%" for rate in rates)
+        return dict(zip(self.place(rates).tolist(), labels, strict=True))
+
+    def off_scale(self, rates: Floats) -> Flags:
+        return np.isin(rates, self.ends)
 
 
 class Panel(NamedTuple):
@@ -71,22 +138,22 @@ def _sides(curve: Curve) -> tuple[str, str]:
     return "Forecasts too low", "Forecasts too high"
 
 
-def judgement_chart(found: Judgement, name: str = "") -> Spec:
+def reliability_diagram(found: Judgement, name: str = "") -> Spec:
     title = _title(found.curve)
     if name:
-        title = f"{words.shortened(name)}: what happened against what was forecast"
+        title = f"{wording.shortened(name)}: what happened against what was forecast"
     return _diagram(found.curve, title, found.regions)
 
 
-def binned_chart(binned: Binned) -> Spec:
+def binned_diagram(binned: Binned) -> Spec:
     subject = "The top label" if binned.curve.top_label else "What happened"
-    return _diagram(binned.curve, f"{subject} in {words.bins(binned)}")
+    return _diagram(binned.curve, f"{subject} in {wording.bins(binned)}")
 
 
-def audit_bins_chart(audit: Audit, binned: Binned | None = None) -> Spec:
+def audit_binned_diagram(audit: Audit, binned: Binned | None = None) -> Spec:
     """Draw one of an audit's binnings on the same kind of axis as its own curve."""
     binned = binned or audit.binned
-    return binned_chart(replace(binned, curve=replace(binned.curve, axis=audit.curve.axis)))
+    return binned_diagram(replace(binned, curve=replace(binned.curve, axis=audit.curve.axis)))
 
 
 def small_multiples(named: Sequence[tuple[str, Judgement]], title: str, remark: str = "") -> Spec:
@@ -101,7 +168,7 @@ def small_multiples(named: Sequence[tuple[str, Judgement]], title: str, remark: 
 
 def side_by_side(shown: Sequence[Panel], title: str, remark: str) -> Spec:
     curves = [panel.curve for panel in shown]
-    axis = RateAxis.holding(curves)
+    axis = ProbabilityAxis.holding(curves)
     ticks = axis.ticks(3)
     x = scale(None, axis.low, axis.high, ticks, labelFlush=True)
     y = scale(None, axis.low, axis.high, ticks)
@@ -110,14 +177,14 @@ def side_by_side(shown: Sequence[Panel], title: str, remark: str) -> Spec:
         layers = _stripes(panel.regions, axis, panel.curve.top_label)
         layers += _curve(panel.curve, axis, largest_point=50)
         tile = frame(layers, x, y, _PANEL_SIDE, _PANEL_SIDE)
-        tile = titled(tile, words.shortened(panel.name), panel.detail)
+        tile = titled(tile, wording.shortened(panel.name), panel.detail)
         tile["title"]["subtitleColor"] = panel.colour
         tiles.append(tile)
     across = "The top label's probability" if curves[0].top_label else "Forecast"
     reading = f"{across} across, what happened up; right forecasts follow the dashed line."
     regions = any(panel.regions for panel in shown)
     return titled(
-        panels(tiles) | keep_shape(0.85), title, reading, *_key(curves, axis, regions), remark
+        panels(tiles) | keep_shape(0.85), title, reading, *_legend(curves, axis, regions), remark
     )
 
 
@@ -130,7 +197,7 @@ def histogram_chart(histogram: Histogram) -> Spec:
 
 
 def _diagram(curve: Curve, title: str, regions: Sequence[Region] = ()) -> Spec:
-    axis = RateAxis.holding([curve])
+    axis = ProbabilityAxis.holding([curve])
     strip = _STRIP if curve.histogram else 0.02
     above, below = _sides(curve)
     across, up = (
@@ -153,19 +220,19 @@ def _diagram(curve: Curve, title: str, regions: Sequence[Region] = ()) -> Spec:
     chart |= keep_shape(0.72 * (1 + strip))
     sizes = "; larger points hold more" if curve.cases is not None and len(curve.x) > 1 else ""
     reading = f"Right forecasts follow the dashed line. {counted(curve.n, 'case')}{sizes}."
-    return titled(chart, title, reading, *_key([curve], axis, bool(regions)))
+    return titled(chart, title, reading, *_legend([curve], axis, bool(regions)))
 
 
-def _key(curves: list[Curve], axis: RateAxis, regions: bool) -> list[str]:
+def _legend(curves: list[Curve], axis: ProbabilityAxis, regions: bool) -> list[str]:
     hollow = any(curve.cases is not None and axis.off_scale(curve.y).any() for curve in curves)
     return [
-        words.band(curves[0].band),
+        wording.band(curves[0].band),
         "Hollow points, at exactly 0% or 100%, lie off the scale." if hollow else "",
         "Red ranges are surely far off on average." if regions else "",
     ]
 
 
-def _curve(curve: Curve, axis: RateAxis, largest_point: float) -> list[Spec]:
+def _curve(curve: Curve, axis: ProbabilityAxis, largest_point: float) -> list[Spec]:
     x, y, low, high = map(axis.place, (curve.x, curve.y, curve.low, curve.high))
     diagonal = [{"x": axis.low, "y": axis.low, "x2": axis.high, "y2": axis.high}]
     band = rows_of(x=x, y=low, y2=high)
@@ -195,7 +262,7 @@ def _curve(curve: Curve, axis: RateAxis, largest_point: float) -> list[Spec]:
     ]
 
 
-def _histogram(histogram: Histogram | None, axis: RateAxis) -> list[Spec]:
+def _histogram(histogram: Histogram | None, axis: ProbabilityAxis) -> list[Spec]:
     if histogram is None:
         return []
     edges, shares = axis.edges(histogram), histogram.shares
@@ -215,7 +282,7 @@ def _histogram(histogram: Histogram | None, axis: RateAxis) -> list[Spec]:
     ]
 
 
-def _stripes(regions: Sequence[Region], axis: RateAxis, top_label: bool) -> list[Spec]:
+def _stripes(regions: Sequence[Region], axis: ProbabilityAxis, top_label: bool) -> list[Spec]:
     """Tint each region's forecasts, more deeply on the side of the diagonal where they err."""
     stripes, wedges = [], []
     for region in regions:
@@ -229,7 +296,7 @@ def _stripes(regions: Sequence[Region], axis: RateAxis, top_label: bool) -> list
     return wedges + marks("rect", stripes, color=RED, opacity=0.035, xOffset=-2, x2Offset=2)
 
 
-def _region_label(regions: Sequence[Region], axis: RateAxis) -> list[Spec]:
+def _region_label(regions: Sequence[Region], axis: ProbabilityAxis) -> list[Spec]:
     """Name the clearest region alone, since neighbouring labels would collide."""
     if not regions:
         return []
@@ -263,5 +330,5 @@ def _cumulative(curve: Curve) -> Spec:
         frame(layers, across, up, 280),
         "The gap, added up case by case (cumulative)",
         "The slope over any stretch is the gap there; right forecasts stay level.",
-        words.band(curve.band),
+        wording.band(curve.band),
     )

@@ -1,4 +1,4 @@
-"""Groups and periods: the gap in each, the curve of each, and the course over time."""
+"""An audit's own charts: the ECE under each binning, and its groups and periods."""
 
 import math
 from dataclasses import replace
@@ -9,21 +9,68 @@ from calibrant.audits.slicing.groupings import SliceKind
 from calibrant.audits.slicing.slices import Slice
 from calibrant.audits.words import phrases
 from calibrant.core.errors import InputError, counted
-from calibrant.core.wording import levels
-from calibrant.views.charts import words
-from calibrant.views.charts.blocks import Spec, frame, marks, padded, rows_of, scale, titled
-from calibrant.views.charts.estimates import GAP_AXIS, NOISE_TICK, gap_row, tolerance_line
-from calibrant.views.charts.labels import end_labels
+from calibrant.core.wording import levels, points
+from calibrant.views import wording
+from calibrant.views.charts.estimates import (
+    GAP_AXIS,
+    NOISE_TICK,
+    forest_plot,
+    gap_row,
+    tolerance_line,
+)
+from calibrant.views.charts.layers import (
+    DASHED,
+    Spec,
+    end_labels,
+    frame,
+    marks,
+    padded,
+    rows_of,
+    scale,
+    titled,
+)
 from calibrant.views.charts.reliability import small_multiples
-from calibrant.views.charts.rows import interval_rows
-from calibrant.views.charts.theme import BLUE, MUTED, VERDICT_COLOURS
+from calibrant.views.charts.theme import BLUE, MUTED, VERDICT_COLOURS, VIOLET
+
+_SWEEP_HEIGHT = 280
+_SCHEMES = {"width": (BLUE, "circle"), "mass": (VIOLET, "square")}
 
 _MOST_INTERVALS = 24
 _MOST_CURVES = 12
 _MOST_PERIODS = 240
 _MOST_DOTTED_PERIODS = 60
 _ROOM_FOR_NAME = 22
-_HEIGHT = 240
+_TIMELINE_HEIGHT = 240
+
+
+def bin_sweep_chart(audit: Audit) -> Spec:
+    tolerance = 100 * audit.tolerance
+    heights = [100 * gap for b in audit.binnings for gap in (b.ece.value, b.ece.noise_floor)]
+    _, top = padded([0, tolerance, *heights])
+    counts = {math.log(binned.n_bins): str(binned.n_bins) for binned in audit.binnings}
+
+    layers = marks("rule", [{"y": tolerance}], strokeDash=DASHED)
+    layers += marks("text", [{"y": tolerance, "text": "Tolerance"}], x=2, dy=-8, align="left")
+    ends = []
+    for scheme, (colour, shape) in _SCHEMES.items():
+        sweep = [binned for binned in audit.binnings if binned.binning == scheme]
+        ece = [100 * binned.ece.value for binned in sweep]
+        floor = [100 * binned.ece.noise_floor for binned in sweep]
+        tips = [f"{wording.bins(b)}: ECE {points(b.ece.value)} points" for b in sweep]
+        layers += [
+            *marks("line", rows_of(x=counts, y=floor), color=colour, strokeDash=[1, 3]),
+            *marks("line", rows_of(x=counts, y=ece), color=colour),
+            *marks("point", rows_of(x=counts, y=ece, tooltip=tips), color=colour, shape=shape),
+        ]
+        ends += [(ece[-1], f"Equal {scheme}", colour), (floor[-1], f"Floor, {scheme}", colour)]
+    layers += end_labels(ends, top / _SWEEP_HEIGHT)
+    x = scale("Number of bins", min(counts), max(counts), counts, grid=False)
+    return titled(
+        frame(layers, x, scale("ECE, points", 0, top), _SWEEP_HEIGHT),
+        "How the ECE moves with the number of bins",
+        "Dotted lines are the noise floor: the ECE that a perfect model would show by chance. "
+        "Only the distance above it is evidence of a gap.",
+    )
 
 
 def worst_slices(audit: Audit, kind: SliceKind, most: int) -> list[Slice]:
@@ -45,7 +92,7 @@ def gaps_chart(audit: Audit, kind: SliceKind) -> Spec:
     # Where a column's name would crowd out its values, the title carries it.
     column, *others = {found.column for found in slices}
     bare = not others and any(len(found.label) > _ROOM_FOR_NAME for found in slices)
-    each = f"{kind} of {words.shortened(column)}" if bare else kind
+    each = f"{kind} of {wording.shortened(column)}" if bare else kind
     rows = []
     for found in slices:
         detail = f"{found.verdict}, n = {found.n:,}"
@@ -58,11 +105,11 @@ def gaps_chart(audit: Audit, kind: SliceKind) -> Spec:
         *(max(row.value, row.benchmark or 0) for row in rows),
     )
     return titled(
-        interval_rows(rows, GAP_AXIS, tolerance_line(audit.tolerance), (0, reach)),
+        forest_plot(rows, GAP_AXIS, tolerance_line(audit.tolerance), (0, reach)),
         f"The gap in each {each}, against the tolerance",
         f"Lines are intervals for the true gap, widened for the number of {kind}s tested.",
         NOISE_TICK,
-        words.not_drawn(len(slices), len(audit.slices_of(kind)), "worst"),
+        wording.not_drawn(len(slices), len(audit.slices_of(kind)), "worst"),
     )
 
 
@@ -71,7 +118,7 @@ def curves_chart(audit: Audit, kind: SliceKind) -> Spec:
     return small_multiples(
         [(slice_name(found), found) for found in slices],
         f"The reliability curve of each {kind}",
-        words.not_drawn(len(slices), len(audit.slices_of(kind)), "worst"),
+        wording.not_drawn(len(slices), len(audit.slices_of(kind)), "worst"),
     )
 
 
@@ -99,7 +146,7 @@ def timeline_chart(audit: Audit) -> Spec:
         *marks("line", rows_of(x=x, y=observed)),
         *end_labels(
             [(predicted[-1], "Predicted", MUTED), (observed[-1], "Happened", BLUE)],
-            (high - low) / _HEIGHT,
+            (high - low) / _TIMELINE_HEIGHT,
         ),
     ]
     if len(periods) <= _MOST_DOTTED_PERIODS:
@@ -110,12 +157,12 @@ def timeline_chart(audit: Audit) -> Spec:
     across = scale(None, -0.5, x[-1] + 0.5, grid=False, **named)
     across["axis"] |= {"ticks": True, "tickColor": MUTED, "labelSeparation": 14}
     up = scale("Share of cases", max(low, 0), min(high, 1), format="~%")
-    chart = frame(layers, across, up, _HEIGHT)
+    chart = frame(layers, across, up, _TIMELINE_HEIGHT)
     chart["params"] = [{"name": "periods", "value": [period.value for period in periods]}]
     return titled(
         chart,
-        f"Predicted and happened, by {words.shortened(periods[0].column)}",
+        f"Predicted and happened, by {wording.shortened(periods[0].column)}",
         "Means for each period. They can agree while forecasts are too confident or too timid.",
         "Tinted periods and runs are, or may be, beyond the tolerance." if flagged else "",
-        words.not_drawn(len(periods), len(dated), "latest"),
+        wording.not_drawn(len(periods), len(dated), "latest"),
     )

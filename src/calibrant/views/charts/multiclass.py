@@ -7,8 +7,15 @@ from calibrant.audits.multiclass import ClassAudit
 from calibrant.audits.words import phrases
 from calibrant.core.errors import counted
 from calibrant.core.wording import levels, points
-from calibrant.views.charts import words
-from calibrant.views.charts.blocks import (
+from calibrant.views import wording
+from calibrant.views.charts.estimates import (
+    GAP_AXIS,
+    NOISE_TICK,
+    forest_plot,
+    gap_row,
+    tolerance_line,
+)
+from calibrant.views.charts.layers import (
     DASHED,
     Spec,
     frame,
@@ -18,9 +25,7 @@ from calibrant.views.charts.blocks import (
     scale,
     titled,
 )
-from calibrant.views.charts.estimates import GAP_AXIS, NOISE_TICK, gap_row, tolerance_line
 from calibrant.views.charts.reliability import small_multiples
-from calibrant.views.charts.rows import interval_rows
 from calibrant.views.charts.theme import FAINT, INK, VERDICT_COLOURS
 
 _MOST_INTERVALS = 10
@@ -48,11 +53,11 @@ def gaps_chart(audit: ClassAudit) -> Spec:
         rows.append(replace(row, text=text, value=value, low=low, high=high, benchmark=floor))
     reach = max(1.5, *(row.high for row in rows))
     return titled(
-        interval_rows(rows, "Mean gap, in tolerances", {1: "Tolerance"}, (0, reach)),
+        forest_plot(rows, "Mean gap, in tolerances", {1: "Tolerance"}, (0, reach)),
         "The gap in each class, against its tolerance",
         "Lines are intervals for the true gap, widened for the number of classes tested.",
         NOISE_TICK,
-        words.not_drawn(len(worst), len(audit.classes), "worst"),
+        wording.not_drawn(len(worst), len(audit.classes), "worst"),
     )
 
 
@@ -61,7 +66,7 @@ def curves_chart(audit: ClassAudit) -> Spec:
     return small_multiples(
         [(class_title(found), found) for found in worst],
         "The reliability curve of each class, against the rest",
-        words.not_drawn(len(worst), len(audit.classes), "worst"),
+        wording.not_drawn(len(worst), len(audit.classes), "worst"),
     )
 
 
@@ -79,7 +84,11 @@ def levels_chart(audit: ClassAudit) -> Spec:
         for found in reversed(drawn)
     ]
     worst = drawn[0]
-    label = {"x": worst.predicted, "y": worst.observed, "text": words.shortened(class_title(worst))}
+    label = {
+        "x": worst.predicted,
+        "y": worst.observed,
+        "text": wording.shortened(class_title(worst)),
+    }
     side = "right" if worst.predicted > reach / 2 else "left"
     layers = [
         *marks("rule", [{"x": 0, "y": 0, "x2": reach, "y2": reach}], strokeDash=DASHED),
@@ -98,17 +107,17 @@ def levels_chart(audit: ClassAudit) -> Spec:
         "One point a class; chance alone scatters them around the dashed line.",
         "Coloured classes have a gap, which may be of level or of slope."
         * any(found.stands_out for found in drawn),
-        words.not_drawn(len(drawn), len(audit.classes), "worst"),
+        wording.not_drawn(len(drawn), len(audit.classes), "worst"),
     )
 
 
 def classwise_chart(classwise: Classwise) -> Spec:
     error = classwise.error
-    detail = f"{words.interval(error, points)} points"
+    detail = f"{wording.interval(error, points)} points"
     row = gap_row("All classes", detail, error, VERDICT_COLOURS[classwise.verdict])
     reach = 100 * max(error.high, error.value, error.noise_floor, classwise.tolerance)
     return titled(
-        interval_rows([row], GAP_AXIS, tolerance_line(classwise.tolerance), (0, reach)),
+        forest_plot([row], GAP_AXIS, tolerance_line(classwise.tolerance), (0, reach)),
         "The mean of the classes' gaps",
         f"Over {counted(error.n, 'case')}, with a {error.confidence:.0%} interval for the true "
         "mean. Noise inflates the measured gap, so the interval can lie below it.",

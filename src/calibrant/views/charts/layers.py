@@ -6,8 +6,11 @@ A user's text only ever travels as a value in a row or a title, never as a field
 import json
 import math
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
+
+import numpy as np
+from scipy.optimize import isotonic_regression
 
 from calibrant.views.charts.theme import MUTED
 
@@ -30,6 +33,8 @@ _CHANNELS: dict[str, Spec] = {
     "tooltip": {"type": "nominal"},
 }
 _COLUMNS = 3
+
+_LINE_HEIGHT = 14
 
 
 def rows_of(**columns: Iterable[Any]) -> list[Spec]:
@@ -121,3 +126,22 @@ def titled(chart: Spec, title: str, *sentences: str) -> Spec:
 def _compact(value: Any) -> Any:
     """Drop digits that no screen can show, which halves the size of a page's data."""
     return float(f"{value:.6g}") if isinstance(value, float) else value
+
+
+def spread(heights: Sequence[float], per_pixel: float) -> list[float]:
+    """Move heights as little as will leave a line of text between each two.
+
+    >>> spread([100, 0, 100], 1)
+    [93.0, 0.0, 107.0]
+    """
+    order = np.argsort(heights, kind="stable")
+    room = _LINE_HEIGHT * per_pixel * np.arange(len(order))
+    moved = isotonic_regression(np.array(heights, float)[order] - room).x + room
+    return [float(height) for height in moved[np.argsort(order)]]
+
+
+def end_labels(ends: Sequence[tuple[float, str, str]], per_pixel: float) -> list[Spec]:
+    """Name lines at the right edge, given the height, name and colour of each."""
+    heights, names, colours = zip(*ends, strict=True)
+    rows = rows_of(y=spread(heights, per_pixel), text=names, color=colours)
+    return marks("text", rows, x="width", dx=9, align="left", fontWeight=600, fontSize=11.5)

@@ -1,4 +1,4 @@
-"""Phrases that charts and pages share."""
+"""Phrases that tables, charts and pages share."""
 
 import math
 from collections.abc import Callable
