@@ -23,8 +23,7 @@ from calibrant.sources.columns.defaults import choose_probability
 from calibrant.sources.columns.expressions import select, split_list
 from calibrant.sources.columns.forecasts import Forecasts, rows_with, to_forecasts
 from calibrant.sources.columns.groups import to_groups
-from calibrant.sources.columns.numbers import to_numbers
-from calibrant.sources.columns.text import blank, to_text, without_missing
+from calibrant.sources.columns.values import blank, to_numbers, to_text, without_missing
 from calibrant.sources.files.arrays import names_array, read_array
 from calibrant.sources.files.batches import BATCH_CELLS, Batch, read_batches
 from calibrant.sources.files.part import Part

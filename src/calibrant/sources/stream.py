@@ -11,8 +11,7 @@ import polars as pl
 
 from calibrant.sources import source as limits
 from calibrant.sources.columns.expressions import split_list
-from calibrant.sources.files.batches import read_batches
-from calibrant.sources.files.formats import format_on_disk
+from calibrant.sources.files.batches import format_on_disk, read_batches
 from calibrant.sources.files.part import Part, fold
 from calibrant.sources.files.paths import GZIP, expand, reading
 from calibrant.sources.table import Table

@@ -9,11 +9,10 @@ import polars as pl
 
 from calibrant.core.errors import InputError, counted, listing
 from calibrant.sources.files.arrays import read_array
-from calibrant.sources.files.folders import with_partitions
-from calibrant.sources.files.formats import open_part
+from calibrant.sources.files.batches import open_part
 from calibrant.sources.files.limits import check_years
 from calibrant.sources.files.part import Part, fold
-from calibrant.sources.files.paths import expand, reading
+from calibrant.sources.files.paths import expand, reading, with_partitions
 from calibrant.sources.wording import EXAMPLES, choices, rows_error, shell_word, shown
 
 

@@ -6,8 +6,8 @@ import polars as pl
 from calibrant.monitor.logs.spool import Spool, by_hash
 from calibrant.monitor.logs.steps import step
 from calibrant.sources.columns.expressions import select, split_list
-from calibrant.sources.columns.ids import to_ids
-from calibrant.sources.columns.text import without_missing
+from calibrant.sources.columns.groups import to_ids
+from calibrant.sources.columns.values import without_missing
 from calibrant.sources.table import Table
 
 _NUMBER = r"^-?(0|[1-9]\d*)([.,]\d+)*([eE][-+]\d+)?$"

@@ -13,7 +13,7 @@ from calibrant.core.result import LeftOut
 from calibrant.monitor.log import ABSENT, UNKNOWN
 from calibrant.monitor.logs.spool import Spool, by_hash
 from calibrant.monitor.logs.steps import step
-from calibrant.sources.columns.ids import Places
+from calibrant.sources.columns.groups import Places
 from calibrant.sources.wording import EXAMPLES, rows_error, shown
 
 _REPEATED, _UNMATCHED = "of predictions given before", "of labels that match no prediction in use"

@@ -16,7 +16,7 @@ from calibrant.monitor.logs.periods import SpooledLog
 from calibrant.monitor.logs.predictions import PredictionReader
 from calibrant.monitor.logs.spool import Spool
 from calibrant.sources.columns.expressions import select, split_list
-from calibrant.sources.columns.ids import Places, to_ids
+from calibrant.sources.columns.groups import Places, to_ids
 from calibrant.sources.request import Request
 from calibrant.sources.rows.leaving_out import EXCLUDED, NoRowsError, apply_where
 from calibrant.sources.stream import is_large, read_tables

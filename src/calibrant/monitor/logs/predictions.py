@@ -20,7 +20,7 @@ from calibrant.sources.columns.classes import join_classes
 from calibrant.sources.columns.defaults import choose_probability
 from calibrant.sources.columns.expressions import select, select_all, split_list
 from calibrant.sources.columns.forecasts import check_scale, rows_with, to_forecasts
-from calibrant.sources.columns.numbers import to_amounts
+from calibrant.sources.columns.values import to_amounts
 from calibrant.sources.request import SCALE_OPTIONS, Request
 from calibrant.sources.table import Column, Table
 from calibrant.sources.wording import choices

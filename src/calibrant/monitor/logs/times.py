@@ -8,7 +8,7 @@ import polars as pl
 
 from calibrant.core.errors import InputError
 from calibrant.sources.columns.expressions import select
-from calibrant.sources.columns.times import to_times
+from calibrant.sources.columns.values import to_times
 from calibrant.sources.table import AmbiguousError, Column, Table
 
 _YEAR_FIRST = r"^\d{4}"

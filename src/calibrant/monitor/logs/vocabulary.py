@@ -13,7 +13,7 @@ from calibrant.core.arrays import Array, Ints
 from calibrant.core.errors import InputError
 from calibrant.data.groups import Coded, encode, whole_as_int
 from calibrant.sources.columns.groups import to_groups
-from calibrant.sources.columns.text import to_text
+from calibrant.sources.columns.values import to_text
 from calibrant.sources.table import Column
 from calibrant.sources.wording import EXAMPLES, rows_error
 

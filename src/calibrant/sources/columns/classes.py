@@ -11,7 +11,7 @@ from calibrant.data.classes import sums_off
 from calibrant.data.labels import labels_in_names, meaning, pairing
 from calibrant.sources.columns.forecasts import Forecasts
 from calibrant.sources.columns.outcomes import to_events, to_labels
-from calibrant.sources.columns.text import to_text, without_missing
+from calibrant.sources.columns.values import to_text, without_missing
 from calibrant.sources.request import Request
 from calibrant.sources.table import Column
 from calibrant.sources.wording import shell_word, shown

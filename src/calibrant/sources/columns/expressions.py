@@ -8,9 +8,13 @@ from itertools import accumulate
 import polars as pl
 
 from calibrant.core.errors import InputError
-from calibrant.sources.columns.numbers import to_integers, to_numbers
-from calibrant.sources.columns.text import to_text, without_missing
-from calibrant.sources.columns.times import to_dates
+from calibrant.sources.columns.values import (
+    to_dates,
+    to_integers,
+    to_numbers,
+    to_text,
+    without_missing,
+)
 from calibrant.sources.files.limits import MAX_EXPRESSION_DEPTH, MAX_EXPRESSION_LENGTH
 from calibrant.sources.files.paths import POLARS_ERRORS
 from calibrant.sources.source import UnstreamableError

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from calibrant.core.errors import SHOWN, InputError, listing
 from calibrant.data.labels import UnclearOutcomesError, mark_events, meaning
-from calibrant.sources.columns.numbers import to_numbers
-from calibrant.sources.columns.text import to_text, without_missing
+from calibrant.sources.columns.values import to_numbers, to_text, without_missing
 from calibrant.sources.table import AmbiguousError, Column
 from calibrant.sources.wording import shell_word, shown, sql_value
 

@@ -3,28 +3,43 @@
 import codecs
 import csv
 import io
+import re
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import accumulate, chain
 from pathlib import Path
-from typing import TextIO
+from typing import Literal, TextIO
 
 import polars as pl
 
 from calibrant.core.errors import InputError, listing
 from calibrant.core.progress import progress
-from calibrant.sources.files.delimited import Layout, find_layout, split_rows
-from calibrant.sources.files.folders import with_partitions
-from calibrant.sources.files.formats import JSON, format_on_disk
+from calibrant.sources.files.arrays import NPY
+from calibrant.sources.files.delimited import Layout, find_layout, read_delimited, split_rows
 from calibrant.sources.files.json_lines import read_json_lines
 from calibrant.sources.files.limits import MAX_LINE_BYTES
 from calibrant.sources.files.part import Part, span
-from calibrant.sources.files.paths import detect_text, name_of, on_disk, reading, with_line_feeds
+from calibrant.sources.files.paths import (
+    STDIN,
+    detect_text,
+    name_of,
+    on_disk,
+    read_bytes,
+    reading,
+    to_utf8,
+    with_line_feeds,
+    with_partitions,
+)
 from calibrant.sources.files.workbook import read_workbook
 
 BATCH_CHARACTERS = 1 << 22
 BATCH_CELLS = 1 << 19
+
+JSON = re.compile(rb"\s*(\[\s*)?\{")
+
+Format = Literal["parquet", "workbook", "array", "text"]
+_SIGNATURES: dict[bytes, Format] = {b"PAR1": "parquet", b"PK\x03\x04": "workbook", NPY: "array"}
 
 
 @dataclass(frozen=True)
@@ -188,3 +203,40 @@ def _untrimmed(lines: list[str], cells: list[str], separator: str) -> list[str]:
             if len(exact) == len(cells) and not padded:
                 return exact
     return cells
+
+
+def format_of(start: bytes) -> Format:
+    return next((name for mark, name in _SIGNATURES.items() if start.startswith(mark)), "text")
+
+
+def format_on_disk(path: Path) -> Format:
+    with path.open("rb") as file:
+        return format_of(file.read(max(map(len, _SIGNATURES))))
+
+
+def open_part(path: str, sheet: str | None) -> Part:
+    """Open one file."""
+    source = name_of(path)
+    with reading(source):
+        # Looking at the first bytes of a pipe would use them up.
+        if path != STDIN and Path(path).is_file() and format_on_disk(Path(path)) == "parquet":
+            return _whole_parquet(pl.scan_parquet(Path(path).resolve(), glob=False), source)
+        data = read_bytes(path)
+        found = format_of(data)
+        if found == "parquet":
+            return _whole_parquet(pl.scan_parquet(io.BytesIO(data)), source)
+        if found == "workbook":
+            return read_workbook(data, source, sheet)
+        if found == "array":
+            raise InputError(
+                f"{source} is an array, with no column names. "
+                "Give arrays as options: --prob probs.npy --outcome labels.npy"
+            )
+        data, notices = to_utf8(data, source)
+        part = (read_json_lines if JSON.match(data) else read_delimited)(data, source)
+        return replace(part, notices=(*notices, *part.notices))
+
+
+def _whole_parquet(frame: pl.LazyFrame, source: str) -> Part:
+    names = [name.strip() for name in frame.collect_schema()]
+    return Part(source, names, frame, range(1, frame.select(pl.len()).collect().item() + 1))

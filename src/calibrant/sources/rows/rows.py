@@ -14,9 +14,7 @@ from calibrant.sources.columns.defaults import choose_columns
 from calibrant.sources.columns.expressions import select, select_all, split_list
 from calibrant.sources.columns.forecasts import Forecasts
 from calibrant.sources.columns.groups import as_written, to_groups, to_hashes
-from calibrant.sources.columns.numbers import to_amounts, to_present
-from calibrant.sources.columns.text import to_text
-from calibrant.sources.columns.times import to_times
+from calibrant.sources.columns.values import to_amounts, to_present, to_text, to_times
 from calibrant.sources.files.arrays import names_array
 from calibrant.sources.files.paths import expand
 from calibrant.sources.request import SCALE_OPTIONS, Request
