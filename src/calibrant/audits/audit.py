@@ -16,14 +16,15 @@ from calibrant.audits.slicing.groupings import Grouping, group_by, group_by_time
 from calibrant.audits.split import split_rows
 from calibrant.audits.tallied import cases_of, class_cases_of, slicings_of
 from calibrant.core.arrays import Column, Ints, as_vector, require_same_index
-from calibrant.core.errors import InputError
+from calibrant.core.errors import InputError, checked_tolerance, require_choice
 from calibrant.core.result import LeftOut
-from calibrant.data.class_sample import ClassSample, Labels, event_of
+from calibrant.data.class_sample import ClassSample, event_of
+from calibrant.data.forecasts import Scale
 from calibrant.data.frames import column_of, name_of
 from calibrant.data.groups import encode
+from calibrant.data.labels import Labels
 from calibrant.data.sample import weightless
 from calibrant.data.times import Unit, as_times, require_time
-from calibrant.data.validate import Scale, checked_tolerance, require_choice
 from calibrant.decisions.choosing import check_goal
 from calibrant.decisions.costs import ClassCosts, Costs
 from calibrant.decisions.goal import Aims, Goal

@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Self
 
 from calibrant.audits.slicing.groupings import Grouping
-from calibrant.core.arrays import Flags, Ints
+from calibrant.core.arrays import Flags, Ints, row_blocks
 from calibrant.data.class_sample import ClassSample
-from calibrant.data.classes import row_blocks
 from calibrant.data.sample import Sample
 from calibrant.stats.cells import CellTally, tally_of
 from calibrant.stats.scores import Totals, class_squared_error, class_surprise

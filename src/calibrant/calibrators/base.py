@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from calibrant.calibrators.logits import from_logits
 from calibrant.calibrators.rows import Rows, fitting_rows
 from calibrant.core.arrays import Column, Floats
-from calibrant.data.validate import Scale
+from calibrant.data.forecasts import Scale
 from calibrant.policy.fitted import Fitted
 from calibrant.policy.sketch import Sketch
 from calibrant.policy.steps import Chain, EachClass, Normalise

@@ -17,7 +17,8 @@ from calibrant.calibrators.auto import AutoCalibrator
 from calibrant.calibrators.base import Calibrator
 from calibrant.core.arrays import Array, Column, Floats, Ints, as_vector
 from calibrant.core.errors import InputError
-from calibrant.data.validate import Scale, amounts
+from calibrant.data.forecasts import Scale
+from calibrant.data.validate import amounts
 
 
 class CalibratedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]

@@ -7,7 +7,7 @@ from calibrant.calibrators.isotonic import off_the_ends
 from calibrant.calibrators.rows import Rows
 from calibrant.core.arrays import Floats, Ints
 from calibrant.core.errors import InputError
-from calibrant.data.validate import Scale
+from calibrant.data.forecasts import Scale
 from calibrant.policy.steps import Chain, Stairs
 from calibrant.stats.bins import Binning, require_bins, width_index
 from calibrant.stats.cells import CellTally

@@ -5,7 +5,7 @@ import numpy as np
 from calibrant.calibrators.base import Calibrator
 from calibrant.calibrators.rows import Rows
 from calibrant.core.arrays import Floats
-from calibrant.data.validate import Scale
+from calibrant.data.forecasts import Scale
 from calibrant.policy.steps import Chain, Ramp
 from calibrant.stats.decomposition import isotonic_starts
 

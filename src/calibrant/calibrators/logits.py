@@ -4,7 +4,7 @@ import numpy as np
 
 from calibrant.calibrators.rows import Rows
 from calibrant.core.arrays import Floats, inner
-from calibrant.data.validate import Scale
+from calibrant.data.forecasts import Scale
 from calibrant.policy.steps import Chain, Line, LogOdds, Softmax
 from calibrant.stats.cells import CellTally
 

@@ -11,8 +11,8 @@ from calibrant.calibrators.base import Calibrator
 from calibrant.calibrators.logits import from_logits, smoothed_events, to_logits
 from calibrant.calibrators.rows import Rows, fitting_rows
 from calibrant.core.arrays import Column, Floats, as_array, as_floats
-from calibrant.core.errors import InputError
-from calibrant.data.validate import Scale, require_choice
+from calibrant.core.errors import InputError, require_choice
+from calibrant.data.forecasts import Scale
 from calibrant.policy.steps import Affine, Chain, Line, Logs, Normalise, Sigmoid, Softmax
 from calibrant.stats.label_shift import class_rates, event_rate
 from calibrant.stats.logistic import fit_logistic

@@ -18,12 +18,13 @@ from calibrant.core.arrays import (
     require_same_index,
 )
 from calibrant.core.errors import InputError
-from calibrant.data.classes import class_forecasts, class_outcomes
+from calibrant.data.classes import class_outcomes
+from calibrant.data.forecasts import Scale, class_forecasts, stated_forecasts
 from calibrant.data.frames import columns_of
 from calibrant.data.groups import Coded, encode_clusters
+from calibrant.data.labels import outcomes
 from calibrant.data.sample import Sample
-from calibrant.data.validate import Scale, amounts, outcomes
-from calibrant.policy.fitted import stated_forecasts
+from calibrant.data.validate import amounts
 from calibrant.policy.groups import UNNAMED, coded_columns, take_rows
 from calibrant.policy.steps import Softmax
 from calibrant.stats.cells import CellTally, tally_of

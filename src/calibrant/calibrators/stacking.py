@@ -7,8 +7,7 @@ from calibrant.calibrators.folds import FOLDS, each_fold, fold_of
 from calibrant.calibrators.rows import Rows
 from calibrant.calibrators.structured import structured_steps
 from calibrant.calibrators.temperature import class_temperature
-from calibrant.core.arrays import Floats
-from calibrant.data.classes import row_blocks
+from calibrant.core.arrays import Floats, row_blocks
 from calibrant.policy.steps import Blend, Chain, Normalise, Softmax
 
 # Whether each is a full matrix, and its penalty beside the usual one. The loose matrix serves

@@ -13,9 +13,8 @@ from threadpoolctl import ThreadpoolController
 from calibrant.calibrators.base import Calibrator
 from calibrant.calibrators.rows import Rows
 from calibrant.calibrators.temperature import class_temperature, event_temperature
-from calibrant.core.arrays import Array, Floats, Ints, inner, layout_for
+from calibrant.core.arrays import Array, Floats, Ints, inner, layout_for, row_blocks
 from calibrant.core.errors import InputError
-from calibrant.data.classes import row_blocks
 from calibrant.policy.steps import Affine, Chain, Line, LogOdds, Logs, Sigmoid, Softmax
 
 MAX_MATRIX_CLASSES = 2_000

@@ -9,8 +9,7 @@ import numpy as np
 from calibrant.calibrators.base import Calibrator
 from calibrant.calibrators.logits import log_odds, smoothed_events
 from calibrant.calibrators.rows import Rows
-from calibrant.core.arrays import Array, Floats, layout_for
-from calibrant.data.classes import row_blocks, row_maxima
+from calibrant.core.arrays import Array, Floats, layout_for, row_blocks, row_maxima
 from calibrant.policy.steps import Chain, Line, Logs, Sigmoid, Softmax
 from calibrant.stats.logistic import fit_logistic
 

@@ -10,7 +10,7 @@ from calibrant.calibrators.base import Calibrator
 from calibrant.calibrators.logits import from_logits
 from calibrant.calibrators.rows import Rows
 from calibrant.core.arrays import Column, Floats, Ints, blockwise
-from calibrant.policy.fitted import stated_forecasts
+from calibrant.data.forecasts import stated_forecasts
 from calibrant.policy.steps import Chain, EachClass, Stairs
 from calibrant.stats.cells import CellTally
 from calibrant.stats.decomposition import isotonic_starts

@@ -14,9 +14,8 @@ from calibrant.core.arrays import Array
 from calibrant.core.errors import InputError, listing
 from calibrant.core.result import LeftOut
 from calibrant.core.wording import percent
-from calibrant.data.class_sample import Chances
+from calibrant.data.forecasts import Chances, Scale, forecasts
 from calibrant.data.groups import Coded
-from calibrant.data.validate import Scale, forecasts
 from calibrant.decisions.costs import Costs
 from calibrant.kinds.stated import subject_of
 from calibrant.monitor.delays import Delay

@@ -10,7 +10,8 @@ from calibrant.core.errors import InputError
 from calibrant.views.text import notify
 
 if TYPE_CHECKING:
-    from calibrant.sources.request import Request, Scale
+    from calibrant.data.forecasts import Scale
+    from calibrant.sources.request import Request
     from calibrant.sources.rows.rows import Rows
 
 COLUMNS = Group.create_ordered("Columns (a name, an SQL expression or a .npy file)")

@@ -25,6 +25,8 @@ _NARROW = 128
 
 # Rows worked on at a time: the temporaries of a block stay in the processor's cache.
 BLOCK = 1 << 15
+_BLOCK_CELLS = 1 << 17
+_UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
 def as_array(values: Column, name: str) -> Array:
@@ -185,3 +187,30 @@ def logit(p: Floats) -> Floats:
 @np.errstate(over="ignore")
 def sigmoid(z: Floats) -> Floats:
     return np.asarray(1 / (1 + np.exp(-z)))
+
+
+def row_blocks(matrix: Array) -> Iterator[slice]:
+    """Cut a matrix into blocks of rows that fit the processor's cache."""
+    return blocks_of(len(matrix), max(_BLOCK_CELLS // matrix.shape[1], 1))
+
+
+def row_maxima(matrix: Array) -> Array:
+    layout = layout_for(matrix)
+    blocks = (np.asarray(matrix[rows], order=layout) for rows in row_blocks(matrix))
+    return np.concatenate([block.max(axis=1) for block in blocks])
+
+
+def largest_bits(array: Array) -> Any:
+    bits = array.view(_UNSIGNED[array.itemsize])
+    # On short arrays argmax costs a fraction of max.
+    return bits[bits.argmax()] if bits.ndim == 1 else bits.max()
+
+
+def require_present(array: Array, name: str) -> None:
+    missing = np.isnan(array)
+    if missing.any():
+        raise missing_error(name, missing)
+
+
+def missing_error(name: str, rows: Flags) -> InputError:
+    return InputError(f"{name} is missing in {at_rows(rows)}. Drop such rows, or fill them in.")

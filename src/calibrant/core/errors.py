@@ -1,6 +1,7 @@
 """The one error that bad input raises, and the wording that its messages share."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from numbers import Real
 
 SHOWN = 5
 
@@ -32,3 +33,20 @@ def counted(count: float, noun: str) -> str:
     ('1 row', '1,200 rows')
     """
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def require_choice(name: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}; got {value!r}.")
+
+
+def require_fraction(name: str, value: object) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise InputError(
+            f"{name} must lie between 0 and 1, such as 0.02 for 2 points; got {value!r}."
+        )
+    return float(value)
+
+
+def checked_tolerance(tolerance: object) -> float | None:
+    return None if tolerance is None else require_fraction("tolerance", tolerance)

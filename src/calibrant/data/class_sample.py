@@ -1,75 +1,20 @@
 """Rows with one forecast a class, and the yes-or-no questions that they reduce to."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeAlias
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from calibrant.core.arrays import Array, Column, Flags, Floats, Ints, as_array, require_same_index
-from calibrant.core.errors import InputError, listing
-from calibrant.data.classes import class_forecasts, class_outcomes, row_blocks
+from calibrant.core.arrays import Array, Column, Flags, Ints, as_array, require_same_index
+from calibrant.core.errors import InputError, listing, require_choice
+from calibrant.data.classes import class_outcomes
+from calibrant.data.forecasts import Chances, ClassScale, class_forecasts
 from calibrant.data.frames import column_names, columns_of
 from calibrant.data.groups import encode
-from calibrant.data.labels import labels_in_names, meaning, pairing
+from calibrant.data.labels import Labels, labels_in_names, meaning, pairing
 from calibrant.data.sample import Sample
-from calibrant.data.validate import ROUNDING, all_rows, require_choice, sample_of
-
-ClassScale: TypeAlias = Literal["probability", "logit"]
-Labels: TypeAlias = Sequence[Any] | None
-
-_ALL = slice(None)
-# Columns copied at a time, so that each line of the cache is fetched once.
-_COLUMNS = 16
-
-
-@dataclass(frozen=True, eq=False)
-class Chances:
-    """A matrix of probabilities, worked out piece by piece so that it is never held twice.
-
-    `values` are logits if each row's `peak` is given. Rows are divided by their `total`.
-    """
-
-    values: Array
-    peak: Floats | None = None
-    total: Floats | None = None
-
-    @classmethod
-    def of(cls, values: Array, scale: ClassScale) -> "Chances":
-        raw = cls(values, values.max(axis=1).astype(np.float64) if scale == "logit" else None)
-        sums = [raw.at(rows).sum(axis=1, dtype=np.float64) for rows in row_blocks(values)]
-        total = np.concatenate(sums)
-        if scale == "logit":
-            return replace(raw, total=total)
-        # Sums that miss 1 only in the last digits are left alone, so that 0.7 stays 0.7.
-        off = np.abs(total - 1) > ROUNDING
-        return replace(raw, total=np.where(off, total, 1)) if off.any() else raw
-
-    def at(self, rows: slice) -> Array:
-        """Return whole rows."""
-        return self._convert(self.values[rows].T, rows).T
-
-    def picked(self, columns: Ints) -> Array:
-        """Return one column's probability from each row."""
-        return self._convert(self.values[np.arange(len(columns)), columns])
-
-    def columns(self) -> Iterator[Array]:
-        for first in range(0, self.values.shape[1], _COLUMNS):
-            strip = np.ascontiguousarray(self.values[:, first : first + _COLUMNS])
-            yield from map(self._convert, np.ascontiguousarray(strip.T))
-
-    def _convert(self, values: Array, rows: slice = _ALL) -> Array:
-        """Turn values, whose last axis runs over `rows`, into probabilities."""
-        if self.peak is not None:
-            values = values - self.peak[rows]
-            np.exp(values, out=values)
-        if self.total is None:
-            return values
-        return np.asarray(np.divide(values, self.total[rows], dtype=values.dtype))
-
-    def take(self, rows: Ints | Flags | slice) -> "Chances":
-        peak, total = (None if part is None else part[rows] for part in (self.peak, self.total))
-        return Chances(self.values[rows], peak, total)
+from calibrant.data.validate import all_rows, sample_of
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,86 +1,24 @@
 """Validation for forecasts with one column a class."""
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any, get_args
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from calibrant.core.arrays import (
     Array,
     Column,
-    Flags,
     Ints,
     as_array,
     as_floats,
     as_vector,
     at_rows,
-    blocks_of,
-    layout_for,
+    missing_error,
 )
 from calibrant.core.errors import InputError, counted, listing
 from calibrant.data.groups import encode
 from calibrant.data.labels import meaning
-from calibrant.data.validate import (
-    SUM_ROUNDING,
-    Scale,
-    missing_error,
-    probabilities,
-    require_choice,
-    require_present,
-)
-
-MAX_CLASSES = 20_000
-_BLOCK_CELLS = 1 << 17
-
-
-def class_forecasts(values: Column, scale: Scale) -> Array:
-    """Return a matrix of float32 or float64. Probabilities may still miss 1 by rounding.
-
-    A logit of minus infinity marks a class that cannot occur.
-    """
-    require_choice("scale", scale, get_args(Scale))
-    matrix = as_floats(as_array(values, "y_prob"), "y_prob")
-    if matrix.ndim != 2 or not len(matrix) or not 2 <= matrix.shape[1] <= MAX_CLASSES:
-        raise InputError(
-            f"y_prob must have a row for each case and a column for each of 2 to {MAX_CLASSES:,} "
-            f"classes, but its shape is {matrix.shape}."
-        )
-    if scale == "probability":
-        matrix = probabilities(matrix, "y_prob")
-        if (off := sums_off(matrix)).any():
-            raise InputError(
-                f"Each row of y_prob must sum to 1, but the sum is {matrix[off][0].sum():.4g} in "
-                f"{at_rows(off)}. Give a column for every class, or divide each row by its sum."
-            )
-    elif not (finite := np.isfinite(row_maxima(matrix))).all():
-        require_present(matrix, "y_prob")
-        raise InputError(
-            f"The largest value in each row of y_prob must be finite, but is not in "
-            f"{at_rows(~finite)}. Only minus infinity is allowed, for a class that cannot occur."
-        )
-    return matrix
-
-
-def sums_off(matrix: Array) -> Flags:
-    """Mark the rows of probabilities whose sum misses 1 by more than rounding explains."""
-    return np.asarray(np.abs(np.einsum("nk->n", matrix) - 1) > sum_slack(matrix.shape[1]))
-
-
-def sum_slack(classes: int) -> float:
-    """Say how far a row may miss 1: printed probabilities lose a little in every column."""
-    return min(SUM_ROUNDING * math.sqrt(classes / 2), 0.1)
-
-
-def row_blocks(matrix: Array) -> Iterator[slice]:
-    """Cut a matrix into blocks of rows that fit the processor's cache."""
-    return blocks_of(len(matrix), max(_BLOCK_CELLS // matrix.shape[1], 1))
-
-
-def row_maxima(matrix: Array) -> Array:
-    layout = layout_for(matrix)
-    blocks = (np.asarray(matrix[rows], order=layout) for rows in row_blocks(matrix))
-    return np.concatenate([block.max(axis=1) for block in blocks])
 
 
 def class_outcomes(

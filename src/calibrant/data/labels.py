@@ -2,8 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
+from typing import Any, TypeAlias
 
-from calibrant.core.errors import InputError
+import numpy as np
+
+from calibrant.core.arrays import Array, Flags, at_rows, largest_bits, missing_error
+from calibrant.core.errors import InputError, counted, listing
+from calibrant.data.forecasts import are_probabilities
+from calibrant.data.groups import encode
 
 # Spellings that leave no doubt about which side is the event.
 _PAIRS = (
@@ -14,6 +20,9 @@ _PAIRS = (
     ("t", "f"),
 )
 _BOOLEANS = {"true": 1.0, "false": 0.0}
+
+Label = str | int | float | bool
+Labels: TypeAlias = Sequence[Any] | None
 
 
 class UnclearOutcomesError(InputError):
@@ -99,3 +108,41 @@ def _stems(names: Sequence[str]) -> Iterator[list[str]]:
 def _shared_start(names: Sequence[str]) -> int:
     letters = zip(*map(str.lower, names), strict=False)
     return len(list(takewhile(lambda place: len(set(place)) == 1, letters)))
+
+
+def outcomes(array: Array, positive: object, forecast: Array) -> Flags:
+    if positive is None:
+        kind = array.dtype.kind
+        if kind == "b":
+            return array
+        if kind in "iu" and largest_bits(array) <= 1:
+            return array.astype(bool)
+        if kind in "iuf":
+            events: Flags = array == 1
+            if np.count_nonzero(events) + np.count_nonzero(array == 0) == len(array):
+                return events
+    coded = encode(array, "y_true")
+    if coded.has_missing:
+        raise missing_error("y_true", coded.codes == len(coded.values) - 1)
+    try:
+        return np.array(mark_events(coded.values, positive))[coded.codes]
+    except UnclearOutcomesError as error:
+        raise InputError(_explain_outcomes(error, array, positive, forecast)) from None
+
+
+def _explain_outcomes(
+    error: UnclearOutcomesError, array: Array, positive: object, forecast: Array
+) -> str:
+    labels = listing([repr(label) for label in error.labels[:5]], total=len(error.labels))
+    if positive is not None:
+        return f"positive={positive!r} never occurs in y_true, which holds {labels}."
+    if array.dtype.kind == "f" and are_probabilities(array) and np.isin(forecast, (0, 1)).all():
+        return "y_true and y_prob look swapped: pass the outcomes first, then the probabilities."
+    if 0 < len(error.strays) <= 5:
+        stray = np.isin(array, np.array(error.strays, array.dtype))
+        return (
+            f"y_true holds {listing(error.strays)} in {counted(stray.sum(), 'row')} "
+            f"({at_rows(stray)}), which is neither an event nor its absence. "
+            "Drop such rows, or name the event with positive=."
+        )
+    return f"y_true holds {labels}. Which is the event? Name it with positive=."

@@ -8,9 +8,8 @@ from typing import Any, Literal, TypeAlias, get_args
 import numpy as np
 
 from calibrant.core.arrays import Array, Column, Floats, as_floats, as_vector
-from calibrant.core.errors import InputError
+from calibrant.core.errors import InputError, require_choice
 from calibrant.data.groups import encode
-from calibrant.data.validate import require_choice
 
 Unit: TypeAlias = Literal["hour", "day", "week", "month", "quarter", "year", "decade"]
 

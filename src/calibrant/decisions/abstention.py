@@ -13,8 +13,8 @@ import numpy as np
 
 from calibrant.core.arrays import Floats
 from calibrant.core.result import Undefined
+from calibrant.data.forecasts import Scale
 from calibrant.data.sample import Sample
-from calibrant.data.validate import Scale
 from calibrant.decisions.checks import Check
 from calibrant.decisions.ranked import Top, TopCurve, curve_of, cuts_of, tops_at
 from calibrant.policy.rules import Abstention

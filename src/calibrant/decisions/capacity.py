@@ -6,8 +6,8 @@ import numpy as np
 
 from calibrant.core.arrays import Array, Floats
 from calibrant.core.result import Estimate, Undefined
+from calibrant.data.forecasts import Scale
 from calibrant.data.sample import Sample
-from calibrant.data.validate import Scale
 from calibrant.decisions.benefit import sums_from_each
 from calibrant.decisions.checks import Check, all_above
 from calibrant.decisions.crossing import mean_of

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from calibrant.core.errors import InputError
 from calibrant.data.class_sample import ClassSample
+from calibrant.data.forecasts import Scale, forecasts
 from calibrant.data.sample import Sample
-from calibrant.data.validate import Scale, forecasts
 from calibrant.decisions.abstention import AbstentionCheck, check_abstention
 from calibrant.decisions.betting import check_stake
 from calibrant.decisions.capacity import CapacityCheck, check_capacity

@@ -11,7 +11,7 @@ import numpy as np
 from calibrant.core.arrays import Column, Floats, as_array, as_floats, at_rows
 from calibrant.core.errors import InputError, counted
 from calibrant.core.result import Undefined
-from calibrant.policy.fitted import Label
+from calibrant.data.labels import Label
 from calibrant.policy.rules import CostMatrix, Review, RowCosts, Threshold
 
 OUTCOMES = ("fp", "fn", "tp", "tn")

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from calibrant.core.arrays import Column, require_same_index
-from calibrant.core.errors import InputError
+from calibrant.core.errors import InputError, checked_tolerance, require_choice
 from calibrant.core.result import Approximation, LeftOut, Reportable, caveats
-from calibrant.data.class_sample import ClassSample, Labels
+from calibrant.data.class_sample import ClassSample
+from calibrant.data.forecasts import Scale
+from calibrant.data.labels import Labels
 from calibrant.data.sample import Sample, weightless
-from calibrant.data.validate import Scale, checked_tolerance, require_choice
 from calibrant.decisions.advice import advise, describe_window
 from calibrant.decisions.checks import Check
 from calibrant.decisions.choosing import check_goal

@@ -7,7 +7,8 @@ import numpy as np
 from calibrant.calibrators.rows import Rows
 from calibrant.core.arrays import Floats, Ints
 from calibrant.core.result import Estimate, Undefined
-from calibrant.data.class_sample import Chances, ClassSample
+from calibrant.data.class_sample import ClassSample
+from calibrant.data.forecasts import Chances
 from calibrant.decisions.checks import CostCheck, Rival, all_above
 from calibrant.decisions.crossing import Recalibration, deal, mean_of
 from calibrant.policy.rules import CostMatrix

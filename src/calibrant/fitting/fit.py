@@ -3,9 +3,9 @@
 from typing import Any, get_args
 
 from calibrant.core.arrays import Column
-from calibrant.core.errors import InputError
-from calibrant.data.class_sample import Labels
-from calibrant.data.validate import Scale, checked_tolerance, require_choice
+from calibrant.core.errors import InputError, checked_tolerance, require_choice
+from calibrant.data.forecasts import Scale
+from calibrant.data.labels import Labels
 from calibrant.decisions.costs import ClassCosts, Costs
 from calibrant.decisions.goal import Aims
 from calibrant.fitting import narrative

@@ -12,10 +12,9 @@ from calibrant.audits.class_evidence import gather_classes
 from calibrant.audits.judgement import Judgement, judge_tally
 from calibrant.audits.scores import score
 from calibrant.calibrators.folds import Fold
-from calibrant.core.arrays import Array, Floats
+from calibrant.core.arrays import Array, Floats, row_blocks, row_maxima
 from calibrant.core.result import Estimate
 from calibrant.data.class_sample import ClassSample
-from calibrant.data.classes import row_blocks, row_maxima
 from calibrant.data.sample import Sample
 from calibrant.fitting.gain import Baseline, Losses, Rule
 from calibrant.fitting.methods import fit_method, weighed

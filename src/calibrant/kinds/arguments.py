@@ -4,20 +4,15 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, NamedTuple
 
 from calibrant.core.arrays import Column
-from calibrant.data.class_sample import (
-    ClassSample,
-    ClassScale,
-    Labels,
-    class_rows,
-    has_classes,
-    reduced,
-)
+from calibrant.data.class_sample import ClassSample, class_rows, has_classes, reduced
+from calibrant.data.forecasts import ClassScale, Scale, stated_forecasts
 from calibrant.data.frames import column_names, column_of, columns_of, matrix_of, name_of
+from calibrant.data.labels import Labels
 from calibrant.data.sample import Sample
 from calibrant.data.times import Unit
-from calibrant.data.validate import Scale, all_rows
+from calibrant.data.validate import all_rows
 from calibrant.kinds.stated import Stated, named_classes, require_same_classes, subject_of
-from calibrant.policy.fitted import Fitted, stated_forecasts
+from calibrant.policy.fitted import Fitted
 
 
 class Given(NamedTuple):

@@ -6,11 +6,11 @@ from typing import Any
 
 from calibrant.core.arrays import Array, Flags, Ints
 from calibrant.core.errors import InputError, listing
-from calibrant.data.class_sample import ClassSample, Labels, class_rows
+from calibrant.data.class_sample import ClassSample, class_rows
+from calibrant.data.forecasts import Scale
 from calibrant.data.groups import Coded
-from calibrant.data.labels import meaning
+from calibrant.data.labels import Labels, meaning
 from calibrant.data.sample import Sample
-from calibrant.data.validate import Scale
 from calibrant.policy.fitted import Fitted
 from calibrant.policy.groups import take_rows
 

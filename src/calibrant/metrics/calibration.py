@@ -6,8 +6,9 @@ from typing import Any, get_args
 import numpy as np
 
 from calibrant.core.arrays import Column
-from calibrant.data.class_sample import ClassSample, Labels, any_sample, event_of
-from calibrant.data.validate import require_choice
+from calibrant.core.errors import require_choice
+from calibrant.data.class_sample import ClassSample, any_sample, event_of
+from calibrant.data.labels import Labels
 from calibrant.stats.bins import Binning, require_bins
 from calibrant.stats.cells import tally_of
 from calibrant.stats.curves import Axis, Curve, Kind, curve_of, natural_axis

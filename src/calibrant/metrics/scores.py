@@ -1,15 +1,11 @@
 """Proper scores, their decomposition, and AUC."""
 
 from calibrant.core.arrays import Array, Column, Flags
-from calibrant.data.class_sample import (
-    ClassSample,
-    ClassScale,
-    Labels,
-    any_sample,
-    class_rows,
-    has_classes,
-)
-from calibrant.data.validate import require_choice, sample_of
+from calibrant.core.errors import require_choice
+from calibrant.data.class_sample import ClassSample, any_sample, class_rows, has_classes
+from calibrant.data.forecasts import ClassScale
+from calibrant.data.labels import Labels
+from calibrant.data.validate import sample_of
 from calibrant.stats.bins import Binning, require_bins
 from calibrant.stats.cells import tally_of
 from calibrant.stats.decomposition import (

@@ -15,10 +15,11 @@ from calibrant.core.arrays import (
     blocks_of,
     require_same_index,
 )
-from calibrant.data.class_sample import ClassSample, Labels, class_rows, event_of, has_classes
+from calibrant.data.class_sample import ClassSample, class_rows, event_of, has_classes
 from calibrant.data.class_sample import reduced as reduced_to_event
 from calibrant.data.frames import columns_of
 from calibrant.data.groups import Coded, encode
+from calibrant.data.labels import Labels
 from calibrant.data.sample import Sample
 from calibrant.data.validate import all_rows
 from calibrant.monitor.history import WHOLE, SliceKey

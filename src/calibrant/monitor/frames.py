@@ -10,9 +10,10 @@ import numpy as np
 
 from calibrant.core.arrays import Column, Ints
 from calibrant.core.errors import InputError
-from calibrant.data.class_sample import ClassSample, Labels
+from calibrant.data.class_sample import ClassSample
 from calibrant.data.frames import column_of, columns_of, matrix_of
 from calibrant.data.groups import Coded
+from calibrant.data.labels import Labels
 from calibrant.monitor.batches import Arrivals, arrivals
 from calibrant.monitor.pieces import Pieces, one_piece
 from calibrant.sources.source import LazySource, names_in, opened, values_a_row

@@ -11,10 +11,9 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from calibrant.core.arrays import Column
-from calibrant.core.errors import InputError
+from calibrant.core.errors import InputError, require_fraction
 from calibrant.core.files import FilePath
-from calibrant.data.class_sample import Labels
-from calibrant.data.validate import require_fraction
+from calibrant.data.labels import Labels
 from calibrant.decisions.costs import Costs
 from calibrant.monitor.batches import Arrivals
 from calibrant.monitor.frames import PeriodColumns

@@ -5,15 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from calibrant.core.arrays import Array, Column, Floats, as_array
+from calibrant.core.arrays import Column, Floats, as_array
 from calibrant.core.errors import InputError
-from calibrant.data.classes import class_forecasts
-from calibrant.data.validate import Scale, forecasts
+from calibrant.data.forecasts import Scale, class_forecasts, stated_forecasts
+from calibrant.data.labels import Label
 from calibrant.policy.groups import GroupFix
 from calibrant.policy.sketch import Sketch
 from calibrant.policy.steps import Chain, Normalise, Sigmoid, Softmax
-
-Label = str | int | float | bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,8 +70,3 @@ def unchanged(scale: Scale, has_classes: bool) -> Chain:
     if has_classes:
         return Chain((Normalise() if scale == "probability" else Softmax(),))
     return Chain(() if scale == "probability" else (Sigmoid(),))
-
-
-def stated_forecasts(y_prob: Column, scale: Scale) -> Array:
-    """Validate forecasts of one event, and leave logits as logits."""
-    return forecasts(y_prob, "score" if scale == "logit" else scale)

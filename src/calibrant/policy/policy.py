@@ -10,11 +10,12 @@ import numpy as np
 from calibrant.core.arrays import Array, Column, Floats, as_array
 from calibrant.core.errors import InputError, counted, listing
 from calibrant.core.files import FilePath, write_whole
-from calibrant.data.validate import Scale, forecasts
+from calibrant.data.forecasts import Scale, forecasts
+from calibrant.data.labels import Label
 from calibrant.policy.codec import UnsoundError, decode, encode
 from calibrant.policy.document import read_policy, write_policy
 from calibrant.policy.export.extras import Dialect, require_extra
-from calibrant.policy.fitted import Fitted, Label, unchanged
+from calibrant.policy.fitted import Fitted, unchanged
 from calibrant.policy.rules import Capacity, CostMatrix, RowCosts, Rule, Stake
 from calibrant.policy.sketch import Sketch
 from calibrant.policy.soundness import check_fitted, check_rule, takes_classes

@@ -24,12 +24,17 @@ from calibrant.core.arrays import (
     is_missing,
 )
 from calibrant.core.errors import InputError
-from calibrant.data.class_sample import Chances, ClassScale
-from calibrant.data.classes import class_forecasts
+from calibrant.data.forecasts import (
+    Chances,
+    ClassScale,
+    Scale,
+    class_forecasts,
+    forecasts,
+    stated_forecasts,
+)
 from calibrant.data.groups import whole_as_int
+from calibrant.data.labels import Label
 from calibrant.data.sample import rounding_of
-from calibrant.data.validate import Scale, forecasts
-from calibrant.policy.fitted import Label, stated_forecasts
 
 # A number, or the name or SQL expression of a column that holds one for each row.
 Amount: TypeAlias = float | str

@@ -6,8 +6,7 @@ import re
 import numpy as np
 
 from calibrant.core.arrays import Floats
-from calibrant.data.classes import MAX_CLASSES
-from calibrant.data.validate import Scale
+from calibrant.data.forecasts import MAX_CLASSES, Scale
 from calibrant.policy import rules, steps
 from calibrant.policy.codec import RULE_NAMES, STEP_NAMES, UnsoundError
 from calibrant.policy.fitted import Fitted

@@ -11,9 +11,8 @@ import polars as pl
 
 from calibrant.core.arrays import Array, Flags, Floats
 from calibrant.core.errors import InputError, counted, listing
-from calibrant.data.classes import sums_off
+from calibrant.data.forecasts import ROUNDING, sums_off
 from calibrant.data.groups import Coded, encode
-from calibrant.data.validate import ROUNDING
 from calibrant.policy import rules
 from calibrant.policy.export.extras import DECISION
 from calibrant.policy.groups import GroupFix, take_rows

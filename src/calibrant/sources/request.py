@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from calibrant.data.validate import Scale as Scale
+from calibrant.data.forecasts import Scale as Scale
 
 SCALE_OPTIONS: dict[Scale, str] = {"probability": "--prob", "logit": "--logit", "score": "--score"}
 

@@ -5,8 +5,7 @@ from typing import Literal, TypeAlias, get_args
 import numpy as np
 
 from calibrant.core.arrays import Floats, Ints
-from calibrant.core.errors import InputError
-from calibrant.data.validate import require_choice
+from calibrant.core.errors import InputError, require_choice
 
 Binning: TypeAlias = Literal["width", "mass"]
 

@@ -16,8 +16,8 @@ from calibrant.core.sorting import (
     run_totals,
     sort_with_order,
 )
+from calibrant.data.forecasts import are_probabilities
 from calibrant.data.sample import Block, Sample, in_blocks
-from calibrant.data.validate import are_probabilities
 from calibrant.stats.bins import Binning, mass_starts, width_starts
 
 

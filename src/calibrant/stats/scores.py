@@ -6,10 +6,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from calibrant.core.arrays import BLOCK, Flags, Floats, blocks_of, inner
+from calibrant.core.arrays import BLOCK, Flags, Floats, blocks_of, inner, row_blocks
 from calibrant.core.result import Undefined
 from calibrant.data.class_sample import ClassSample
-from calibrant.data.classes import row_blocks
 from calibrant.data.sample import Sample
 from calibrant.stats.cells import CellTally
 

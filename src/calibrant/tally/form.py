@@ -4,9 +4,9 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, Self, TypeAlias
 
 from calibrant.core.errors import InputError, listing
+from calibrant.data.forecasts import Scale
 from calibrant.data.labels import meaning
 from calibrant.data.times import Unit
-from calibrant.data.validate import Scale
 from calibrant.stats.grid import EXACT_ENTRIES
 from calibrant.tally.grids import Grid
 

@@ -6,7 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from calibrant.core.arrays import Array, Column, Flags, Floats, blocks_of, require_same_index
+from calibrant.core.arrays import (
+    Array,
+    Column,
+    Flags,
+    Floats,
+    blocks_of,
+    missing_error,
+    require_same_index,
+)
 from calibrant.data.class_sample import ClassSample, event_of
 from calibrant.data.clusters import cluster_hashes
 from calibrant.data.frames import name_of
@@ -14,7 +22,7 @@ from calibrant.data.groups import encode
 from calibrant.data.labels import meaning
 from calibrant.data.sample import Sample
 from calibrant.data.times import as_times
-from calibrant.data.validate import amounts, case_counts, missing_error
+from calibrant.data.validate import amounts, case_counts
 from calibrant.kinds.arguments import Arguments, Given
 from calibrant.kinds.stated import Stated
 from calibrant.policy.sketch import Sketch

@@ -4,11 +4,10 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from calibrant.core.arrays import Column
-from calibrant.core.errors import InputError, counted
+from calibrant.core.errors import InputError, counted, require_choice
 from calibrant.core.files import FilePath
-from calibrant.data.class_sample import Labels
+from calibrant.data.labels import Labels
 from calibrant.data.times import Unit, require_time
-from calibrant.data.validate import require_choice
 from calibrant.kinds.arguments import Arguments
 from calibrant.sources.source import NoRowsError, Source, opened
 from calibrant.tally.plan import Plan

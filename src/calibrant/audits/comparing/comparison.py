@@ -12,11 +12,10 @@ from calibrant.audits.comparing.terms import Key
 from calibrant.audits.judgement import Judgement, judge_tally
 from calibrant.audits.scores import Scores, score
 from calibrant.core.arrays import Column
-from calibrant.core.errors import listing
+from calibrant.core.errors import checked_tolerance, listing, require_choice
 from calibrant.core.result import Approximation, Estimate, LeftOut, Reportable, Result, caveats
 from calibrant.core.wording import joined, number, points
 from calibrant.data.frames import name_of
-from calibrant.data.validate import checked_tolerance, require_choice
 from calibrant.kinds.arguments import Arguments
 from calibrant.stats.curves import Axis, natural_axis
 from calibrant.stats.decomposition import Decomposition, split_score

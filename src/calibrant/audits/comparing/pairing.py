@@ -14,9 +14,10 @@ from calibrant.core.arrays import require_same_index
 from calibrant.core.errors import InputError
 from calibrant.core.result import Approximation, LeftOut
 from calibrant.data.class_sample import event_of
+from calibrant.data.forecasts import forecasts
 from calibrant.data.frames import column_of, columns_of
 from calibrant.data.sample import Sample, weightless
-from calibrant.data.validate import all_rows, forecasts
+from calibrant.data.validate import all_rows
 from calibrant.kinds.arguments import Arguments
 from calibrant.sources.source import Source, names_in, opened
 from calibrant.stats.cells import tally_of

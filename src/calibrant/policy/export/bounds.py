@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from calibrant.data.classes import sum_slack
+from calibrant.data.forecasts import ROUNDING, sum_slack
 from calibrant.data.sample import rounding_of
-from calibrant.data.validate import ROUNDING
 from calibrant.policy.rules import Capacity
 from calibrant.policy.steps import LARGEST_LOGIT, SMALLEST_LOGIT
 

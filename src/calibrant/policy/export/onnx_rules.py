@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibrant.data.validate import ROUNDING
+from calibrant.data.forecasts import ROUNDING
 from calibrant.policy import rules
 from calibrant.policy.export import bounds
 from calibrant.policy.export.onnx_graph import DOUBLE, Graph, Tensor

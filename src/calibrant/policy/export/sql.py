@@ -8,8 +8,8 @@ from typing import Any, get_args
 import numpy as np
 from sqlglot import exp
 
-from calibrant.core.errors import InputError, counted, listing
-from calibrant.data.validate import require_choice
+from calibrant.core.errors import InputError, counted, listing, require_choice
+from calibrant.data.labels import Label
 from calibrant.policy.export import bounds
 from calibrant.policy.export import sql_terms as q
 from calibrant.policy.export.extras import DECISION, Dialect
@@ -20,7 +20,7 @@ from calibrant.policy.export.sql_rules import Row, to_decision
 from calibrant.policy.export.sql_steps import CLIP, Share, translate
 from calibrant.policy.export.sql_terms import Sql
 from calibrant.policy.export.tracing import Traced
-from calibrant.policy.fitted import Fitted, Label
+from calibrant.policy.fitted import Fitted
 from calibrant.policy.rules import Rule
 from calibrant.policy.steps import Sigmoid
 

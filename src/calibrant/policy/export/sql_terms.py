@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from calibrant.core.arrays import Floats
 from calibrant.core.errors import InputError
-from calibrant.data.validate import ROUNDING
+from calibrant.data.forecasts import ROUNDING
 
 Sql = exp.Expr
 Term = Sql | float

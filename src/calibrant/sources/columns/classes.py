@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from calibrant.core.errors import SHOWN, InputError, counted, listing
-from calibrant.data.classes import sums_off
+from calibrant.data.forecasts import sums_off
 from calibrant.data.labels import labels_in_names, meaning, pairing
 from calibrant.sources.columns.forecasts import Forecasts
 from calibrant.sources.columns.outcomes import to_events, to_labels

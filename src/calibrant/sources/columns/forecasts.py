@@ -7,9 +7,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from calibrant.core.errors import InputError, counted
-from calibrant.data.validate import ROUNDING, are_probabilities
+from calibrant.data.forecasts import ROUNDING, Scale, are_probabilities
 from calibrant.sources.columns.values import to_numbers
-from calibrant.sources.request import Scale
 from calibrant.sources.table import Column
 from calibrant.sources.wording import shell_word
 

@@ -21,9 +21,8 @@ from calibrant.audits.scores import Scores
 from calibrant.audits.slicing.slices import Slice
 from calibrant.audits.split import Split
 from calibrant.audits.words import phrases
-from calibrant.core.errors import InputError
+from calibrant.core.errors import InputError, require_choice
 from calibrant.core.result import Estimate, Result
-from calibrant.data.validate import require_choice
 from calibrant.decisions.abstention import AbstentionCheck
 from calibrant.decisions.benefit import NetBenefit
 from calibrant.decisions.betting import Growth, StakeCheck
