@@ -23,8 +23,7 @@ import polars as pl
 import calibrant as cal
 from calibrant.cli import main
 from calibrant.core.documents import digest
-from calibrant.policy.codec import encode
-from calibrant.policy.document import checksum_of
+from calibrant.policy.codec import checksum_of, encode
 from calibrant.sources import source as source_module
 from calibrant.sources.files import batches
 from tests.policy.policies import BY_HAND

@@ -147,6 +147,15 @@ def test_the_state_holds_no_rows_and_loads_whole(tmp_path):
     assert sizes[1] < 1.5 * sizes[0]
 
 
+def test_a_reason_and_a_span_of_any_type_load_as_text(tmp_path):
+    monitor = cal.Monitor(0)
+    monitor.add([0, 1], [0.2, 0.7], period=1, span=(1, 2.5), by={"g": ["\ud83d", "a"]})
+    monitor.acknowledge(404)
+    loaded = cal.Monitor.load(monitor.save(tmp_path / "state.json"))
+    assert loaded.status().watches[0].reason == "404"
+    assert loaded.history.periods["1"].span == ("1", "2.5")
+
+
 def test_a_state_of_format_1_opens():
     status = cal.Monitor.load(RELEASED).status()
     assert (status.periods, status.pending) == (("2026-W1", "2026-W2"), {"2026-W3": 2_000})
@@ -160,7 +169,12 @@ def test_a_state_of_format_1_opens():
     [
         (lambda text: text[: len(text) // 2], "damaged"),
         (lambda text: text.replace('"format_version":1', '"format_version":2'), "newer release"),
-        (lambda text: text.replace('"slices":[0,1,2]', '"slices":[0,1,9]'), "damaged"),
+        (lambda text: text.replace('"slices":[0,1,2]', '"slices":[0,1,9]'), r"\[0\].slices has"),
+        (lambda text: text.replace('"watch":1', '"watch":2'), r"damaged: state.periods\[1\]"),
+        (lambda text: text.replace("2000.0", '"2000"'), "summaries must hold finite numbers"),
+        (lambda text: text.replace("2000.0", "0"), "a sum that no rows could give"),
+        (lambda text: text.replace('["g","a"]', '["g"]'), r"slices\[1\] must be a list of 2"),
+        (lambda text: text.replace('"watches"', '"more":1,"watches"'), "newer release.*'more'"),
         (lambda text: text.replace("2000.0", "NaN"), "damaged"),
         (lambda _: "[1, 2]", "not a monitor's state"),
     ],

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import calibrant as cal
-from calibrant.policy import codec, document, rules, steps
+from calibrant.policy import codec, rules, steps
 from tests.policy import policies
 from tests.policy.policies import BY_HAND, CLASSES, blend, policy_of, ramp, stairs
 
@@ -151,7 +151,7 @@ def test_another_kind_of_file(tmp_path, content, message):
 def test_absent_and_huge_files(tmp_path, monkeypatch):
     with pytest.raises(cal.InputError, match="No such file"):
         cal.load(tmp_path / "absent.json")
-    monkeypatch.setattr(document, "POLICY", replace(document.POLICY, max_bytes=100))
+    monkeypatch.setattr(codec, "POLICY", replace(codec.POLICY, max_bytes=100))
     with pytest.raises(cal.InputError, match="larger than"):
         cal.load(FORMAT_1)
     with pytest.raises(cal.InputError, match="the limit"):

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 import calibrant as cal
+from calibrant.core.documents import digest
 from calibrant.stats.grid import finest_shifts, number_keys, probability_keys, roundest_between
 from tests.tally.likeness import LOGITS, MANY, assert_alike, assert_same, forecasts, tallied
 
@@ -246,6 +247,38 @@ def test_format_1_opens_and_adds(name):
     assert_same(cal.audit(fresh + fresh), cal.audit(loaded + fresh))
 
 
+def edited(tmp_path, text, old, new):
+    """Change a tally's file, and make its checksum again."""
+    assert old in text
+    content = json.loads(text.replace(old, new, 1))
+    content["checksum"] = digest(json.dumps(content["sums"]))
+    (tmp_path / "edited.json").write_text(json.dumps(content))
+    return tmp_path / "edited.json"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"missed": 0', '"missed": "0"', r"damaged: tally.sums.totals.missed must be a whole"),
+        ('"weight": 180.0', '"weight": 181.0', "does not add up to the totals"),
+        ('["b"]', '["a"]', r"layers\['groups'\].labels must all differ"),
+        ('"part": "', '"part": "!', r"layers\['whole'\].pools\[0\].part must be numbers in base64"),
+        ('"bucket_bits": 62', '"bucket_bits": 7', "bucket_bits is out of range"),
+        ('"subject"', '"more": 1, "subject"', "newer release.*unknown field 'more'"),
+    ],
+)
+def test_a_damaged_part_is_named(tmp_path, old, new, message):
+    with pytest.raises(cal.InputError, match=message):
+        cal.Tally.load(edited(tmp_path, (HERE / "format_1_event.json").read_text(), old, new))
+
+
+def test_numpy_lengths_and_infinite_labels_survive_saving(tmp_path):
+    total = cal.Tally.of([0, 1], [0.2, 0.7], time=[1, 9], every=np.int64(7), by=[np.inf, 1])
+    path = total.save(tmp_path / "t.json")
+    as_text = edited(tmp_path, path.read_text(), '"every": 7', '"every": "7"')
+    assert (total + cal.Tally.load(path) + cal.Tally.load(as_text)).n == 6
+
+
 def test_the_grid_of_format_1_stands():
     keys = probability_keys(np.array([0, 2.0**-118, 0.25, 0.5, 0.875, 1])) / 2**52
     assert keys.tolist() == pytest.approx([-84.140625, -54, -1, 0, 2, 84.140625])
@@ -296,7 +329,10 @@ ONE = cal.Tally.of([0, 1], [0.2, 0.6])
         (lambda: cal.Tally.of([0] * 9_000, [0.5] * 9_000, by=np.arange(9_000)), "8,192"),
         (lambda: cal.Tally.of([0], [[0.2, 0.3, 0.5]], cluster=[1]), "clusters needs all rows"),
         (lambda: cal.fit(cal.Tally.of([0], [[0.2, 0.3, 0.5]])), "needs the rows"),
-        (lambda: cal.Tally.load(HERE.parent / "monitor_state_1.json"), "not a Calibrant tally"),
+        (
+            lambda: cal.Tally.load(HERE.parent / "monitor/monitor_state_1.json"),
+            "not a Calibrant tally",
+        ),
     ],
 )
 def test_refusals(call, message):

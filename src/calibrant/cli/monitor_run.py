@@ -34,8 +34,7 @@ from calibrant.monitor.schedule import (
     require_same_kind,
 )
 from calibrant.monitor.status import MonitorStatus
-from calibrant.policy.codec import encode
-from calibrant.policy.document import checksum_of
+from calibrant.policy.codec import checksum_of, encode
 from calibrant.policy.policy import Policy, load
 from calibrant.sources.columns.expressions import split_list
 from calibrant.sources.files.part import fold

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, field, fields
 from typing import Self
 
+from calibrant.core.documents import Codec
 from calibrant.core.errors import InputError
 from calibrant.monitor.history import History
 
@@ -27,13 +28,14 @@ class Memory:
     @classmethod
     def of(cls, history: History) -> Self:
         memory = cls()
-        for name in (part.name for part in fields(cls) if part.name in history.settings):
-            text, kind = history.settings[name], type(getattr(memory, name))
+        for part in (part for part in fields(cls) if part.name in history.settings):
+            text = history.settings[part.name]
             try:
-                setattr(memory, name, text if kind is str else kind(json.loads(text)))
-            except (TypeError, ValueError) as error:
+                plain = text if part.type is str else json.loads(text)
+                setattr(memory, part.name, Codec().decode(part.type, plain, part.name))
+            except ValueError as error:
                 raise InputError(
-                    f"The state's setting {name} is damaged. Restore the state from a copy."
+                    f"The state's setting {part.name} is damaged. Restore the state from a copy."
                 ) from error
         return memory
 

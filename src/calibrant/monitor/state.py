@@ -1,13 +1,13 @@
 """The monitor's file: versioned JSON of summaries, with no rows."""
 
 import json
-from dataclasses import asdict
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from calibrant.core.documents import Format
+from calibrant.core.arrays import Flags, Floats, Ints
+from calibrant.core.documents import Codec, Format, UnsoundError, require
 from calibrant.core.files import FilePath
 from calibrant.monitor.history import WHOLE, History, Period, Watch
 from calibrant.monitor.summary import CASES, COLUMNS, EDGES, SQUARES, VARIANCE, WEIGHT
@@ -21,77 +21,121 @@ STATE = Format(
     shrink="Start a new one, with fewer slices or longer periods.",
     remake="remove it and run the monitor on all past files",
 )
+_CODEC = Codec()
+# Sums of such numbers, and their squares, stay finite.
+_LARGEST = 1e100
+_UNSIGNED = [WEIGHT, SQUARES, *VARIANCE]
+
+
+# The fields of these records, in their order, are the file format. Add to them; never rename.
+# An `object` is whatever a caller gave, and is read as text.
+@dataclass(frozen=True)
+class _Watch:
+    last_period: str | None
+    reason: object
+    alarms: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Period:
+    label: str
+    watch: int
+    cases: int
+    span: tuple[object, ...]
+    slices: Ints
+    summaries: Floats
+    counts: Floats
+    means: Floats
+
+
+@dataclass(frozen=True)
+class _State:
+    tolerance: float | bool | None
+    settings: dict[str, object]
+    columns: tuple[str, ...]
+    slices: list[tuple[str, str | None]]
+    watches: list[_Watch]
+    periods: list[_Period]
 
 
 def write_state(path: FilePath, history: History, tolerance: float | None) -> Path:
-    content = STATE.head | {
-        "tolerance": tolerance,
-        "settings": history.settings,
-        "columns": COLUMNS,
-        "slices": list(history.slices),
-        "watches": [asdict(watch) for watch in history.watches],
-        "periods": [_plain(period) for period in history.periods.values()],
-    }
-    return STATE.write(path, json.dumps(content, allow_nan=False, separators=(",", ":")))
-
-
-def _plain(period: Period) -> dict[str, Any]:
-    arrays = {
-        name: getattr(period, name).tolist() for name in ("slices", "summaries", "counts", "means")
-    }
-    return {name: getattr(period, name) for name in ("label", "watch", "cases", "span")} | arrays
+    watches = [_Watch(w.last_period, w.reason, w.alarms) for w in history.watches]
+    periods = [
+        _Period(p.label, p.watch, p.cases, p.span, p.slices, p.summaries, p.counts, p.means)
+        for p in history.periods.values()
+    ]
+    settings, slices = dict[str, object](history.settings), list(history.slices)
+    content = _CODEC.encode(_State(tolerance, settings, COLUMNS, slices, watches, periods))
+    text = json.dumps(STATE.head | content, allow_nan=False, separators=(",", ":"))
+    return STATE.write(path, text)
 
 
 def read_state(path: FilePath) -> tuple[History, float | None]:
-    """Return the history and the tolerance. The file is only ever read as data."""
-    content = STATE.read(path)
-    try:
-        history, tolerance = _history(content), content["tolerance"]
-        return history, None if tolerance is None else float(tolerance)
-    except (
-        ValueError,
-        TypeError,
-        LookupError,
-        AttributeError,
-        OverflowError,
-        RecursionError,
-    ) as error:
-        raise STATE.damaged(path, "its summaries do not fit together") from error
+    """Return the history and the tolerance."""
+    with STATE.reading(path) as content:
+        state: _State = _CODEC.decode(_State, content, "state")
+        require(0 <= (state.tolerance or 0) < 1, "state.tolerance must be from 0 to under 1")
+        require(state.columns == COLUMNS, "state.columns must name the columns of a summary")
+        history = _history(state)
+        _check_numbers(list(history.periods.values()), len(history.slices))
+    return history, None if state.tolerance is None else float(state.tolerance)
 
 
-def _history(content: dict[str, Any]) -> History:
-    keys = [(str(name), None if value is None else str(value)) for name, value in content["slices"]]
+def _history(state: _State) -> History:
     history = History(
-        slices={key: number for number, key in enumerate(keys)},
-        watches=[_watch(**plain) for plain in content["watches"]],
-        settings={name: str(value) for name, value in content["settings"].items()},
+        slices={key: number for number, key in enumerate(state.slices)},
+        watches=[Watch(w.last_period, str(w.reason), w.alarms) for w in state.watches],
+        settings={name: str(value) for name, value in state.settings.items()},
     )
-    tolerance = content["tolerance"] or 0
-    _require(keys[0] == WHOLE and len(history.slices) == len(keys) and 0 <= tolerance < 1)
-    _require(tuple(content["columns"]) == COLUMNS)
-    for plain in content["periods"]:
-        slices = np.array(plain["slices"], np.intp)
-        summaries = np.array(plain["summaries"], np.float64).reshape(len(slices), len(COLUMNS))
-        counts, means = np.array([plain["counts"], plain["means"]], np.float64)
-        label, watch, cases = str(plain["label"]), int(plain["watch"]), int(plain["cases"])
-        _require(0 <= watch <= len(history.watches) and label not in history.periods)
-        _require(((slices >= 0) & (slices < len(keys))).all() and not slices[:1].any())
-        _require((np.abs(summaries) < 1e100).all() and (summaries[:, CASES] > 0).all())
-        _require((summaries[:, [WEIGHT, SQUARES, *VARIANCE]] >= 0).all())
-        _require(
-            counts.shape == (len(EDGES) + 1,) and counts.min() >= 0 and 0 < counts.sum() < 1e100
-        )
-        _require(0 <= means.min() <= means.max() <= 1)
-        span = tuple(map(str, plain["span"]))
-        history.periods[label] = Period(label, watch, cases, slices, summaries, counts, means, span)
+    require(
+        state.slices[:1] == [WHOLE] and len(history.slices) == len(state.slices),
+        "state.slices must begin with the whole, and name no slice twice",
+    )
+    for i, saved in enumerate(state.periods):
+        where = f"state.periods[{i}]"
+        require(saved.label not in history.periods, f"{where} has the label of an earlier period")
+        history.periods[saved.label] = _period(saved, len(state.watches), where)
     return history
 
 
-def _watch(last_period: object, reason: object, alarms: list[object]) -> Watch:
-    last = None if last_period is None else str(last_period)
-    return Watch(last, str(reason), tuple(map(str, alarms)))
+def _period(saved: _Period, watches: int, where: str) -> Period:
+    slices, summaries, counts, means = saved.slices, saved.summaries, saved.counts, saved.means
+    require(0 <= saved.watch <= watches, f"{where} belongs to an unknown watch")
+    if not summaries.size:
+        summaries = summaries.reshape(0, len(COLUMNS))
+    require(
+        slices.ndim == 1 and summaries.shape == (len(slices), len(COLUMNS)),
+        f"{where} needs a full summary for each of its slices",
+    )
+    require(not len(slices) or slices[0] == 0, f"{where}.slices must begin with the whole")
+    require(
+        counts.shape == means.shape == (len(EDGES) + 1,),
+        f"{where} needs a count and a mean for each bin of its histogram",
+    )
+    span = tuple(map(str, saved.span))
+    return Period(saved.label, saved.watch, saved.cases, slices, summaries, counts, means, span)
 
 
-def _require(holds: Any) -> None:
-    if not holds:
-        raise ValueError
+def _check_numbers(periods: list[Period], known_slices: int) -> None:
+    """Check all periods at once, since a state may have thousands of small ones."""
+    if not periods:
+        return
+    places = np.arange(len(periods))
+    by_slice = places.repeat([len(period.slices) for period in periods])
+
+    def require_all(holds: Flags, place: Ints, fault: str) -> None:
+        if not holds.all():
+            raise UnsoundError(f"state.periods[{place[np.nonzero(~holds)[0][0]]}].{fault}")
+
+    slices = np.concatenate([period.slices for period in periods])
+    require_all((slices >= 0) & (slices < known_slices), by_slice, "slices has an unknown slice")
+    summaries = np.concatenate([period.summaries for period in periods])
+    sound = (summaries > -_LARGEST) & (summaries < _LARGEST)
+    sound[:, CASES] &= summaries[:, CASES] > 0
+    sound[:, _UNSIGNED] &= summaries[:, _UNSIGNED] >= 0
+    require_all(sound, by_slice, "summaries has a sum that no rows could give")
+    counts = np.array([period.counts for period in periods])
+    sound = (counts >= 0) & (counts < _LARGEST) & counts.any(axis=1, keepdims=True)
+    require_all(sound, places, "counts must count some cases")
+    means = np.array([period.means for period in periods])
+    require_all((means >= 0) & (means <= 1), places, "means must be from 0 to 1")

@@ -1,21 +1,14 @@
-"""Dataclasses to plain JSON values and back, led by their fields' annotations.
+"""The policy file: strict, readable JSON with a version and a checksum."""
 
-A file can name only what is in `STEPS` and `RULES`, so reading one never imports or runs anything.
-"""
-
+import json
 import re
-import reprlib
-import sys
-from dataclasses import MISSING, fields, is_dataclass
-from functools import cache
-from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
 
-import numpy as np
-
-from calibrant.core.arrays import Floats
-from calibrant.core.documents import MAX_DEPTH
-from calibrant.core.errors import InputError, listing
+from calibrant.core.documents import Codec, Format, Scalar, UnsoundError, digest, require_checksum
+from calibrant.core.files import FilePath
 from calibrant.policy import rules, steps
 
 # These names, and those of their fields, are the file format. Add to them; never rename.
@@ -45,124 +38,66 @@ RULES: dict[str, type[rules.Rule]] = {
 STEP_NAMES = {step: name for name, step in STEPS.items()}
 RULE_NAMES = {rule: name for name, rule in RULES.items()}
 
-_WORDS = {str: "text", int: "a whole number", float: "a finite number", bool: "true or false"}
-# JSON can spell a lone surrogate. Those left out stand for the stray bytes of a file's name.
+# JSON can spell a lone surrogate, which no export could write. Those left out stand for the stray
+# bytes of a file's name.
 _HALF_A_CHARACTER = re.compile("[\ud800-\udc7f\udd00-\udfff]")
-_annotations = cache(get_type_hints)
+_TEXT = Scalar("text", lambda plain: type(plain) is str and not _HALF_A_CHARACTER.search(plain))
+_CODEC = Codec(tags={"step": STEPS, "rule": RULES}, scalars={str: _TEXT})
+encode, decode = _CODEC.encode, _CODEC.decode
+
+POLICY = Format(
+    "calibrant-policy",
+    version=1,
+    noun="Calibrant policy",
+    writers="calibrant fit or Policy.save",
+    max_bytes=64 * 1024**2,
+    shrink="Fit a method with fewer parameters.",
+    remake="fit it again",
+    for_pickle='Save the calibrator with Policy(calibrator).save("policy.json").',
+)
+
+_Policy = TypeVar("_Policy")
 
 
-class UnsoundError(InputError):
-    """A part of a policy that cannot be right. `fault` is a clause that says which."""
-
-    def __init__(self, fault: str) -> None:
-        super().__init__(fault)
-        self.fault = fault
-
-    def __str__(self) -> str:
-        return f"This cannot be a policy: {self.fault}."
-
-
-class UnknownError(UnsoundError):
-    """A step or field that this release does not have, though a later one may."""
+@contextmanager
+def building_a_policy() -> Iterator[None]:
+    """Say what an unsound part was meant for, where there is no file to blame."""
+    try:
+        yield
+    except UnsoundError as error:
+        error.noun = "policy"
+        raise
 
 
-def encode(value: Any) -> Any:
-    """Turn a dataclass, and all that it holds, into dicts, lists, text and numbers."""
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    if isinstance(value, tuple | list):
-        return [encode(item) for item in value]
-    if not is_dataclass(value):
-        return value
-    # An optional field is written only once set, so adding one keeps older checksums the same.
-    plain = {
-        field.name: encode(held)
-        for field in fields(value)
-        if (held := getattr(value, field.name)) is not None or not field.metadata.get("optional")
-    }
-    if isinstance(value, steps.Step):
-        return {"step": STEP_NAMES.get(type(value), type(value).__name__), **plain}
-    return {"rule": RULE_NAMES[type(value)], **plain} if isinstance(value, rules.Rule) else plain
+def write_policy(path: FilePath, policy: object) -> Path:
+    content = encode(policy)
+    return POLICY.write(path, _layout(POLICY.head | {"checksum": checksum_of(content)} | content))
 
 
-def decode(kind: Any, plain: Any, where: str) -> Any:
-    """Build a value of the type `kind`. `where` is the path to it, for messages."""
-    origin, arguments = get_origin(kind), get_args(kind)
-    if kind == Floats:
-        return _array(plain, where)
-    if origin in (Union, UnionType):
-        return _either(arguments, plain, where)
-    if origin is tuple:
-        _expect(isinstance(plain, list), "a list", plain, where)
-        return tuple(decode(arguments[0], item, f"{where}[{i}]") for i, item in enumerate(plain))
-    if origin is Literal:
-        _expect(plain in arguments, f"one of {listing(arguments)}", plain, where)
-        return plain
-    if kind in _WORDS:
-        _expect(_is_a(kind, plain), _WORDS[kind], plain, where)
-        return kind(plain)
-    _expect(isinstance(plain, dict), "an object", plain, where)
-    if where.count(".") > MAX_DEPTH:
-        raise UnsoundError(f"its steps are nested more than {MAX_DEPTH} deep")
-    if kind is rules.Rule or kind in RULE_NAMES:
-        return _record(*_tagged("rule", RULES, plain, where), where)
-    if issubclass(kind, steps.Step):
-        step, plain = _tagged("step", STEPS, plain, where)
-        _expect(issubclass(step, kind), "a chain", STEP_NAMES[step], where)
-        return _record(step, plain, where)
-    return _record(kind, plain, where)
+def read_policy(path: FilePath, kind: type[_Policy]) -> _Policy:
+    with POLICY.reading(path) as content:
+        claimed = content.pop("checksum", None)
+        # Decoding comes first, since it can say which part of an edited file is wrong.
+        policy: _Policy = decode(kind, content, "policy")
+        require_checksum(claimed, checksum_of(content))
+    return policy
 
 
-def _is_a(kind: type, plain: Any) -> bool:
-    if kind is float:
-        # Some JSON tools rewrite 1.0 as 1.
-        return type(plain) in (int, float) and abs(plain) <= sys.float_info.max
-    if isinstance(plain, str) and _HALF_A_CHARACTER.search(plain):
-        return False
-    return type(plain) is kind
+def checksum_of(content: dict[str, Any]) -> str:
+    """Digest the values alone: spacing, the order of keys and 1 for 1.0 do not count."""
+    values = json.loads(json.dumps(content), parse_int=float)
+    return digest(json.dumps(values, sort_keys=True))
 
 
-def _either(kinds: tuple[Any, ...], plain: Any, where: str) -> Any:
-    if plain is None and NoneType in kinds:
-        return None
-    return decode(type(plain) if type(plain) in kinds else kinds[0], plain, where)
-
-
-def _array(plain: Any, where: str) -> Floats:
-    _expect(isinstance(plain, list), "a list", plain, where)
-    rows = plain if plain and isinstance(plain[0], list) else [plain]
-    even = all(isinstance(row, list) and len(row) == len(rows[0]) for row in rows)
-    _expect(even, "rows of one length", plain, where)
-    for stray in (item for row in rows for item in row if not _is_a(float, item)):
-        raise UnsoundError(f"{where} must hold finite numbers, but has {reprlib.repr(stray)}")
-    array = np.array(plain, np.float64)
-    array.flags.writeable = False
-    return array
-
-
-def _tagged(
-    tag: str, kinds: dict[str, Any], plain: dict[str, Any], where: str
-) -> tuple[Any, dict[str, Any]]:
-    """Find the class that an object names under `tag`, and give it with the other keys."""
-    name = decode(str, plain.get(tag), f"{where}.{tag}")
-    if name not in kinds:
-        raise UnknownError(f"{where} is the unknown {tag} {reprlib.repr(name)}")
-    return kinds[name], {key: plain[key] for key in plain if key != tag}
-
-
-def _record(kind: type, plain: dict[str, Any], where: str) -> Any:
-    known = {field.name: field for field in fields(kind)}
-    for name in plain:
-        if name not in known:
-            raise UnknownError(f"{where} has the unknown field {reprlib.repr(name)}")
-    # A field with a default may be absent, so that files written before it existed still open.
-    for name, field in known.items():
-        if name not in plain and field.default is MISSING:
-            raise UnsoundError(f"{where} lacks the field {name!r}")
-    kinds = _annotations(kind)
-    return kind(**{name: decode(kinds[name], plain[name], f"{where}.{name}") for name in plain})
-
-
-def _expect(holds: bool, wanted: str, plain: Any, where: str) -> None:
-    if not holds:
-        raise UnsoundError(f"{where} must be {wanted}, but is {reprlib.repr(plain)}")
+def _layout(value: Any, indent: str = "") -> str:
+    """Indent as `json.dumps` does, but keep a list of numbers, or a plain step, on one line."""
+    members = list(value.values()) if isinstance(value, dict) else value
+    if not isinstance(members, list) or not any(isinstance(m, dict | list) for m in members):
+        return json.dumps(value, allow_nan=False)
+    inner = indent + "  "
+    if isinstance(value, dict):
+        lines = [f"{inner}{json.dumps(key)}: {_layout(value[key], inner)}" for key in value]
+    else:
+        lines = [inner + _layout(member, inner) for member in members]
+    opening, closing = "{}" if isinstance(value, dict) else "[]"
+    return "\n".join([opening, ",\n".join(lines), indent + closing])

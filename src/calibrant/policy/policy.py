@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from calibrant.core.arrays import Array, Column, Floats, as_array
+from calibrant.core.documents import UnsoundError
 from calibrant.core.errors import InputError, counted, listing
 from calibrant.core.files import FilePath, write_whole
 from calibrant.data.forecasts import Scale, forecasts
 from calibrant.data.labels import Label
-from calibrant.policy.codec import UnsoundError, decode, encode
-from calibrant.policy.document import read_policy, write_policy
+from calibrant.policy.codec import building_a_policy, decode, encode, read_policy, write_policy
 from calibrant.policy.export.extras import Dialect, require_extra
 from calibrant.policy.fitted import Fitted, unchanged
 from calibrant.policy.rules import Capacity, CostMatrix, RowCosts, Rule, Stake
@@ -52,6 +52,7 @@ class Policy:
     id_column: str | None = None
     scale: Scale = "probability"
 
+    @building_a_policy()
     def __init__(
         self,
         calibrator: Any = None,

@@ -6,9 +6,10 @@ import re
 import numpy as np
 
 from calibrant.core.arrays import Floats
+from calibrant.core.documents import UnsoundError, require
 from calibrant.data.forecasts import MAX_CLASSES, Scale
 from calibrant.policy import rules, steps
-from calibrant.policy.codec import RULE_NAMES, STEP_NAMES, UnsoundError
+from calibrant.policy.codec import RULE_NAMES, STEP_NAMES
 from calibrant.policy.fitted import Fitted
 from calibrant.policy.groups import MAX_CROSSED, Correction, Cut, GroupFix, label_of
 from calibrant.policy.steps import Step
@@ -23,27 +24,33 @@ _SHARES = np.array([0.0, 1.0])
 def check_fitted(fitted: Fitted) -> None:
     """Raise UnsoundError unless every valid forecast gets a probability."""
     width = len(fitted.classes)
-    if fitted.n < 0:
-        raise UnsoundError("its count of rows is negative")
-    if width and not (2 <= width <= MAX_CLASSES and len(set(map(str, fitted.classes))) == width):
-        raise UnsoundError(f"its classes must be 2 to {MAX_CLASSES:,} different labels, or none")
+    require(fitted.n >= 0, "its count of rows is negative")
+    require(
+        not width or 2 <= width == len(set(map(str, fitted.classes))) <= MAX_CLASSES,
+        f"its classes must be 2 to {MAX_CLASSES:,} different labels, or none",
+    )
     _check_step(fitted.chain, width)
     given = _SHARES if fitted.scale == "probability" else np.array([-np.inf, np.inf])
     with np.errstate(all="ignore"):
         low, high = _reach(fitted.chain, given)
         tried = fitted.chain(_trial_forecasts(fitted))
-    if not (low >= -_SLACK and high <= 1 + _SLACK):
-        raise UnsoundError(f"its steps give values from {low:g} to {high:g}, not probabilities")
-    if np.isnan(tried).any():
-        raise UnsoundError("its steps give no number for some forecasts")
-    if width and not np.allclose(tried.sum(axis=1), 1, rtol=0, atol=1e-6):
-        raise UnsoundError("its steps give probabilities that do not sum to 1")
+    require(
+        low >= -_SLACK and high <= 1 + _SLACK,
+        f"its steps give values from {low:g} to {high:g}, not probabilities",
+    )
+    require(not np.isnan(tried).any(), "its steps give no number for some forecasts")
+    require(
+        not width or np.allclose(tried.sum(axis=1), 1, rtol=0, atol=1e-6),
+        "its steps give probabilities that do not sum to 1",
+    )
     if fitted.groups:
         ends_in_sigmoid = [type(step) for step in fitted.chain.steps[-1:]] == [steps.Sigmoid]
         curves = [fitted.to_logits, *filter(None, [fitted.groups.straightened])]
         _check_step(curves[-1], width)
-        if width or not ends_in_sigmoid or not all(_is_modest(_reach(c, given)) for c in curves):
-            raise UnsoundError("its groups need two classes, and a bounded logit to correct")
+        require(
+            not width and ends_in_sigmoid and all(_is_modest(_reach(c, given)) for c in curves),
+            "its groups need two classes, and a bounded logit to correct",
+        )
         _check_groups(fitted.groups)
 
 
@@ -87,14 +94,19 @@ def takes_classes(rule: rules.Rule | None) -> bool:
 
 
 def _check_groups(fix: GroupFix) -> None:
-    if not 0 < len(fix.columns) == len(set(fix.columns)) or not _is_modest(np.array(fix.pivot)):
-        raise UnsoundError("its groups need a pivot, and columns with different names")
-    if fix.straightened and not fix.cuts:
-        raise UnsoundError("its straightened curve needs groups to apply to")
-    if not all(cut.column in fix.columns and _is_sound_cut(cut) for cut in fix.cuts):
-        raise UnsoundError("each cut needs a known column, and different labels or rising edges")
-    if not all(_is_sound_correction(correction, fix) for correction in fix.corrections):
-        raise UnsoundError("each correction needs known cells in order, with a level and a slope")
+    require(
+        0 < len(fix.columns) == len(set(fix.columns)) and _is_modest(np.array(fix.pivot)),
+        "its groups need a pivot, and columns with different names",
+    )
+    require(fix.cuts or not fix.straightened, "its straightened curve needs groups to apply to")
+    require(
+        all(cut.column in fix.columns and _is_sound_cut(cut) for cut in fix.cuts),
+        "each cut needs a known column, and different labels or rising edges",
+    )
+    require(
+        all(_is_sound_correction(correction, fix) for correction in fix.corrections),
+        "each correction needs known cells in order, with a level and a slope",
+    )
 
 
 def _is_sound_cut(cut: Cut) -> bool:

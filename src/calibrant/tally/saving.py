@@ -3,14 +3,24 @@
 import base64
 import json
 import math
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import astuple, dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
-from calibrant.core.arrays import Array
-from calibrant.core.documents import Format, digest
+from calibrant.core.arrays import Array, Ints
+from calibrant.core.documents import (
+    Codec,
+    Format,
+    Scalar,
+    UnsoundError,
+    digest,
+    require,
+    require_checksum,
+)
+from calibrant.core.errors import listing
 from calibrant.core.files import FilePath
 from calibrant.data.clusters import HASH_BITS
 from calibrant.data.sample import ROUNDINGS
@@ -32,180 +42,246 @@ TALLY = Format(
     shrink="Tally fewer groups or periods at once.",
     remake="tally the rows again",
 )
-# These names are the file format. Add to them; never rename.
-_FORM = ("by", "time", "dates", "every", "cluster", "sample_weight", "classes", "positive")
+# A group or a class may be called infinity.
+_NUMBER = Scalar(
+    "a number", lambda plain: type(plain) is float or (type(plain) is int and abs(plain) < 1e308)
+)
+_CODEC = Codec(scalars={float: _NUMBER})
+# A row's Brier score is at most 2, give or take rounding.
+_MOST_LOSS = 2.1
+
+_Label: TypeAlias = str | int | float | bool | None
+
+
+# The fields of these records, in their order, are the file format. Add to them; never rename.
+@dataclass(frozen=True)
+class _Form:
+    by: tuple[str, ...]
+    time: str | None
+    dates: bool
+    every: _Label
+    cluster: bool
+    sample_weight: bool
+    classes: tuple[_Label, ...]
+    positive: _Label
+
+
+@dataclass(frozen=True)
+class _Totals:
+    weight: float
+    squared: float
+    surprise: float
+    weight_not_missed: float
+    missed: int
+
+
+@dataclass(frozen=True)
+class _Pool:
+    """The last four are arrays in base64."""
+
+    shifts: Ints | None
+    bucket_bits: int
+    rounding: float
+    part: str
+    cluster: str | None
+    forecast: str
+    moments: str
+
+
+@dataclass(frozen=True)
+class _Layer:
+    labels: list[tuple[_Label, ...]]
+    time_step: int | None
+    pools: list[_Pool]
+
+
+@dataclass(frozen=True)
+class _Sums:
+    form: _Form
+    subject: str
+    totals: _Totals
+    weightless: int
+    labels: tuple[str, ...]
+    layers: dict[LayerName, _Layer]
+
+
+@dataclass(frozen=True)
+class _File:
+    checksum: str
+    sums: _Sums | None
 
 
 def write_sums(path: FilePath, sums: Sums | None) -> Path:
-    text = json.dumps(None if sums is None else _plain_sums(sums), default=str)
+    # A label that JSON has no type for, such as a date, becomes text.
+    text = json.dumps(_CODEC.encode(sums and _saved_sums(sums)), default=str)
     head = json.dumps(TALLY.head | {"checksum": digest(text)})
     return TALLY.write(path, f'{head[:-1]}, "sums": {text}}}')
 
 
 def read_sums(path: FilePath) -> Sums | None:
-    content = TALLY.read(path)
-    try:
-        TALLY.require_checksum(path, content["checksum"], digest(json.dumps(content["sums"])))
-        with np.errstate(all="ignore"):
-            return None if content["sums"] is None else _sums(**content["sums"])
-    except (_UnsoundError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
-        raise TALLY.damaged(path, "its sums do not fit together") from error
+    with TALLY.reading(path) as content, np.errstate(all="ignore"):
+        file: _File = _CODEC.decode(_File, content, "tally")
+        require_checksum(file.checksum, digest(json.dumps(content["sums"])))
+        return None if file.sums is None else _sums(file.sums, "tally.sums")
 
 
-def _plain_sums(sums: Sums) -> dict[str, Any]:
-    return {
-        "form": {name: getattr(sums.form, name) for name in _FORM},
-        "subject": sums.subject,
-        "totals": sums.totals._asdict(),
-        "weightless": sums.weightless,
-        "labels": sums.labels,
-        "layers": {name: _plain_layer(layer) for name, layer in sums.layers.items()},
+def _saved_sums(sums: Sums) -> _Sums:
+    form = _Form(*(getattr(sums.form, field.name) for field in fields(_Form)))
+    layers = {
+        name: _Layer(
+            list(layer.labels),
+            layer.clock.step if layer.clock else None,
+            list(map(_saved_pool, layer.pools)),
+        )
+        for name, layer in sums.layers.items()
     }
+    return _Sums(form, sums.subject, _Totals(*sums.totals), sums.weightless, sums.labels, layers)
 
 
-def _plain_layer(layer: Layer) -> dict[str, Any]:
-    return {
-        "labels": layer.labels,
-        "time_step": layer.clock and layer.clock.step,
-        "pools": [
-            {
-                "shifts": None if pool.level.shifts is None else pool.level.shifts.tolist(),
-                "bucket_bits": pool.level.bucket_bits,
-                "rounding": pool.rounding,
-                "part": _packed(pool.part, "<i2"),
-                "cluster": None if pool.cluster is None else _packed(pool.cluster, "<i8"),
-                "forecast": _packed(pool.forecast, "<f8"),
-                "moments": _packed(pool.moments, "<f8"),
-            }
-            for pool in layer.pools
-        ],
-    }
+def _saved_pool(pool: Pool) -> _Pool:
+    return _Pool(
+        pool.level.shifts,
+        pool.level.bucket_bits,
+        pool.rounding,
+        part=_packed(pool.part, "<i2"),
+        cluster=None if pool.cluster is None else _packed(pool.cluster, "<i8"),
+        forecast=_packed(pool.forecast, "<f8"),
+        moments=_packed(pool.moments, "<f8"),
+    )
 
 
 def _packed(values: Array, kind: str) -> str:
     return base64.b64encode(values.astype(kind).tobytes()).decode()
 
 
-class _UnsoundError(Exception):
-    """A value that no tally could hold."""
-
-
-def _require(*conditions: object) -> None:
-    if not all(conditions):
-        raise _UnsoundError
-
-
-def _unpacked(text: str, kind: str, size: int | None = None) -> Array:
+def _unpacked(text: str, kind: str, size: int | None, where: str) -> Array:
     try:
         values = np.frombuffer(base64.b64decode(text, validate=True), kind)
-    except ValueError as error:
-        raise _UnsoundError from error
-    _require(len(values) == (size or len(values)) > 0)
+    except ValueError:
+        raise UnsoundError(f"{where} must be numbers in base64") from None
+    require(len(values) == (size or len(values)) > 0, f"{where} has too few or too many numbers")
     return values.astype(np.intp if "i" in kind else np.float64)
 
 
-def _sums(
-    form: dict[str, Any],
-    subject: str,
-    totals: dict[str, Any],
-    weightless: int,
-    labels: list[str],
-    layers: dict[LayerName, Any],
-) -> Sums:
-    shape, exact = _form(form), Totals(**totals)
+def _sums(saved: _Sums, where: str) -> Sums:
+    form, totals = Form(**vars(saved.form)), Totals(*astuple(saved.totals))
+    if isinstance(form.every, str):
+        # Release 0.2.0 wrote a length that was one of NumPy's numbers as text.
+        with suppress(ValueError):
+            form = replace(form, every=float(form.every))
+    require(len(set(form.by)) == len(form.by), f"{where}.form.by names a column twice")
+    require(
+        not form.classes or (len(form.classes) > 2 and not form.cluster),
+        f"{where}.form must have no classes, or else three or more and no clusters",
+    )
+    require(
+        all(0 <= total < 1e200 for total in totals)
+        and totals.squared <= _MOST_LOSS * totals.weight,
+        f"{where}.totals holds a sum that no rows could give",
+    )
     columns: dict[LayerName, tuple[str, ...]] = {"whole": ()}
-    columns |= {"groups": shape.by} if shape.by else {}
-    columns |= {"periods": (shape.time,)} if shape.time else {}
-    columns |= {"classes": ("class",), "losses": ("class",)} if shape.classes else {}
-    _require(_are((subject, *labels), str), type(weightless) is type(exact.missed) is int)
-    _require(not layers or layers.keys() == columns.keys(), weightless >= (not layers))
-    read = {name: _layer(name, shape, columns[name], **layers[name]) for name in layers}
-    sums = Sums(shape, subject, read, exact, weightless, tuple(labels))
-    _require(all(0 <= total < 1e200 for total in exact), exact.squared <= 2.1 * exact.weight)
-    for name, layer in read.items():
-        copies = len(shape.classes) if name == "classes" else 1
+    columns |= {"groups": form.by} if form.by else {}
+    columns |= {"periods": (form.time,)} if form.time else {}
+    columns |= {"classes": ("class",), "losses": ("class",)} if form.classes else {}
+    require(saved.weightless >= 0, f"{where}.weightless is negative")
+    require(
+        saved.layers.keys() == columns.keys() or (saved.weightless and not saved.layers),
+        f"{where}.layers must be {listing(list(columns))}",
+    )
+    layers = {
+        name: _layer(layer, name, form, columns[name], f"{where}.layers[{name!r}]")
+        for name, layer in saved.layers.items()
+    }
+    sums = Sums(form, saved.subject, layers, totals, saved.weightless, saved.labels)
+    for name, layer in layers.items():
+        copies = len(form.classes) if name == "classes" else 1
         for pool in layer.pools:
-            _require(math.isclose(pool.cases, copies * sums.n), pool.cases < 2**63)
-            _require(math.isclose(pool.weight.sum(), copies * exact.weight, rel_tol=1e-6))
+            require(
+                math.isclose(pool.cases, copies * sums.n)
+                and math.isclose(pool.weight.sum(), copies * totals.weight, rel_tol=1e-6),
+                f"{where}.layers[{name!r}] does not add up to the totals",
+            )
     return sums
 
 
-def _form(plain: dict[str, Any]) -> Form:
-    _require(tuple(plain) == _FORM)
-    form = replace(Form(**plain), by=tuple(plain["by"]), classes=tuple(plain["classes"]))
-    _require(_are(form.by, str), len(set(form.by)) == len(form.by), _are([form.time], str | None))
-    _require(_are([form.dates, form.cluster, form.sample_weight], bool))
-    _require(_are([form.every, form.positive, *form.classes], str | int | float | None))
-    _require(len(form.classes) not in (1, 2), not (form.classes and form.cluster))
-    return form
-
-
 def _layer(
-    name: LayerName,
-    form: Form,
-    columns: tuple[str, ...],
-    labels: list[list[Any]],
-    time_step: int | None,
-    pools: list[dict[str, Any]],
+    saved: _Layer, name: LayerName, form: Form, columns: tuple[str, ...], where: str
 ) -> Layer:
-    slices, clock = list(map(tuple, labels)), None
-    values = [value for label in slices for value in label]
-    _require(len(set(slices)) == len(slices) <= MAX_PARTS, len(pools) == 1 + form.cluster)
-    _require(all(len(label) == len(columns) for label in slices))
-    _require(_are(values, str | int | float | None), all(value == value for value in values))
+    labels, clock = saved.labels, None
+    values = [value for label in labels for value in label]
+    require(
+        len(set(labels)) == len(labels) <= MAX_PARTS
+        and set(map(len, labels)) == {len(columns)}
+        and all(value == value for value in values),
+        f"{where}.labels must all differ, and have a value for each column",
+    )
     if name == "periods":
-        _require(type(time_step) is int, _are(values, float | None))
-        clock = Clock(form.dates, form.every, time_step or 0)
-        _require(clock.holds([value for value in values if value is not None]))
-    if name in ("classes", "losses"):
-        _require(_are(values, int), values == sorted(set(values) & set(range(len(form.classes)))))
-        _require(name == "losses" or len(values) == len(form.classes))
-    fine, *clustered = (
-        _pool(4 if form.sample_weight else 1, len(slices), **pool) for pool in pools
-    )
-    layer = Layer(columns, slices, clock, fine, clustered[0] if clustered else None)
-    _require(fine.cluster is None, all(pool.cluster is not None for pool in clustered))
-    for pool in layer.pools:
-        _require(np.array_equal(np.unique(pool.part), range(len(slices))))
-        _require(
-            0 <= pool.forecast.min() <= pool.forecast.max() <= (2.1 if name == "losses" else 1)
+        clock = Clock(form.dates, form.every, saved.time_step or 0)
+        times = [value for value in values if isinstance(value, float)]
+        require(
+            saved.time_step is not None
+            and len(times) + values.count(None) == len(values)
+            and clock.holds(times),
+            f"{where}.labels must be times, rounded by its time_step",
         )
-    return layer
+    if name in ("classes", "losses"):
+        present = set(values)
+        # Only the classes that occurred have losses.
+        places = [k for k in range(len(form.classes)) if name == "classes" or k in present]
+        require(
+            values == places and set(map(type, values)) == {int},
+            f"{where}.labels must number the classes in order",
+        )
+    require(
+        [pool.cluster is not None for pool in saved.pools] == [False, True][: 1 + form.cluster],
+        f"{where} needs one pool without clusters, and one with them if the form has any",
+    )
+    highest = _MOST_LOSS if name == "losses" else 1
+    fine, *clustered = (
+        _pool(pool, form, len(labels), highest, f"{where}.pools[{i}]")
+        for i, pool in enumerate(saved.pools)
+    )
+    return Layer(columns, labels, clock, fine, clustered[0] if clustered else None)
 
 
-def _pool(
-    powers: int,
-    slices: int,
-    shifts: list[int] | None,
-    bucket_bits: int,
-    rounding: float,
-    part: str,
-    cluster: str | None,
-    forecast: str,
-    moments: str,
-) -> Pool:
-    parts = _unpacked(part, "<i2")
-    size = len(parts)
-    sums = _unpacked(moments, "<f8", powers * 2 * size).reshape(powers, 2, size)
-    hashes = None if cluster is None else _unpacked(cluster, "<i8", size)
-    _require(
-        shifts is None
-        or (len(shifts) == slices and all(type(s) is int and 0 <= s < 64 for s in shifts))
+def _pool(saved: _Pool, form: Form, slices: int, highest: float, where: str) -> Pool:
+    part = _unpacked(saved.part, "<i2", None, f"{where}.part")
+    size, powers, steps = len(part), 4 if form.sample_weight else 1, np.diff(part)
+    require(
+        (part[0], part[-1]) == (0, slices - 1) and ((steps == 0) | (steps == 1)).all(),
+        f"{where}.part must run through all slices in order",
     )
-    level = Level(None if shifts is None else np.array(shifts), bucket_bits)
-    is_bucketed = shifts is not None and FEWEST_BUCKET_BITS <= bucket_bits <= MOST_BUCKET_BITS
-    _require(
-        type(bucket_bits) is int,
-        is_bucketed or bucket_bits == HASH_BITS,
-        rounding in ROUNDINGS.values(),
+    cluster = None
+    if saved.cluster is not None:
+        cluster = _unpacked(saved.cluster, "<i8", size, f"{where}.cluster")
+        require(not (cluster >> HASH_BITS).any(), f"{where}.cluster must hold hashes")
+    forecast = _unpacked(saved.forecast, "<f8", size, f"{where}.forecast")
+    # A negative zero would fall in no cell.
+    np.abs(forecast, out=forecast)
+    require(forecast.max() <= highest, f"{where}.forecast must be from 0 to {highest}")
+    moments = _unpacked(saved.moments, "<f8", powers * 2 * size, f"{where}.moments")
+    moments = moments.reshape(powers, 2, size)
+    cases = moments[0]
+    require(
+        0 <= moments.min() <= moments.max() < math.inf
+        and cases.sum() < 2**63
+        and (cases == np.floor(cases)).all()
+        and cases.any(axis=0).all()
+        and ((moments > 0) == (cases > 0)).all(),
+        f"{where}.moments must hold whole cases in each entry, and weights for those cases alone",
     )
-    _require((np.diff(parts) >= 0).all(), hashes is None or not (hashes >> HASH_BITS).any())
-    _require(np.isfinite(sums).all(), (sums >= 0).all(), not (sums[0] % 1).any())
-    _require(sums[0].any(axis=0).all(), ((sums > 0) == (sums[0] > 0)).all())
+    require(saved.rounding in ROUNDINGS.values(), f"{where}.rounding is that of no type of float")
     return Pool(
-        parts, hashes, np.abs(_unpacked(forecast, "<f8", size)), sums, slices, level, rounding
+        part, cluster, forecast, moments, slices, _level(saved, slices, where), saved.rounding
     )
 
 
-def _are(values: Any, kind: Any) -> bool:
-    return all(isinstance(value, kind) for value in values)
+def _level(saved: _Pool, slices: int, where: str) -> Level:
+    shifts, bits = saved.shifts, saved.bucket_bits
+    require(
+        shifts is None or (shifts.shape == (slices,) and 0 <= shifts.min() <= shifts.max() < 64),
+        f"{where}.shifts must have a number from 0 to 63 for each slice",
+    )
+    is_bucketed = shifts is not None and FEWEST_BUCKET_BITS <= bits <= MOST_BUCKET_BITS
+    require(is_bucketed or bits == HASH_BITS, f"{where}.bucket_bits is out of range")
+    return Level(shifts, bits)
