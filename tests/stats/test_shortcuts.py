@@ -11,8 +11,7 @@ from calibrant.core.arrays import as_array
 from calibrant.core.sorting import distinct, lexical_order, sort_with_order
 from calibrant.data.groups import encode
 from calibrant.data.sample import Sample
-from calibrant.stats import clusters, terms
-from calibrant.stats import clusters as cluster_sums
+from calibrant.stats import design_effect
 from calibrant.stats.cells import tally_of
 from calibrant.stats.residuals import Residuals
 
@@ -92,8 +91,8 @@ def test_sums_do_not_depend_on_how_the_work_is_cut(size, monkeypatch):
         return [*gaps.gap, *gaps.jump, *covariance, gaps.dependence.df, contrast.safe]
 
     at_once = sums()
-    monkeypatch.setattr(terms, "_KEPT", 0)
-    monkeypatch.setattr(terms, "_STRETCH", 512)
-    monkeypatch.setattr(cluster_sums, "_STRIP", 16)
-    monkeypatch.setattr(clusters, "_DENSE_WORK", 0)
+    monkeypatch.setattr("calibrant.stats.residuals._KEPT", 0)
+    monkeypatch.setattr("calibrant.stats.residuals._STRETCH", 512)
+    monkeypatch.setattr(design_effect, "_STRIP", 16)
+    monkeypatch.setattr(design_effect, "_DENSE_WORK", 0)
     assert sums() == pytest.approx(at_once, rel=1e-9, abs=1e-12)

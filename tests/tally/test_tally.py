@@ -15,7 +15,7 @@ from sklearn import metrics
 
 import calibrant as cal
 from calibrant.core.documents import digest
-from calibrant.stats.grid import finest_shifts, number_keys, probability_keys, roundest_between
+from calibrant.stats.bins import finest_shifts, number_keys, probability_keys, roundest_between
 from tests.tally.likeness import LOGITS, MANY, assert_alike, assert_same, forecasts, tallied
 
 HERE = Path(__file__).parent

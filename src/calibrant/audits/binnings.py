@@ -7,8 +7,8 @@ import numpy as np
 
 from calibrant.core.result import Result
 from calibrant.stats.bins import Binning
+from calibrant.stats.calibration_error import CalibrationError, bound_error, debiased_error
 from calibrant.stats.curves import Curve, binned_curve
-from calibrant.stats.error import CalibrationError, bound_error, debiased_error
 from calibrant.stats.residuals import Residuals
 from calibrant.stats.verdict import Verdict
 from calibrant.tally.form import MOST_EXACT_BINS

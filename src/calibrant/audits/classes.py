@@ -11,10 +11,14 @@ from calibrant.audits.judgement import Judgement, judge, round_up, seriousness
 from calibrant.core.arrays import Ints
 from calibrant.core.result import Result
 from calibrant.data.sample import Sample
+from calibrant.stats.calibration_error import (
+    CalibrationError,
+    PooledGaps,
+    bound_classwise,
+    growth_needed,
+)
 from calibrant.stats.cells import CellTally, merged
-from calibrant.stats.classwise import PooledGaps, bound_classwise
 from calibrant.stats.curves import fine_starts, natural_axis
-from calibrant.stats.error import CalibrationError, growth_needed
 from calibrant.stats.partition import adaptive_starts, populous_starts
 from calibrant.stats.regression import fit_slope
 from calibrant.stats.residuals import Residuals

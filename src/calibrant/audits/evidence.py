@@ -14,12 +14,12 @@ from calibrant.audits.split import Split
 from calibrant.core.result import Approximation
 from calibrant.decisions.checks import Check
 from calibrant.stats.bins import Binning
+from calibrant.stats.calibration_error import verdict_bins
 from calibrant.stats.curves import Curve, curve_of, natural_axis
 from calibrant.stats.decomposition import Decomposition, split_score, split_totals
-from calibrant.stats.error import verdict_bins
+from calibrant.stats.hypothesis_tests import CalibrationTest, hosmer_lemeshow, kuiper, spiegelhalter
 from calibrant.stats.regression import CalibrationLine, fit_line
 from calibrant.stats.residuals import Residuals
-from calibrant.stats.tests import CalibrationTest, hosmer_lemeshow, kuiper, spiegelhalter
 from calibrant.stats.verdict import default_tolerance
 
 

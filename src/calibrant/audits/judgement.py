@@ -5,13 +5,18 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from calibrant.core.result import Estimate, Result
+from calibrant.stats.calibration_error import (
+    CalibrationError,
+    bound_error,
+    growth_needed,
+    verdict_bins,
+)
 from calibrant.stats.cells import CellTally
 from calibrant.stats.curves import Axis, Curve, binned_curve, curve_of
-from calibrant.stats.error import CalibrationError, bound_error, growth_needed, verdict_bins
+from calibrant.stats.hypothesis_tests import kuiper, slope_contrast
 from calibrant.stats.regions import Region, failing_regions
 from calibrant.stats.residuals import Contrast, Gaps, Residuals
 from calibrant.stats.tails import ALPHA
-from calibrant.stats.tests import kuiper, slope_contrast
 from calibrant.stats.verdict import Verdict
 
 # Of the risk of a wrong "miscalibrated", the interval spends half and the regions this share.

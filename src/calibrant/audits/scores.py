@@ -9,8 +9,8 @@ from calibrant.audits.cases import Cases, ClassCases
 from calibrant.core.arrays import Floats
 from calibrant.core.result import Estimate, Result
 from calibrant.data.sample import Sample
-from calibrant.stats.ece import smooth_error
-from calibrant.stats.means import estimate_from_influence
+from calibrant.stats.calibration_error import smooth_error
+from calibrant.stats.influence import estimate_from_influence
 from calibrant.stats.scores import (
     ONE_OUTCOME,
     area_under_curve,

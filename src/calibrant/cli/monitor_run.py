@@ -18,22 +18,21 @@ from calibrant.data.forecasts import Chances, Scale, forecasts
 from calibrant.data.groups import Coded
 from calibrant.decisions.costs import Costs
 from calibrant.kinds.stated import subject_of
-from calibrant.monitor.delays import Delay
 from calibrant.monitor.feeding import Feeding
 from calibrant.monitor.logs.labels import LabelRequest
 from calibrant.monitor.logs.logs import LogReader
 from calibrant.monitor.logs.periods import SpooledLog
-from calibrant.monitor.memory import Memory
 from calibrant.monitor.monitor import Monitor
-from calibrant.monitor.replacing import span_of
 from calibrant.monitor.schedule import (
     Schedule,
     are_dates,
     read_moment,
     read_wait,
     require_same_kind,
+    span_of,
 )
-from calibrant.monitor.status import MonitorStatus
+from calibrant.monitor.state import Memory
+from calibrant.monitor.status import Delay, MonitorStatus
 from calibrant.policy.codec import checksum_of, encode
 from calibrant.policy.policy import Policy, load
 from calibrant.sources.columns.expressions import split_list

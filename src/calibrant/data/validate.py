@@ -5,14 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from calibrant.core.arrays import (
-    Column,
-    Floats,
-    as_floats,
-    as_vector,
-    at_rows,
-    require_same_index,
-)
+from calibrant.core.arrays import Column, Floats, as_floats, as_vector, at_rows, require_same_index
 from calibrant.core.errors import InputError
 from calibrant.data.forecasts import Scale, forecasts
 from calibrant.data.frames import columns_of

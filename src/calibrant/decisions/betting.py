@@ -13,7 +13,7 @@ from calibrant.decisions.costs import VARIES
 from calibrant.decisions.crossing import Recalibration, deal, mean_of
 from calibrant.decisions.window import window_at
 from calibrant.policy.rules import Stake
-from calibrant.stats.means import Swings, estimate_mean
+from calibrant.stats.influence import Swings, estimate_mean
 
 _USUAL_FRACTIONS = (1.0, 0.5, 0.25)
 _RUIN = Undefined("A bet of the whole bankroll was lost.", -math.inf)

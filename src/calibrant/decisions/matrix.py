@@ -13,7 +13,7 @@ from calibrant.decisions.checks import CostCheck, Rival, all_above
 from calibrant.decisions.crossing import Recalibration, deal, mean_of
 from calibrant.policy.rules import CostMatrix
 from calibrant.policy.steps import Chain
-from calibrant.stats.means import Swings, estimate_mean
+from calibrant.stats.influence import Swings, estimate_mean
 
 _MOST_RIVALS = 5
 

@@ -15,7 +15,7 @@ from calibrant.decisions.costs import OUTCOMES, VARIES, Costs
 from calibrant.decisions.crossing import Dealt, Recalibration, deal, mean_of
 from calibrant.decisions.window import window_at
 from calibrant.policy.rules import ACTIONS, Review, RowCosts, reaches
-from calibrant.stats.means import Swings, estimate_mean
+from calibrant.stats.influence import Swings, estimate_mean
 
 _PASS, _REVIEW, _ACT = range(len(ACTIONS))
 # A tuned threshold jumps with the very rows that also score it, in other folds. That can double

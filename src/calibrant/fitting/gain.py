@@ -10,7 +10,7 @@ from calibrant.core.arrays import Floats, blockwise
 from calibrant.core.result import Estimate
 from calibrant.data.class_sample import ClassSample, event_of
 from calibrant.data.sample import Sample
-from calibrant.stats.means import estimate_mean
+from calibrant.stats.influence import estimate_mean
 from calibrant.stats.scores import (
     Loss,
     class_squared_error,

@@ -10,8 +10,8 @@ from calibrant.decisions.decide import Decision
 from calibrant.fitting.gain import Rule
 from calibrant.policy.policy import Policy
 from calibrant.policy.sketch import Overlap
+from calibrant.stats.calibration_error import CalibrationError
 from calibrant.stats.curves import Curve
-from calibrant.stats.error import CalibrationError
 from calibrant.stats.verdict import Verdict
 
 

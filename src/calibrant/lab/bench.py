@@ -16,10 +16,10 @@ from calibrant.decisions.benefit import mean_from
 from calibrant.lab.settings import CALIBRATORS, Settings
 from calibrant.simulation import Simulation, simulate
 from calibrant.stats.bins import Binning
+from calibrant.stats.calibration_error import CalibrationError, bound_error
 from calibrant.stats.cells import tally_of
 from calibrant.stats.curves import Axis, Curve, curve_of, natural_axis
 from calibrant.stats.decomposition import Decomposition, split_score
-from calibrant.stats.error import CalibrationError, bound_error
 from calibrant.stats.residuals import Gaps, Residuals
 from calibrant.stats.scores import mean_loss, squared_error
 

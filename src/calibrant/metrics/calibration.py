@@ -10,20 +10,29 @@ from calibrant.core.errors import require_choice
 from calibrant.data.class_sample import ClassSample, any_sample, event_of
 from calibrant.data.labels import Labels
 from calibrant.stats.bins import Binning, require_bins
-from calibrant.stats.cells import tally_of
-from calibrant.stats.curves import Axis, Curve, Kind, curve_of, natural_axis
-from calibrant.stats.ece import gap_shares, largest_gap, mean_gap, smooth_error
-from calibrant.stats.error import (
+from calibrant.stats.calibration_error import (
     MAX_INTERVAL_BINS,
     CalibrationError,
     bound_error,
     debiased_error,
+    gap_shares,
+    largest_gap,
+    mean_gap,
+    smooth_error,
     verdict_bins,
+)
+from calibrant.stats.cells import tally_of
+from calibrant.stats.curves import Axis, Curve, Kind, curve_of, natural_axis
+from calibrant.stats.hypothesis_tests import (
+    CalibrationTest,
+    Method,
+    hosmer_lemeshow,
+    kuiper,
+    spiegelhalter,
 )
 from calibrant.stats.partition import adaptive_starts
 from calibrant.stats.regression import CalibrationLine, fit_line
 from calibrant.stats.residuals import Residuals
-from calibrant.stats.tests import CalibrationTest, Method, hosmer_lemeshow, kuiper, spiegelhalter
 
 
 def ece(

@@ -9,12 +9,70 @@ from calibrant.audits.judgement import Fault
 from calibrant.core.arrays import Floats
 from calibrant.core.result import Result
 from calibrant.core.wording import percent, points
-from calibrant.monitor.evidence import log_payouts, log_total, log_wealth, thresholds
 from calibrant.monitor.history import WHOLE, SliceKey
-from calibrant.monitor.summary import CASES, LEAST, MOST, OBSERVED, PREDICTED, UNLABELLED, WEIGHT
+from calibrant.monitor.summary import (
+    CASES,
+    LEAST,
+    MOST,
+    OBSERVED,
+    PREDICTED,
+    SQUARES,
+    UNLABELLED,
+    VARIANCE,
+    WEIGHT,
+)
+from calibrant.stats.tails import ALPHA
+
+# The sizes of shift, in logits, that are bet on.
+_SHIFTS = 4.8 / 2.0 ** np.arange(11)
+# Half of the stake goes on faults that begin within this many periods, and half of the slices'
+# risk to this many slices. The rest never runs out.
+_HORIZON = 100
+_USUAL_SLICES = 20
 
 _FAULTS = Fault.TOO_LOW, Fault.TOO_HIGH, Fault.TOO_TIMID, Fault.TOO_CONFIDENT
 _SLICES_AT_ONCE = 16
+
+
+def thresholds(slices: int) -> Floats:
+    """Return the log evidence that raises an alarm: for the whole, then each slice by age."""
+    return np.asarray(-np.log(ALPHA / 2 * np.append(1, _stakes(slices - 1, _USUAL_SLICES))))
+
+
+def log_payouts(table: Floats, tolerance: float) -> Floats:
+    """Turn summaries (period, slice, column) into log payouts (period, slice, fault, shift).
+
+    The faults are: too low, too high, too timid and too confident.
+    """
+    excess = np.stack([table[..., LEAST], -table[..., MOST]], axis=-1)
+    excess -= tolerance * table[..., WEIGHT, None, None]
+    # A period that happens to lack a rare, heavy kind of row would understate its variance.
+    weight = table[..., WEIGHT, None]
+    usual = table[..., VARIANCE].cumsum(axis=0) / weight.cumsum(axis=0).clip(1e-300)
+    variance = np.maximum(table[..., VARIANCE], usual * weight)
+    variance += 2 / 3 * tolerance * table[..., SQUARES, None]
+    payouts = excess[..., None] * _SHIFTS - variance[..., None, None] * _SHIFTS**2 / 2
+    return np.asarray(payouts.reshape(*table.shape[:-1], 4, len(_SHIFTS)))
+
+
+def log_wealth(payouts: Floats) -> Floats:
+    """Run every bet from every start. Betting on late starts keeps an old watch quick."""
+    stakes = np.log(_stakes(len(payouts), _HORIZON) / (4 * len(_SHIFTS)))
+    running = payouts.cumsum(axis=0)
+    placed = stakes.reshape(-1, *[1] * (payouts.ndim - 1)) - (running - payouts)
+    return np.asarray(running + np.logaddexp.accumulate(placed, axis=0))
+
+
+def log_total(wealth: Floats) -> Floats:
+    """Add the bets up, over their last two axes."""
+    top = wealth.max(axis=(-2, -1), keepdims=True)
+    return np.asarray(top[..., 0, 0] + np.log(np.exp(wealth - top).sum(axis=(-2, -1))))
+
+
+def _stakes(count: int, half: int) -> Floats:
+    """Return the first terms of a series that sums to 1, half of it in the first `half` terms."""
+    place = np.arange(count, dtype=np.float64) + half
+    return half / (place * (place + 1))
 
 
 @dataclass(frozen=True)

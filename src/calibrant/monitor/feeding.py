@@ -13,14 +13,13 @@ from calibrant.core.result import LeftOut
 from calibrant.data.class_sample import ClassSample
 from calibrant.data.groups import Coded, encode
 from calibrant.monitor.batches import Arrivals, arrivals
-from calibrant.monitor.delays import Delay, delay_sums, delays_of
 from calibrant.monitor.history import Period
 from calibrant.monitor.log import ABSENT, Log
-from calibrant.monitor.memory import Memory
 from calibrant.monitor.monitor import Monitor
 from calibrant.monitor.pieces import Pieces
-from calibrant.monitor.replacing import Copy, beyond, compare, span_of, written
-from calibrant.monitor.schedule import Schedule, are_dates
+from calibrant.monitor.schedule import Copy, Schedule, are_dates, beyond, compare, span_of, written
+from calibrant.monitor.state import Memory
+from calibrant.monitor.status import Delay, delay_sums, delays_of
 from calibrant.monitor.summary import CASES, UNLABELLED
 
 # From forecasts as they were logged, and their rows' groups, to the probabilities to watch.

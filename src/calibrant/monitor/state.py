@@ -1,13 +1,15 @@
 """The monitor's file: versioned JSON of summaries, with no rows."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
 from calibrant.core.arrays import Flags, Floats, Ints
 from calibrant.core.documents import Codec, Format, UnsoundError, require
+from calibrant.core.errors import InputError
 from calibrant.core.files import FilePath
 from calibrant.monitor.history import WHOLE, History, Period, Watch
 from calibrant.monitor.summary import CASES, COLUMNS, EDGES, SQUARES, VARIANCE, WEIGHT
@@ -139,3 +141,38 @@ def _check_numbers(periods: list[Period], known_slices: int) -> None:
     require_all(sound, places, "counts must count some cases")
     means = np.array([period.means for period in periods])
     require_all((means >= 0) & (means <= 1), places, "means must be from 0 to 1")
+
+
+@dataclass
+class Memory:
+    """The options that last, as they were typed, and notes on stored periods.
+
+    `policy` is a fingerprint. `unpriced` lists periods that were judged without the present costs.
+    `fullest` holds the most cases ever seen in periods that a shorter copy has replaced.
+    """
+
+    every: str = ""
+    cost: str = ""
+    policy: str = ""
+    subject: str = ""
+    by: list[str] = field(default_factory=list)
+    unpriced: list[str] = field(default_factory=list)
+    fullest: dict[str, int] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, history: History) -> Self:
+        memory = cls()
+        for part in (part for part in fields(cls) if part.name in history.settings):
+            text = history.settings[part.name]
+            try:
+                plain = text if part.type is str else json.loads(text)
+                setattr(memory, part.name, Codec().decode(part.type, plain, part.name))
+            except ValueError as error:
+                raise InputError(
+                    f"The state's setting {part.name} is damaged. Restore the state from a copy."
+                ) from error
+        return memory
+
+    def keep_in(self, history: History) -> None:
+        ours = {k: v if isinstance(v, str) else json.dumps(v) for k, v in vars(self).items()}
+        history.settings = dict(sorted((history.settings | ours).items()))

@@ -1,19 +1,22 @@
 """A monitor's answer, in numbers and in words."""
 
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
+from scipy.special import kolmogorov
 
 from calibrant.audits.judgement import Fault
-from calibrant.core.arrays import Floats
-from calibrant.core.errors import counted
-from calibrant.core.result import LeftOut, Reportable, Result
-from calibrant.core.wording import allowance
+from calibrant.audits.slicing.groupings import span_label
+from calibrant.core.arrays import Floats, inner
+from calibrant.core.errors import counted, listing
+from calibrant.core.result import Estimate, LeftOut, Reportable, Result
+from calibrant.core.wording import allowance, percent
+from calibrant.data.sample import Sample
 from calibrant.monitor.alarms import Alarm, find_alarms
-from calibrant.monitor.delays import Delay
-from calibrant.monitor.drift import Drift, find_drift
-from calibrant.monitor.findings import findings_of
-from calibrant.monitor.history import WHOLE, History, SliceKey, Watch
+from calibrant.monitor.history import WHOLE, History, Period, SliceKey, Watch
 from calibrant.monitor.summary import (
     CASES,
     COST,
@@ -25,6 +28,118 @@ from calibrant.monitor.summary import (
     VARIANCE,
     WEIGHT,
 )
+from calibrant.stats.label_shift import event_rate
+
+_REFERENCE_CASES = 20_000
+# Drift is worth a word when it is surely real and moves this share of the cases.
+_LEVEL = 0.01
+_NOTABLE = 0.05
+
+# A label dated by its day alone seems to come up to a day before its forecast.
+_EDGES = (-1 + 1e-9, 1, 3, 7, 14, 30, 60, 90, 180, 365)
+
+CAVEAT = (
+    "This only describes, and never raises an alarm. How soon a label comes often depends on the "
+    "outcome, so even right forecasts can show gaps here."
+)
+
+
+_MOST_ALARMS = 4
+
+
+@dataclass(frozen=True)
+class Drift(Result):
+    """The latest period's forecasts beside those of the watch's first periods. It is no alarm.
+
+    `distance` is the largest difference between the two distributions (Kolmogorov, Smirnov).
+    `base_rate` rests on the label-shift assumption: that the model was calibrated at first, and
+    that only the event's rate has changed since.
+    """
+
+    period: str
+    reference: tuple[str, str]
+    mean_before: float
+    mean_now: float
+    distance: float
+    pvalue: float
+    base_rate: Estimate
+
+    @property
+    def is_notable(self) -> bool:
+        return self.pvalue < _LEVEL and self.distance > _NOTABLE
+
+    def __str__(self) -> str:
+        since = span_label(*self.reference)
+        if not self.is_notable:
+            return f"The forecasts of {self.period} are much like those of {since}."
+        text = (
+            f"The forecasts of {self.period} have drifted from those of {since}: their mean went "
+            f"from {percent(self.mean_before)} to {percent(self.mean_now)}."
+        )
+        rate = self.base_rate
+        if math.isnan(rate.value):
+            return text
+        return (
+            f"{text} If only the event's rate has changed (the label-shift assumption), it is now "
+            f"about {percent(rate.value)} ({percent(rate.low)} to {percent(rate.high)})."
+        )
+
+
+def find_drift(periods: list[Period], of_one_event: bool) -> Drift | None:
+    """Compare the last of a watch's periods with up to the first half of them."""
+    if len(periods) < 2:
+        return None
+    reference: list[Period] = []
+    cases = 0
+    while cases < _REFERENCE_CASES and len(reference) < len(periods) // 2:
+        reference.append(periods[len(reference)])
+        cases += reference[-1].cases
+    latest = periods[-1]
+    counts, means = np.array([(p.counts, p.means) for p in reference]).transpose(1, 0, 2)
+    before, now = float(counts.sum()), float(latest.counts.sum())
+    source = inner(counts.ravel(), means.ravel()) / before
+    distance = float(np.abs((counts.sum(axis=0) / before - latest.counts / now).cumsum()).max())
+    rate = Estimate.undefined("It needs forecasts of one event, other than 0 and 1.")
+    if of_one_event and 0 < source < 1:
+        rate = event_rate(latest.means, latest.counts, source, before)
+    return Drift(
+        period=latest.label,
+        reference=(reference[0].label, reference[-1].label),
+        mean_before=source,
+        mean_now=inner(latest.counts, latest.means) / now,
+        distance=distance,
+        pvalue=float(kolmogorov(distance * math.sqrt(before * now / (before + now)))),
+        base_rate=rate,
+    )
+
+
+@dataclass(frozen=True)
+class Delay(Result):
+    """The labelled cases whose label took about this long. It is never grounds for an alarm."""
+
+    delay: str
+    n: int
+    predicted: float
+    observed: float
+
+
+def delay_sums(waits: Floats, rows: Sample) -> Floats:
+    """Sum what `delays_of` needs, in a form that adds up across periods."""
+    place, ones = np.digitize(waits, _EDGES), np.ones(len(waits))
+    cases, weight = (ones if given is None else given for given in (rows.cases, rows.weight))
+    terms = cases, weight, weight * rows.forecast, weight * rows.outcome
+    return np.array([np.bincount(place, term, len(_EDGES) + 1) for term in terms])
+
+
+def delays_of(sums: Floats, in_days: bool) -> tuple[Delay, ...]:
+    day, days = (" day", " days") if in_days else ("", "")
+    between = [f"{low} to under {high}{days}" for low, high in pairwise(_EDGES[1:])]
+    names = ["before the forecast", f"under 1{day}", *between, f"{_EDGES[-1]}{days} or more"]
+    return tuple(
+        Delay(name, int(cases), predicted / weight, observed / weight)
+        for name, (cases, weight, predicted, observed) in zip(names, sums.T.tolist(), strict=True)
+        if weight
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +193,7 @@ class MonitorStatus(Reportable):
     @property
     def findings(self) -> list[str]:
         """The alarms, the inconclusive and pending periods and the drift, in a few sentences."""
-        return list(findings_of(self))
+        return list(_findings(self))
 
     def __repr__(self) -> str:
         return "\n".join([self.headline, *map(str, self.alarms), f"Next: {self.next_step}"])
@@ -170,3 +285,25 @@ def _next_step(alarms: tuple[Alarm, ...], labels: list[str], open_: tuple[str, .
     if open_:
         return "Collect the missing labels, wait longer for them, or say that none means no event."
     return "Nothing. Keep watching." if labels else "Wait for a period to mature."
+
+
+def _findings(status: MonitorStatus) -> Iterator[str]:
+    yield from map(str, status.alarms[:_MOST_ALARMS])
+    if others := [alarm.label for alarm in status.alarms[_MOST_ALARMS:]]:
+        yield f"Also in alarm: {listing(others)}."
+    if status.inconclusive:
+        yield (
+            "Inconclusive, because missing labels could hide or explain a gap: "
+            f"{_named(status.inconclusive)}."
+        )
+    if status.pending:
+        cases = counted(sum(status.pending.values()), "case")
+        yield f"Pending, and not yet judged: {_named(list(status.pending))}, with {cases}."
+    if status.drift:
+        yield str(status.drift)
+
+
+def _named(periods: Sequence[str]) -> str:
+    if len(periods) <= 3:
+        return listing(periods)
+    return f"{counted(len(periods), 'period')} between {periods[0]} and {periods[-1]}"

@@ -1,8 +1,18 @@
 """All that the monitor keeps of a period's rows: a few numbers for each slice."""
 
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
 import numpy as np
 
-from calibrant.core.arrays import sigmoid
+from calibrant.core.arrays import Array, Flags, Floats, Ints, sigmoid
+from calibrant.core.sorting import distinct
+from calibrant.data.sample import Sample
+from calibrant.decisions.costs import Costs
+from calibrant.stats.cells import CellTally
+from calibrant.stats.hypothesis_tests import bounded_logit
+from calibrant.stats.residuals import event_weight_ratio
 
 # The columns of a summary. Their names and order are the file format: add to them, never change.
 # Each test has the least and the most that its sum of residuals can be, whatever the missing labels
@@ -18,3 +28,202 @@ LEAST, MOST, VARIANCE = [7, 10], [8, 11], [9, 12]
 
 # The edges of a period's histogram of forecasts, which are part of the format too.
 EDGES = sigmoid(np.concatenate([np.arange(-12, -4), np.arange(-4, 4, 1 / 3), np.arange(4, 13)]))
+
+_TINY = 1e-300
+
+
+class Ratio(NamedTuple):
+    """The corners of the ratio's graph."""
+
+    forecasts: Floats
+    values: Floats
+
+    @classmethod
+    def of(cls, tally: CellTally, highest: Floats) -> Self:
+        """Each cell of the tally reaches from its forecast to its `highest`."""
+        assert tally.moments is not None
+        values = event_weight_ratio(tally, tally.moments)
+        steps = np.flatnonzero(np.diff(values))
+        forecasts = np.column_stack([highest[steps], tally.forecast[steps + 1]]).ravel()
+        sides = np.column_stack([values[steps], values[steps + 1]]).ravel()
+        return cls(np.append(-1.0, forecasts), np.append(values[0], sides))
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Forecasts of one event. Where a label is not `known`, the outcome is ignored.
+
+    `mean_weight` and `ratio` describe the sampling weights of the whole period.
+    """
+
+    rows: Sample
+    known: Flags
+    mean_weight: float = 1.0
+    ratio: Ratio | None = None
+    costs: Costs | None = None
+
+    @cached_property
+    def forecast(self) -> Floats:
+        return self.rows.forecast.astype(np.float64, copy=False)
+
+    @cached_property
+    def logits(self) -> Floats:
+        return bounded_logit(self.forecast)
+
+    @cached_property
+    def cases(self) -> Floats:
+        return np.ones(len(self.known)) if self.rows.cases is None else self.rows.cases
+
+    @cached_property
+    def sampling_weight(self) -> Floats | float:
+        given = self.rows.sampling_weight
+        return 1.0 if given is None else given / self.mean_weight
+
+    @cached_property
+    def weight(self) -> Floats:
+        return self.cases * self.sampling_weight
+
+    @cached_property
+    def information(self) -> Floats:
+        return self.weight * (self.forecast * (1 - self.forecast) + 1e-12)
+
+    @cached_property
+    def unit(self) -> Floats | float:
+        """The weight that sets a case's expected variance."""
+        if self.ratio is None:
+            return self.sampling_weight
+        p, is_event = self.forecast, self.rows.outcome & self.known
+        ratio = np.interp(p, *self.ratio)
+        return self.sampling_weight / np.where(is_event, ratio, 1) * ((1 - p) * ratio + p)
+
+    @cached_property
+    def plain_terms(self) -> list[Array]:
+        """Cases, unlabelled ones, three rates' numerators, weight, squares, labelled weight."""
+        labelled = self.weight * self.known
+        rates = (labelled * values for values in (self.forecast, self.rows.outcome, self._cost()))
+        counts = self.cases, self.cases * ~self.known
+        return [*counts, *rates, self.weight, self.weight * self.unit, labelled]
+
+    @cached_property
+    def level_terms(self) -> list[Array]:
+        return self.test_terms(1.0)
+
+    def test_terms(self, factor: Floats | float) -> list[Array]:
+        """Give the least and the most of a residual times `factor`, its variance, and its pull."""
+        p, weight = self.forecast, self.weight
+        residual = factor * (self.rows.outcome - p)
+        either = factor * (1 - p), factor * -p
+        least, most = (
+            np.where(self.known, residual, pick(*either)) for pick in (np.minimum, np.maximum)
+        )
+        # A third of the variance seen and two thirds of that expected make the evidence valid for
+        # any rare event or heavy weight (Delyon 2009).
+        seen = self.sampling_weight * np.maximum(least**2, most**2)
+        variance = weight * (seen + 2 * self.unit * factor**2 * p * (1 - p)) / 3
+        return [weight * least, weight * most, variance, weight * residual * self.known]
+
+    def _cost(self) -> Floats | float:
+        """Return what each row cost when acting from the threshold."""
+        if (costs := self.costs) is None:
+            return 0.0
+        acted = self.forecast >= costs.threshold
+        table = np.array([[costs.tn, costs.fn], [costs.fp, costs.tp]])
+        return np.asarray(table[1 * acted, 1 * self.rows.outcome])
+
+
+class ClusterSquares:
+    """For each kind of term and each slice, the sum of the squares of the clusters' totals."""
+
+    def __init__(self, kinds: int, size: int) -> None:
+        self.squares, self.size = np.zeros((kinds, size)), size
+        self._pairs, self._totals = np.empty(0, np.intp), np.empty((kinds, 0))
+
+    def add(self, cluster: Ints, codes: Ints | int, terms: list[Array]) -> None:
+        pairs = np.append(self._pairs, cluster * self.size + codes)
+        self._pairs, pair = distinct(pairs)
+        both = zip(self._totals, terms, strict=True)
+        self._totals = np.array([np.bincount(pair, np.append(old, new)) for old, new in both])
+
+    def close(self) -> None:
+        """Square and forget the clusters so far, which have no more rows to come."""
+        if len(self._pairs):
+            codes = self._pairs % self.size
+            self.squares += [np.bincount(codes, total**2, self.size) for total in self._totals]
+            self._pairs, self._totals = np.empty(0, np.intp), np.empty((len(self.squares), 0))
+
+
+class SliceSums:
+    """The slices that one column cuts. All rows are surveyed first, and then all are added."""
+
+    def __init__(self, size: int) -> None:
+        self.size, self.clusters = size, ClusterSquares(2, size)
+        self._information, self._centre, self._scatter = np.zeros((3, size))
+        self._plain, self._tests = np.zeros((8, size)), np.zeros((2, 3, size))
+        self._independent = np.zeros((2, size))
+
+    def survey(self, batch: Batch, codes: Ints) -> None:
+        """Merge the mean and the scatter of the logits (Chan, Golub, LeVeque 1979)."""
+        logits, information = batch.logits, batch.information
+        added, summed = self._totals(codes, [information, information * logits])
+        centre = summed / added.clip(_TINY)
+        (scatter,) = self._totals(codes, [information * (logits - centre[codes]) ** 2])
+        step, share = centre - self._centre, added / (self._information + added).clip(_TINY)
+        self._scatter += scatter + step**2 * share * self._information
+        self._centre += step * share
+        self._information += added
+
+    def add(self, batch: Batch, codes: Ints) -> None:
+        # The slope's factor is mostly +1 or -1, so that its gap is in the units of the tolerance.
+        spread = np.sqrt(self._scatter / self._information.clip(_TINY)).clip(1e-3)
+        factor = (2 * (batch.logits - self._centre[codes]) / spread[codes]).clip(-1, 1)
+        tests = batch.level_terms, batch.test_terms(factor)
+        self._plain += self._totals(codes, batch.plain_terms)
+        self._tests += [self._totals(codes, terms[:3]) for terms in tests]
+        if batch.rows.cluster is not None:
+            pulls = [terms[3] for terms in tests]
+            self.clusters.add(batch.rows.cluster, codes, pulls)
+            self._independent += self._totals(codes, [pull**2 / batch.cases for pull in pulls])
+
+    def result(self) -> Floats:
+        """Return one row of `COLUMNS` for each slice."""
+        # How many times clusters raise each test's variance.
+        effects = (self.clusters.squares / self._independent.clip(_TINY)).clip(1)
+        cases, unlabelled, *rates, weight, squares, labelled = self._plain
+        means = (rate / labelled.clip(_TINY) for rate in rates)
+        tests = self._tests.copy()
+        tests[:, 2] *= effects
+        squares = squares * effects.max(axis=0)
+        return np.column_stack([cases, unlabelled, *means, weight, squares, *tests[0], *tests[1]])
+
+    def _totals(self, codes: Ints, terms: list[Array]) -> Floats:
+        if self.size == 1:
+            return np.array([[term.sum()] for term in terms])
+        return np.array([np.bincount(codes, term, self.size) for term in terms])
+
+
+class Histogram:
+    """A period's forecasts, in the bins of `EDGES`."""
+
+    def __init__(self) -> None:
+        self.cases, self.clusters = 0.0, ClusterSquares(1, 1)
+        self._squares, self._sums = 0.0, np.zeros((2, len(EDGES) + 1))
+
+    @property
+    def mean_weight(self) -> float:
+        return float(self._sums[0].sum()) / self.cases
+
+    def add(self, batch: Batch) -> None:
+        index = np.searchsorted(EDGES, batch.forecast, side="right")
+        terms = batch.weight, batch.weight * batch.forecast
+        self._sums += [np.bincount(index, term, len(EDGES) + 1) for term in terms]
+        self.cases += float(batch.cases.sum())
+        if batch.rows.cluster is None:
+            self._squares += float((batch.weight * batch.sampling_weight).sum())
+        else:
+            self.clusters.add(batch.rows.cluster, 0, [batch.weight])
+
+    def result(self) -> tuple[Floats, Floats]:
+        """Return each bin's number of independent cases, and its mean forecast."""
+        held, summed = self._sums
+        squares = self._squares + self.clusters.squares.sum()
+        return held * (held.sum() / squares), summed / held.clip(_TINY)

@@ -6,13 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibrant.core.arrays import Floats
+from calibrant.data.sample import Sample
 from calibrant.decisions.costs import Costs
 from calibrant.monitor.batches import Arrivals
 from calibrant.monitor.history import SliceKey
 from calibrant.monitor.pieces import Pieces
-from calibrant.monitor.ratios import ratios_of
-from calibrant.monitor.summary import CASES, COLUMNS
-from calibrant.monitor.sums import Batch, Histogram, SliceSums
+from calibrant.monitor.summary import CASES, COLUMNS, Batch, Histogram, Ratio, SliceSums
+from calibrant.stats.cells import CellTally, tally_of
+from calibrant.stats.residuals import MASS_BINS, WIDTH_BINS
+
+# The parts into which a cell is cut: fewer with many classes, since each has its own cells.
+_MOST_PARTS, _LEAST_PARTS = 2_048, 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,3 +89,63 @@ def _rounded(values: Floats) -> Floats:
     """Keep nine digits, so that the order of rows leaves no trace and the file stays small."""
     scale = 10.0 ** (8 - np.floor(np.log10(np.abs(values).clip(1e-3))).clip(max=8))
     return np.asarray(np.round(values * scale) / scale + 0.0)
+
+
+def ratios_of(pieces: Pieces[Arrivals]) -> dict[int, Ratio]:
+    """Give the ratio of each event, by its place, unless no row has a label."""
+    if pieces.only is not None:
+        tallies = (tally_of(event) for event in pieces.only.labelled_events())
+        return {place: Ratio.of(tally, tally.forecast) for place, tally in enumerate(tallies)}
+    grids: dict[int, _Grid] = {}
+    ratios: dict[int, Ratio] = {}
+    while True:
+        for piece in pieces:
+            for place, event in enumerate(piece.labelled_events()):
+                if place not in grids:
+                    grids[place] = _Grid(event.rounding, piece.event_count)
+                if place not in ratios:
+                    grids[place].add(event)
+        for place in grids.keys() - ratios.keys():
+            if (ratio := grids[place].ratio_or_refine()) is not None:
+                ratios[place] = ratio
+        if len(ratios) == len(grids):
+            return ratios
+
+
+class _Grid:
+    """The sums of a tally between given edges, and each cell's lowest and highest forecast."""
+
+    def __init__(self, rounding: float, events: int) -> None:
+        self.rounding, self.parts = rounding, max(_MOST_PARTS // events, _LEAST_PARTS)
+        cells = WIDTH_BINS * self.parts
+        self._start(np.arange(cells) / cells / (1 + rounding))
+
+    def _start(self, edges: Floats) -> None:
+        self.edges, self.moments = edges, np.zeros((4, 2, len(edges)))
+        self.lowest, self.highest = np.full(len(edges), np.inf), np.full(len(edges), -np.inf)
+
+    def add(self, event: Sample) -> None:
+        tally = tally_of(event)
+        assert tally.moments is not None
+        bounds = np.append(np.searchsorted(tally.forecast, self.edges), len(tally.forecast))
+        held = np.flatnonzero(np.diff(bounds))
+        self.moments[..., held] += np.add.reduceat(tally.moments, bounds[held], axis=-1)
+        self.lowest[held] = np.minimum(self.lowest[held], tally.forecast[bounds[held]])
+        self.highest[held] = np.maximum(self.highest[held], tally.forecast[bounds[held + 1] - 1])
+
+    def ratio_or_refine(self) -> Ratio | None:
+        """Give the ratio or, if a bin's edge is still in doubt, start afresh with finer cells."""
+        held = self.lowest <= self.highest
+        lowest, highest, moments = self.lowest[held], self.highest[held], self.moments[..., held]
+        weight, cases = moments[1].sum(axis=0), int(moments[0].sum())
+        tally = CellTally(lowest, weight, moments[1, 1], cases, self.rounding, moments)
+        targets = np.arange(1, MASS_BINS) * (tally.cumulative_weight[-1] / MASS_BINS)
+        crossed = np.unique(np.searchsorted(tally.cumulative_weight, targets))
+        crossed = crossed[lowest[crossed] < highest[crossed]]
+        if not len(crossed):
+            return Ratio.of(tally, highest)
+        # Floats from 0 up sort as their bits do. Cutting those parts 1e-200 from 1e-100 too.
+        low, high = (np.abs(ends[crossed, None]).view(np.int64) for ends in (lowest, highest))
+        cuts = np.minimum(low + ((high - low) // self.parts + 1) * np.arange(self.parts + 1), high)
+        self._start(np.union1d(self.edges, cuts.view(np.float64)))
+        return None

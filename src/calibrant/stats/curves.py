@@ -11,9 +11,9 @@ from calibrant.core.arrays import Floats, Ints, inner, logit, sigmoid
 from calibrant.core.result import Result
 from calibrant.stats.bins import as_starts, first_at_least
 from calibrant.stats.cells import CellTally
+from calibrant.stats.hypothesis_tests import path_variance
 from calibrant.stats.residuals import Gaps, Residuals
 from calibrant.stats.tails import ALPHA, critical, rate_interval, widening
-from calibrant.stats.tests import path_variance
 
 Kind: TypeAlias = Literal["binned", "isotonic", "smooth", "cumulative"]
 Axis: TypeAlias = Literal["probability", "logit"]

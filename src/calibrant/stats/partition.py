@@ -5,9 +5,8 @@ from functools import cache
 import numpy as np
 
 from calibrant.core.arrays import Floats, Ints, logit, sigmoid
-from calibrant.stats.bins import as_starts
+from calibrant.stats.bins import EXACT_ENTRIES, as_starts, roundest_between
 from calibrant.stats.cells import CellTally
-from calibrant.stats.grid import EXACT_ENTRIES, roundest_between
 from calibrant.stats.residuals import Gaps, Residuals
 
 # A bin holds at least this many cases' worth of information.

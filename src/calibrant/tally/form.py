@@ -7,7 +7,7 @@ from calibrant.core.errors import InputError, listing
 from calibrant.data.forecasts import Scale
 from calibrant.data.labels import meaning
 from calibrant.data.times import Unit
-from calibrant.stats.grid import EXACT_ENTRIES
+from calibrant.stats.bins import EXACT_ENTRIES
 from calibrant.tally.grids import Grid
 
 # "classes" has each class against the rest; "losses" has each row's Brier score, by its true class.

@@ -9,7 +9,7 @@ import numpy as np
 from calibrant.core.arrays import Array, Floats, Ints
 from calibrant.core.sorting import distinct, run_starts
 from calibrant.data.clusters import HASH_BITS
-from calibrant.stats.grid import finest_shifts, number_keys, probability_keys
+from calibrant.stats.bins import finest_shifts, number_keys, probability_keys
 
 # No pool has many more entries than this.
 MOST_ENTRIES = 1 << 20

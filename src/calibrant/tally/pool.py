@@ -11,9 +11,8 @@ from calibrant.core.arrays import Array, Floats, Ints
 from calibrant.core.sorting import distinct, run_lengths, run_starts
 from calibrant.data.clusters import HASH_BITS
 from calibrant.data.sample import Sample
-from calibrant.stats.bins import as_starts
+from calibrant.stats.bins import EXACT_ENTRIES, as_starts
 from calibrant.stats.cells import sort_rows
-from calibrant.stats.grid import EXACT_ENTRIES
 from calibrant.tally.grids import Grid, Level, bucket_of
 
 _HALVINGS = 4

@@ -8,7 +8,7 @@ from typing import Any, Self
 from calibrant.core.errors import InputError, listing
 from calibrant.core.result import Approximation, LeftOut, of_no_weight
 from calibrant.policy.sketch import Overlap, Sketch
-from calibrant.stats.grid import EXACT_ENTRIES
+from calibrant.stats.bins import EXACT_ENTRIES
 from calibrant.stats.scores import Totals
 from calibrant.tally.counted import Counted
 from calibrant.tally.form import Form, LayerName

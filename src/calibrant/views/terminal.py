@@ -20,8 +20,7 @@ from calibrant.core.wording import number, percent, points
 from calibrant.decisions.decide import Decision
 from calibrant.fitting.narrative import RULES, method_name
 from calibrant.fitting.result import Fit
-from calibrant.monitor.delays import CAVEAT
-from calibrant.monitor.status import MonitorStatus
+from calibrant.monitor.status import CAVEAT, MonitorStatus
 from calibrant.views.text import printable
 
 _WIDTH = 100

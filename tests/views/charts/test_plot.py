@@ -9,7 +9,7 @@ import vl_convert
 import calibrant as cal
 from calibrant.audits.judgement import Judgement
 from calibrant.core.result import Result
-from calibrant.monitor.delays import Delay
+from calibrant.monitor.status import Delay
 from calibrant.views.charts.plot import CHARTS, chart_of
 
 HOSTILE = ["</script><b>", "=1+1", "a'b", "a.b[0]"]

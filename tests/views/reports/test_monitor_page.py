@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 import calibrant as cal
-from calibrant.monitor.delays import Delay
+from calibrant.monitor.status import Delay
 
 
 @pytest.fixture(scope="module")

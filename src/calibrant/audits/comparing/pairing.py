@@ -21,7 +21,7 @@ from calibrant.data.validate import all_rows
 from calibrant.kinds.arguments import Arguments
 from calibrant.sources.source import Source, names_in, opened
 from calibrant.stats.cells import tally_of
-from calibrant.stats.means import Swings
+from calibrant.stats.influence import Swings
 from calibrant.stats.scores import Totals
 from calibrant.tally.counted import counted
 from calibrant.tally.grids import MOST_BUCKET_BITS, Grid, Level

@@ -9,7 +9,7 @@ from calibrant.audits.comparing.terms import Key
 from calibrant.core.arrays import Column
 from calibrant.core.result import Approximation, Estimate, LeftOut, Result
 from calibrant.kinds.arguments import Arguments
-from calibrant.stats.means import estimate_from_influence, estimate_mean
+from calibrant.stats.influence import estimate_from_influence, estimate_mean
 from calibrant.stats.scores import ONE_OUTCOME, area_under_curve
 from calibrant.stats.tails import ALPHA
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from calibrant.core.arrays import BLOCK, Floats, Ints, blocks_of
 from calibrant.data.sample import Sample
+from calibrant.stats.hypothesis_tests import bounded_logit
 from calibrant.stats.residuals import runs
 from calibrant.stats.tails import standardise
-from calibrant.stats.tests import bounded_logit
 
 # The sums, along the first axis: residuals and their variances, each with powers of the logit.
 LEVEL, TILT, NULL, MOMENT, SQUARE, THIRD, ROWS = range(7)

@@ -22,8 +22,8 @@ from calibrant.core.arrays import Flags, Ints
 from calibrant.core.errors import InputError
 from calibrant.data.groups import rows_by_code
 from calibrant.data.sample import Sample
+from calibrant.stats.calibration_error import verdict_bins
 from calibrant.stats.curves import Axis
-from calibrant.stats.error import verdict_bins
 from calibrant.stats.regression import fit_slope
 from calibrant.stats.residuals import Residuals
 from calibrant.stats.verdict import Verdict

@@ -10,7 +10,7 @@ from calibrant.core.errors import counted
 from calibrant.core.wording import allowance, joined, levels, percent, points
 from calibrant.decisions.window import Window
 from calibrant.policy.sketch import Overlap
-from calibrant.stats.error import CalibrationError
+from calibrant.stats.calibration_error import CalibrationError
 from calibrant.stats.regions import Region
 from calibrant.stats.verdict import Verdict
 

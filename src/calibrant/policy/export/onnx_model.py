@@ -2,26 +2,120 @@
 
 import json
 from functools import partial, reduce
+from typing import NamedTuple
 
 import numpy as np
 import onnx
 
 from calibrant import __version__
-from calibrant.policy import steps
-from calibrant.policy.export import bounds
-from calibrant.policy.export.extras import DECISION
+from calibrant.data.forecasts import ROUNDING
+from calibrant.policy import rules, steps
+from calibrant.policy.export.backends import (
+    DECISION,
+    DOUBLE_ROUNDING,
+    PROBABILITIES,
+    SIGMOID_INPUTS,
+    Traced,
+    least_reaching,
+    row_sums,
+    splits_ties,
+)
 from calibrant.policy.export.onnx_graph import DOUBLE, Graph, Tensor
 from calibrant.policy.export.onnx_groups import correct
-from calibrant.policy.export.onnx_rules import Row, actions_of, to_decision
-from calibrant.policy.export.tracing import Traced
 from calibrant.policy.fitted import Fitted
 from calibrant.policy.rules import Rule
+
+TIE_BREAK = "tie_break"
 
 OPSETS = {"": 17, "ai.onnx.ml": 3}
 IR_VERSION = 8
 INPUT, OUTPUT = "forecast", "calibrated"
 
 Value = Traced[Tensor]
+
+
+class Row(NamedTuple):
+    """Forecasts as `stated` and as `calibrated`. `width` is 0 where they are the event's alone."""
+
+    valid: Tensor
+    stated: Tensor
+    calibrated: Tensor
+    width: int
+
+
+def _to_decision(g: Graph, rule: rules.Rule, row: Row) -> Tensor:
+    """Give 1 or 0, an action's place or a stake, and NaN wherever `decide` would refuse the row."""
+    p = row.calibrated
+    given = {name: g.input(name, DOUBLE) for name in getattr(rule, "columns", ())}
+    valid = [g("Reshape", row.valid, [-1])]
+    valid += [g("Less", g("Abs", x), np.inf) for x in given.values()]
+
+    def amount(name: str) -> Tensor:
+        return given.get(name) or g.filled(p, getattr(rule, name))
+
+    match rule:
+        case rules.Threshold():
+            decision = _reaches(g, p, rule.threshold)
+        case rules.Review():
+            decision = g("Add", _reaches(g, p, rule.review_from), _reaches(g, p, rule.threshold))
+        case rules.RowCosts():
+            harm = g("Sub", amount("fp"), amount("tn"))
+            stake = g("Add", harm, g("Sub", amount("fn"), amount("tp")))
+            least = g("Sub", harm, g.times(g("Abs", harm), DOUBLE_ROUNDING))
+            decision = g("GreaterOrEqual", g("Mul", p, stake), least)
+        case rules.Stake():
+            odds = amount("odds")
+            valid.append(g("Greater", odds, 1.0))
+            kelly = g("Div", g("Sub", g("Mul", p, odds), 1.0), g("Sub", odds, 1.0))
+            decision = g.times(g("Max", kelly, 0.0), rule.fraction)
+        case rules.CostMatrix():
+            chances = p if row.width else _both_classes(g, p)
+            decision = g("ArgMin", g("MatMul", chances, rule.costs), axis=1, keepdims=0)
+        case rules.Abstention():
+            confidence = _top(g, rule, row) if rule.top_label else row.stated
+            # Nothing reaches NaN.
+            least_confidence = np.nan if rule.threshold is None else rule.threshold
+            decision = g("GreaterOrEqual", confidence, least_confidence)
+        case rules.Capacity():
+            decision = _within(g, rule, row.stated)
+    return g("Where", reduce(partial(g, "And"), valid), g("Cast", decision, to=DOUBLE), np.nan)
+
+
+def _actions_of(rule: rules.Rule) -> tuple[object, ...]:
+    """List what the decisions 0, 1 and so on stand for, where they are not just no and yes."""
+    return rules.ACTIONS if isinstance(rule, rules.Review) else getattr(rule, "actions", ())
+
+
+def _reaches(g: Graph, p: Tensor, threshold: float) -> Tensor:
+    return g("Cast", g("GreaterOrEqual", p, least_reaching(threshold)), to=DOUBLE)
+
+
+def _both_classes(g: Graph, event: Tensor, whole: float = 1.0) -> Tensor:
+    column = g("Unsqueeze", event, [1])
+    return g("Concat", g("Sub", whole, column), column, axis=1)
+
+
+def _top(g: Graph, rule: rules.Abstention, row: Row) -> Tensor:
+    if rule.scale == "logit":
+        logits = row.stated if row.width else _both_classes(g, g.times(row.stated, 0.5), 0.0)
+        top = g("Reciprocal", g.row_sum(g("Exp", g("Sub", logits, g.row_max(logits)))))
+    else:
+        chances = row.stated if row.width else _both_classes(g, row.stated)
+        top, total = g.row_max(chances), g.row_sum(chances)
+        is_off = g("Greater", g("Abs", g("Sub", total, 1.0)), ROUNDING)
+        top = g("Where", is_off, g("Div", top, total), top)
+    return g("Reshape", top, [-1])
+
+
+def _within(g: Graph, rule: rules.Capacity, score: Tensor) -> Tensor:
+    if not splits_ties(rule):
+        return g("GreaterOrEqual" if rule.share else "Greater", score, rule.threshold)
+    # ONNX has no MD5, and a row's place would depend on the batch that it came in.
+    takes_all = rule.hash_below == rules.hash_below(1)
+    share = 1.0 if takes_all else int(rule.hash_below, 16) / 16**rules.HASH_DIGITS
+    is_taken = g("Less", g.input(TIE_BREAK, DOUBLE), share)
+    is_tied = g("Equal", score, rule.threshold)
+    return g("Or", g("Greater", score, rule.threshold), g("And", is_tied, is_taken))
 
 
 def to_model(fitted: Fitted, rule: Rule | None, *, calibrates: bool) -> bytes:
@@ -45,8 +139,8 @@ def to_model(fitted: Fitted, rule: Rule | None, *, calibrates: bool) -> bytes:
     if calibrates:
         g.output(OUTPUT, g("Where", valid, calibrated, np.nan), width)
     if rule:
-        g.output(DECISION, to_decision(g, rule, Row(valid, x, calibrated, width)))
-        facts["actions"] = json.dumps(actions_of(rule))
+        g.output(DECISION, _to_decision(g, rule, Row(valid, x, calibrated, width)))
+        facts["actions"] = json.dumps(_actions_of(rule))
 
     domains = sorted({node.domain for node in g.nodes})
     model = onnx.helper.make_model(
@@ -63,14 +157,14 @@ def to_model(fitted: Fitted, rule: Rule | None, *, calibrates: bool) -> bytes:
 def _is_valid(g: Graph, fitted: Fitted) -> Tensor:
     width = len(fitted.classes)
     if fitted.scale == "probability":
-        each = _between(g, INPUT, *bounds.PROBABILITIES)
+        each = _between(g, INPUT, *PROBABILITIES)
     else:
         each = g("Less" if width else "LessOrEqual", INPUT, np.inf)
     if not width:
         return each
     every = g("Greater", g.row_sum(g("Cast", each, to=DOUBLE)), width - 0.5)
     if fitted.scale == "probability":
-        return g("And", every, _between(g, g.row_sum(INPUT), *bounds.row_sums(width)))
+        return g("And", every, _between(g, g.row_sum(INPUT), *row_sums(width)))
     return g("And", every, g("Greater", g.row_max(INPUT), -np.finfo(float).max))
 
 
@@ -101,7 +195,7 @@ def _formula(g: Graph, step: steps.Step, x: Tensor, width: int) -> Tensor:
         case steps.Line():
             return g("Add", g.times(x, step.slope), step.intercept)
         case steps.Sigmoid():
-            held = _clamp(g, x, *bounds.SIGMOID_INPUTS)
+            held = _clamp(g, x, *SIGMOID_INPUTS)
             return g("Reciprocal", g("Add", g("Exp", g("Neg", held)), 1.0))
         case steps.LogOdds():
             event, other = _log(g, x, step.floor), _log(g, g("Sub", 1.0, x), step.headroom)

@@ -7,9 +7,8 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from calibrant.policy.export import sql_terms as q
-from calibrant.policy.export.sql_names import typed
 from calibrant.policy.export.sql_steps import Share, Value, translate
-from calibrant.policy.export.sql_terms import Sql, Term
+from calibrant.policy.export.sql_terms import Sql, Term, typed
 from calibrant.policy.groups import LEAST_SLOPE, WHOLE, Cut, GroupFix, spellings
 from calibrant.policy.steps import Chain
 

@@ -12,10 +12,9 @@ import numpy as np
 from sqlglot import exp
 
 from calibrant.policy import steps
-from calibrant.policy.export import bounds
 from calibrant.policy.export import sql_terms as q
+from calibrant.policy.export.backends import SIGMOID_INPUTS, Traced
 from calibrant.policy.export.sql_terms import Sql
-from calibrant.policy.export.tracing import Traced
 
 Value = Traced[Sql]
 # Gives what to write in place of a term that is about to be used many times.
@@ -64,7 +63,7 @@ def _scalar(step: steps.Step, x: Value, share: Share) -> Sql:
         case steps.Line():
             return q.plus(_scaled(step.slope, x), step.intercept)
         case steps.Sigmoid():
-            held = q.clamp(x.value, *bounds.SIGMOID_INPUTS)
+            held = q.clamp(x.value, *SIGMOID_INPUTS)
             return q.over(1, q.plus(1, exp.Exp(this=exp.Neg(this=held))))
         case steps.LogOdds():
             p = share(x.value)

@@ -1,12 +1,16 @@
 """Pieces of SQL that mean the same, and raise no error, in every dialect.
 
 They share their operands instead of copying them, so building is quick however long the text.
+A name that the user gave stays a name, and `Layers` names the terms that are used many times.
 """
 
 import math
+import re
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import reduce
 
+import sqlglot
 from sqlglot import exp
 
 from calibrant.core.arrays import Floats
@@ -18,6 +22,12 @@ Term = Sql | float
 
 # Long lists become shallow trees: SQLite limits both nesting and a function's arguments.
 _FAN_OUT = 16
+
+_ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.Neg)
+_CALCULATIONS = (*_ARITHMETIC, exp.Func, exp.Predicate, exp.Not, exp.DPipe)
+_NOT_FOR_ONE_ROW = (exp.Anonymous, exp.AggFunc, exp.Query, exp.Window, exp.Placeholder)
+
+_PREFIX = "_cal"
 
 
 class Infinity(exp.Expression):
@@ -179,3 +189,90 @@ def size_of(terms: Sequence[Sql]) -> int:
         else:
             sizes[id(pending.pop())] = 1 + sum(sizes[id(child)] for child in children)
     return sum(sizes[id(term)] for term in terms)
+
+
+def named(name: str) -> Sql:
+    """Give the column with exactly this name."""
+    if not isinstance(name, str) or not name or "\0" in name:
+        raise InputError(f"A column's name must be text, and not empty; got {name!r}.")
+    return exp.column(name, quoted=True)
+
+
+def typed(text: str) -> Sql:
+    """Read a column option with no file at hand: a name, unless it is plainly a calculation.
+
+    >>> [typed(text).sql() for text in ("p-hat", "my score", "p (raw)", "pct / 100", '"a / b"')]
+    ['"p-hat"', '"my score"', '"p (raw)"', '"pct" / 100', '"a / b"']
+    """
+    if re.fullmatch(r"[\w.-]+", text):
+        return named(text)
+    try:
+        # DuckDB divides as `apply` does: 85 / 100 is not 0.
+        parsed = sqlglot.parse_one(f"({text})", read="duckdb").unnest()
+    except (sqlglot.errors.SqlglotError, RecursionError):
+        return named(text)
+    if isinstance(parsed, exp.Column) and parsed.this.quoted:
+        return named(parsed.name)
+    is_calculation = isinstance(parsed, _CALCULATIONS) and parsed.find(exp.Column)
+    if not is_calculation or parsed.find(*_NOT_FOR_ONE_ROW):
+        return named(text)
+    return parsed.transform(_quoted)
+
+
+def _quoted(node: Sql) -> Sql:
+    if isinstance(node, exp.Column):
+        return named(".".join(part.name for part in node.parts))
+    return node
+
+
+def table_named(name: str) -> exp.Table:
+    """Give the table called `name`, `schema.name` or `database.schema.name`."""
+    parts = name.split(".")
+    if len(parts) > 3 or not all(parts):
+        raise InputError(f"Name the table as name, schema.name or db.schema.name; got {name!r}.")
+    table, schema, database = [*reversed(parts), None, None][:3]
+    return exp.table_(str(table), schema, database, quoted=True)
+
+
+class Layers:
+    """Working columns, each computed in the first common table expression that has all it needs."""
+
+    def __init__(self) -> None:
+        self.terms: dict[str, Sql] = {}
+        self._names: dict[int, str] = {}
+
+    def share(self, term: Sql) -> Sql:
+        """Give a working column that holds `term`."""
+        if isinstance(term, exp.Column) and term.name in self.terms:
+            return term
+        name = self._names.setdefault(id(term), f"{_PREFIX}{len(self.terms)}")
+        self.terms[name] = term
+        return exp.column(name)
+
+    def query(self, table: exp.Table, results: list[Sql]) -> exp.Select:
+        """Select `results`, which may use only working columns."""
+        born: dict[str, int] = {}
+        last_use: dict[str, int] = {}
+        for name, term in self.terms.items():
+            used = _columns(term) & born.keys()
+            born[name] = 1 + max((born[other] for other in used), default=0)
+            last_use |= {other: max(last_use.get(other, 0), born[name]) for other in used}
+        end = max(born.values()) + 1
+        last_use |= {name: end for result in results for name in _columns(result)}
+
+        layers: dict[int, list[Sql]] = defaultdict(list)
+        for name, term in self.terms.items():
+            layers[born[name]].append(exp.Alias(this=term, alias=exp.to_identifier(name)))
+            for layer in range(born[name] + 1, last_use.get(name, 0)):
+                layers[layer].append(exp.column(name))
+        query = exp.Select(expressions=results)
+        for layer in range(1, end):
+            name = f"{_PREFIX}_step{layer}"
+            selected = exp.Select(expressions=layers[layer]).from_(table, copy=False)
+            query = query.with_(name, as_=selected, copy=False)
+            table = exp.table_(name)
+        return query.from_(table, copy=False)
+
+
+def _columns(term: Sql) -> set[str]:
+    return {column.name for column in term.find_all(exp.Column)}

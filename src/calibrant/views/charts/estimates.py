@@ -10,11 +10,11 @@ from calibrant.audits.split import Split
 from calibrant.core.errors import counted
 from calibrant.core.result import Estimate, Result
 from calibrant.core.wording import allowance, number, points
+from calibrant.stats.calibration_error import CalibrationError
 from calibrant.stats.decomposition import Decomposition
-from calibrant.stats.error import CalibrationError
+from calibrant.stats.hypothesis_tests import CalibrationTest
 from calibrant.stats.regression import CalibrationLine
 from calibrant.stats.tails import ALPHA
-from calibrant.stats.tests import CalibrationTest
 from calibrant.views import wording
 from calibrant.views.charts.layers import (
     DASHED,

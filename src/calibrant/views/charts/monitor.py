@@ -9,8 +9,7 @@ from calibrant.core.arrays import Floats
 from calibrant.core.errors import InputError, counted
 from calibrant.core.wording import allowance, percent
 from calibrant.monitor.alarms import Alarm
-from calibrant.monitor.delays import CAVEAT
-from calibrant.monitor.status import MonitorStatus, Track
+from calibrant.monitor.status import CAVEAT, MonitorStatus, Track
 from calibrant.views import wording
 from calibrant.views.charts.layers import (
     DASHED,

@@ -35,12 +35,12 @@ from calibrant.decisions.threshold import Sweep, ThresholdCheck
 from calibrant.decisions.window import Window
 from calibrant.fitting.result import Fit, Stage, Trial
 from calibrant.monitor.status import MonitorStatus
+from calibrant.stats.calibration_error import CalibrationError
 from calibrant.stats.curves import Axis, Curve, Histogram
 from calibrant.stats.decomposition import Decomposition
-from calibrant.stats.error import CalibrationError
+from calibrant.stats.hypothesis_tests import CalibrationTest
 from calibrant.stats.regions import Region
 from calibrant.stats.regression import CalibrationLine
-from calibrant.stats.tests import CalibrationTest
 from calibrant.views.charts import (
     audit,
     comparison,

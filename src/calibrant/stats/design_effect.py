@@ -12,7 +12,6 @@ from calibrant.core.arrays import Array, Flags, Floats, Ints, inner
 from calibrant.core.sorting import distinct, run_lengths
 from calibrant.data.groups import rows_by_code
 from calibrant.stats.cells import CellTally, Clusters
-from calibrant.stats.terms import NULL, SQUARES, WEIGHT
 
 # Clusters summed at a time: a table of so many by a few dozen bins stays in the cache.
 _STRIP = 1 << 12
@@ -144,12 +143,14 @@ def dependence(
     clusters: ClusterSums,
     starts: Ints,
     factor: Floats | None,
-    sums: Floats,
+    bin_weight: Floats,
+    squares: Floats,
     mean: Floats,
+    null: Floats,
     seen: Floats,
 ) -> Dependence:
     """Compare clusters' summed residuals with `seen`, their variance for independent cases."""
-    size, bin_weight = len(starts), sums[WEIGHT]
+    size = len(starts)
     concentration, variance = np.zeros((2, size))
     strips, carried_squares = [], 0.0
     for pairs in clusters.binned(starts, factor):
@@ -166,10 +167,10 @@ def dependence(
     measurable = several & clusters.have_both_outcomes(starts)
     measured = measurable & (seen > 0) & (variance > 0)
     effect = np.maximum(np.divide(variance, seen, out=np.ones(size), where=measured), 1)
-    worst = np.maximum(concentration / sums[SQUARES], 1)
+    worst = np.maximum(concentration / squares, 1)
     # Shared luck adds variance with the square of the rate, so a sample that happened to see few
     # events understates the effect that right forecasts would meet.
-    shortfall = np.maximum(np.divide(sums[NULL], seen, out=np.ones(size), where=measured), 1)
+    shortfall = np.maximum(np.divide(null, seen, out=np.ones(size), where=measured), 1)
     effect = np.maximum(effect, np.minimum(1 + (effect - 1) * shortfall, worst))
     # With nothing to measure in a bin, borrow from the others; with nothing at all, or with one
     # cluster filling the bin, assume that a cluster's cases always agree.

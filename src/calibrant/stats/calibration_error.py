@@ -1,12 +1,20 @@
-"""An interval for the calibration error that can include zero."""
+"""The calibration error: point estimates, and an interval that can include zero."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 
 import numpy as np
+from scipy.fftpack import dct
+from scipy.optimize import brentq
 
 from calibrant.core.arrays import Floats
 from calibrant.core.result import Estimate
+from calibrant.data.sample import Sample
+from calibrant.stats.bins import width_index
+from calibrant.stats.cells import CellTally
+from calibrant.stats.design_effect import Dependence
+from calibrant.stats.influence import estimate_from_influence
 from calibrant.stats.partition import adaptive_starts, mass_bin_count
 from calibrant.stats.residuals import Gaps, Residuals
 from calibrant.stats.tails import (
@@ -19,7 +27,54 @@ from calibrant.stats.tails import (
     widening,
 )
 
+_GRID = 2048
+_DECAY = -((np.pi * np.arange(_GRID)) ** 2) / 2
+
 MAX_INTERVAL_BINS = 1_000
+
+# One case adds to every class, and one class's surprise is another's. The covariance of a
+# multinomial is at most twice its diagonal, so this covers whatever signs the gaps have.
+_SHARED_CASE = math.sqrt(2)
+
+
+def gap_shares(rows: Sample | CellTally, n_bins: int) -> Floats:
+    """Sum forecast minus outcome in each equal-width bin, as a share of all weight. No sorting."""
+    sums, mass = np.zeros(n_bins + 1), 0.0
+    for forecast, outcome, weight in rows.blocks():
+        gaps = forecast - outcome
+        if weight is not None:
+            gaps *= weight
+        found = np.bincount(width_index(forecast, n_bins, rows.rounding), gaps)
+        sums[: len(found)] += found
+        mass += len(gaps) if weight is None else weight.sum()
+    sums[-2] += sums[-1]
+    return sums[:-1] / mass
+
+
+def mean_gap(bins: CellTally) -> float:
+    return float(np.abs(bins.weight * bins.forecast - bins.events).sum() / bins.total)
+
+
+def largest_gap(bins: CellTally) -> float:
+    return float(np.abs(bins.forecast - bins.events / bins.weight).max())
+
+
+def smooth_error(rows: Sample | CellTally) -> float:
+    # In the cosine basis, a reflected Gaussian kernel just damps each frequency.
+    spectrum = dct(gap_shares(rows, _GRID), 2) / (2 * _GRID)
+
+    def error_at(width: float) -> float:
+        kept = min(_GRID, int(3 / width) + 1) if width else _GRID
+        damped = np.zeros(_GRID)
+        damped[:kept] = spectrum[:kept] * np.exp(_DECAY[:kept] * width**2)
+        return float(np.abs(dct(damped, 3, overwrite_x=True)).sum())
+
+    # The error falls as the kernel widens, so any width and its error enclose the fixed point.
+    guess = 0.03
+    low, high = sorted((guess, error_at(guess)))
+    return float(
+        brentq(lambda w: error_at(w) - w, low * 0.999, high * 1.001, xtol=1e-12, rtol=1e-9)
+    )
 
 
 @dataclass(frozen=True)
@@ -146,3 +201,70 @@ def growth_needed(gaps: Gaps, tolerance: float, alpha: float) -> float:
             break
         growth *= 1.1
     return growth
+
+
+class PooledGaps:
+    """The bins of all classes side by side. Each counts in absolute value, so none cancels another.
+
+    With clusters, errors in different classes can go together, although no one class shows it.
+    So each row's signed residuals are summed over the classes too.
+    """
+
+    def __init__(self, rows: Sample) -> None:
+        self._rows = rows
+        self._classes: list[Gaps] = []
+        self._pull = np.zeros(len(rows.outcome))
+
+    def add(self, gaps: Gaps, sample: Sample, edges: Floats) -> None:
+        """Take one class's bins, of which all but the first begin at the forecasts in `edges`."""
+        self._classes.append(gaps.detached())
+        if sample.cluster is not None:
+            signs = np.sign(gaps.gap)[np.searchsorted(edges, sample.forecast, side="right")]
+            self._pull += signs * (sample.forecast - sample.outcome)
+
+    @property
+    def gaps(self) -> Gaps:
+        return _side_by_side(self._classes)
+
+    def low(self, tail: float) -> float:
+        """Bound the summed true gaps from below: noise adds no more than its own mean size."""
+        gaps = self.gaps
+        noise = MEAN_OF_ABSOLUTE * np.sqrt(gaps.safe * gaps.dependence.effect).sum()
+        return float(np.abs(gaps.gap).sum() - noise - self._margin(gaps, tail))
+
+    def high(self, tail: float) -> float:
+        gaps = self.gaps
+        reach = float(np.abs(gaps.gap).sum()) + self._margin(gaps, tail)
+        return unfold(reach, folded_spread(gaps))
+
+    def _margin(self, gaps: Gaps, tail: float) -> float:
+        margin = _SHARED_CASE * upper_margin(gaps, tail)
+        if self._rows.cluster is None:
+            return margin
+        pull = self._pull - np.average(self._pull, weights=self._rows.weight)
+        by_cluster = estimate_from_influence(0.0, pull, self._rows, 2 * tail).high
+        return max(margin, by_cluster * gaps.total / len(self._classes))
+
+
+def bound_classwise(
+    binned: PooledGaps, levels: PooledGaps, n: int, alpha: float
+) -> CalibrationError:
+    """Bound the mean over classes of their errors, with chance alpha / 2 of erring on each side.
+
+    `levels` has one bin a class. It carries less noise, and so proves a bias sooner. With many
+    rare classes the value is mostly noise, and the whole interval may lie below it.
+    """
+    low = max(binned.low(alpha / 4), levels.low(alpha / 4))
+    return error_between(binned.gaps, low, binned.high(alpha / 2), n, alpha)
+
+
+def _side_by_side(classes: Sequence[Gaps]) -> Gaps:
+    sums = {
+        field.name: np.concatenate([getattr(gaps, field.name) for gaps in classes])
+        for field in fields(Gaps)
+        if field.name != "measure_dependence"
+    }
+    effect = np.concatenate([gaps.dependence.effect for gaps in classes])
+    bin_df = np.concatenate([gaps.dependence.bin_df for gaps in classes])
+    shared = Dependence(effect, classes[0].dependence.df, bin_df)
+    return Gaps(**sums, measure_dependence=lambda: shared)
