@@ -8,6 +8,7 @@ from calibrant.views import wording
 from calibrant.views.charts.layers import (
     DASHED,
     Spec,
+    diagonal,
     frame,
     keep_shape,
     marks,
@@ -102,9 +103,8 @@ def groups_chart(curves: Mapping[str, Curve]) -> Spec:
         for row in rows_of(x=axis.place(curve.x[steady]), y=axis.place(curve.y[steady])):
             path.append(row | {"color": colours[name]})
             dots.append(path[-1] | {"shape": shape})
-    diagonal = {"x": axis.low, "y": axis.low, "x2": axis.high, "y2": axis.high}
     layers = [
-        *marks("rule", [diagonal], strokeDash=DASHED),
+        *diagonal(axis.low, axis.high),
         *marks("line", path, strokeWidth=1.5),
         *marks("point", dots, size=36),
         *_legend(colours),

@@ -11,7 +11,8 @@ from calibrant.core.wording import joined, points
 from calibrant.data.sample import Sample
 from calibrant.lab.bench import Bins, Stage, new_calibrator
 from calibrant.lab.charts import learning_curve
-from calibrant.lab.panels import Places, untitled
+from calibrant.lab.panels import Places
+from calibrant.views.charts.layers import untitled
 from calibrant.views.charts.reliability import Panel, side_by_side
 
 

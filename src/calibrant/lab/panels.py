@@ -13,7 +13,7 @@ from calibrant.lab import charts
 from calibrant.lab.bench import KEPT, Bench, Bins, Predictions, Stage, bench_for
 from calibrant.lab.settings import CALIBRATORS, Settings
 from calibrant.views import wording
-from calibrant.views.charts.layers import Spec
+from calibrant.views.charts.layers import Spec, untitled
 from calibrant.views.charts.reliability import curve_chart
 
 # A place holds a text, a table as rows of texts, or a chart.
@@ -31,11 +31,6 @@ def panels_for(settings: Settings, own: Predictions | None = None) -> Places:
         **_calibration(bench, bins),
         **_decisions(bench, settings.threshold, settings.fp, settings.fn),
     }
-
-
-def untitled(chart: Spec) -> Spec:
-    """Drop a chart's title: the page sets titles as text, which wraps."""
-    return {name: part for name, part in chart.items() if name != "title"}
 
 
 def _row(name: str, write: Callable[[Any], str], values: Iterable[Any]) -> list[str]:
@@ -141,7 +136,7 @@ def _decisions(bench: Bench, threshold: float, fp: int, fn: int) -> Places:
     found = {name: stage.decisions(grid, fp, fn) for name, stage in bench.stages.items()}
     ideal = Costs(fp=fp, fn=fn).threshold
     cost = {name: each.cost.tolist() for name, each in found.items()}
-    share = "{:z.1%}".format
+    share = wording.fixed_percent
     return {
         "rule": f"Act when the forecast is {threshold:.0%} or more. If a false alarm costs "
         f"{fp} and a miss {fn}, right forecasts are best acted on from {percent(ideal)}.",

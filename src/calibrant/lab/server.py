@@ -8,16 +8,13 @@ from importlib.resources import files
 from threading import Lock
 from typing import Any
 
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
-
-from calibrant import __version__
 from calibrant.core.errors import InputError
 from calibrant.lab import families
 from calibrant.lab.bench import Predictions
 from calibrant.lab.charts import FEWEST_IN_A_POINT, GROUP_COLOURS
 from calibrant.lab.panels import Places, panels_for
 from calibrant.lab.settings import CONTROLS, GUIDES, Settings, read_settings
-from calibrant.views.charts import theme
+from calibrant.views.reports.report import environment
 from calibrant.views.reports.scripts import vega_bundle
 
 _LOOPBACK = "127.0.0.1"
@@ -107,22 +104,18 @@ class _Handler(BaseHTTPRequestHandler):
 
 def fixed_files(own: Predictions | None) -> dict[str, tuple[str, str]]:
     """Give the media type and the text of each file, by its path."""
-    loaders = [
-        PackageLoader(f"calibrant.{package}", "assets") for package in ("lab", "views.reports")
-    ]
-    environment = Environment(
-        loader=ChoiceLoader(loaders), autoescape=True, undefined=StrictUndefined
-    )
-    page = environment.get_template("lab.html").render(
-        own=own,
-        controls=CONTROLS,
-        defaults=vars(Settings()),
-        guides=[guide for guide in GUIDES if not (own and guide.simulated)],
-        fewest_in_a_point=FEWEST_IN_A_POINT,
-        most_groups=len(GROUP_COLOURS),
-        families=families,
-        theme=theme,
-        version=__version__,
+    page = (
+        environment("calibrant.lab")
+        .get_template("lab.html")
+        .render(
+            own=own,
+            controls=CONTROLS,
+            defaults=vars(Settings()),
+            guides=[guide for guide in GUIDES if not (own and guide.simulated)],
+            fewest_in_a_point=FEWEST_IN_A_POINT,
+            most_groups=len(GROUP_COLOURS),
+            families=families,
+        )
     )
     assets = files("calibrant.lab") / "assets"
     scripts = {name: (assets / name).read_text("utf-8") for name in ("lab.js", "draw.js")}

@@ -4,11 +4,12 @@ import math
 from collections.abc import Callable
 
 from calibrant.audits.binnings import Binned
+from calibrant.audits.slicing.slices import Slice
 from calibrant.core.result import Estimate
 from calibrant.core.wording import number
 from calibrant.stats.curves import Band
 
-RULES = {"brier": "Brier score", "log_loss": "log loss"}
+SCORES = {"brier": "Brier score", "log_loss": "log loss", "auc": "AUC"}
 TESTS = {"kuiper": "Kuiper", "spiegelhalter": "Spiegelhalter", "hosmer_lemeshow": "Hosmer-Lemeshow"}
 SMALLEST_PVALUE = 1e-4
 
@@ -23,6 +24,30 @@ def shortened(name: str) -> str:
     """
     name, half = " ".join(name.split()), _LONGEST_NAME // 2
     return name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[1 - half :]}"
+
+
+def capitalised(text: str) -> str:
+    """Raise the first letter and, unlike `str.capitalize`, leave a name's capitals alone."""
+    return text[:1].upper() + text[1:]
+
+
+def slice_name(found: Slice, bare: bool = False) -> str:
+    name = found.value if bare or found.kind == "period" else found.label
+    return f"{name} (run)" if found.first < found.last else name
+
+
+def thousands(count: float) -> str:
+    return f"{count:,.0f}"
+
+
+def fixed_percent(share: float) -> str:
+    """Write a share that may be negative, such as a skill, to one decimal."""
+    return f"{share:z.1%}"
+
+
+def difference(value: float) -> str:
+    """Write a difference of scores, of which only two digits tell anything."""
+    return number(value, 2)
 
 
 def reason(value: float) -> str:

@@ -10,8 +10,9 @@ import calibrant as cal
 from calibrant.audits.judgement import Judgement
 from calibrant.core.result import Result
 from calibrant.monitor.status import Delay
-from calibrant.views.charts.plot import CHARTS, chart_of
+from calibrant.views.charts.plot import all_charts, chart_of
 
+CHARTS = all_charts()
 HOSTILE = ["</script><b>", "=1+1", "a'b", "a.b[0]"]
 
 

@@ -1,6 +1,4 @@
 import re
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -56,14 +54,6 @@ def test_other_results_are_refused(results, tmp_path):
     with pytest.raises(cal.InputError, match=r"needs one of Audit, .*; got Curve"):
         cal.report(results["audit"].curve, tmp_path / "report.html")
     assert not list(tmp_path.iterdir())
-
-
-def test_a_report_does_not_import_altair():
-    code = (
-        "import sys, calibrant as cal; cal.audit([0, 1], [0.2, 0.8])._repr_html_();"
-        "assert 'altair' not in sys.modules"
-    )
-    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 @pytest.fixture

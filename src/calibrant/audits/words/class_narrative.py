@@ -41,9 +41,9 @@ def headline(evidence: ClassEvidence) -> str:
             reason = f"the top label is {phrases.faults(evidence)}"
         elif evidence.top_label_verdict is Verdict.MISCALIBRATED:
             reason = "the top label is far off in part of its range"
-        return f"These probabilities cannot be trusted: {reason}. {_tally(evidence)}".strip()
+        return f"These probabilities cannot be trusted: {reason}. {_class_counts(evidence)}".strip()
 
-    exception = f"{_tally(evidence)} {narrative.exception(evidence.top_label)}".strip()
+    exception = f"{_class_counts(evidence)} {narrative.exception(evidence.top_label)}".strip()
     if evidence.verdict is Verdict.CALIBRATED:
         return narrative.headline_beside(evidence, exception)
     if evidence.gap_detected and evidence.top_label_verdict is Verdict.INCONCLUSIVE:
@@ -57,7 +57,7 @@ def headline(evidence: ClassEvidence) -> str:
     return f"{verdict} {exception}".strip()
 
 
-def _tally(evidence: ClassEvidence) -> str:
+def _class_counts(evidence: ClassEvidence) -> str:
     """Count the classes that fail, and those with a gap that may be as large."""
     failed, size = len(_failed(evidence)), len(evidence.classes)
     others = len(_notable(evidence)) - failed
@@ -134,7 +134,7 @@ def _class_findings(evidence: ClassEvidence) -> Iterator[str]:
     notable, classwise = _notable(evidence), evidence.classwise
     for found in notable[:_MOST_CLASS_FINDINGS]:
         yield (
-            f"Forecasts of {phrases.class_name(found.label)} are {phrases.faults(found)} "
+            f"Forecasts of class {found.label} are {phrases.faults(found)} "
             f"({phrases.symptoms(found)}). {narrative.extent(found, found.tolerance)}"
         )
     if rest := notable[_MOST_CLASS_FINDINGS:]:
@@ -165,14 +165,14 @@ def next_step(evidence: ClassEvidence) -> str:
         biased = any({Fault.TOO_HIGH, Fault.TOO_LOW} & set(found.faults[:1]) for found in failed)
         return step + " Give each class a bias of its own." * biased
     if failed:
-        named = phrases.class_name(failed[0].label)
+        named = f"class {failed[0].label}"
         return f"Recalibrate with a bias for each class (calibrant fit), then check {named} again."
     if evidence.rows_needed and not evidence.gap_detected:
         if notable or evidence.classwise.error.low > 0:
             # The advice for a gap of unsettled size holds, whichever part shows it.
             return narrative.next_step(replace(evidence, faults=(Fault.UNEVEN,)))
     elif notable and evidence.verdict is Verdict.CALIBRATED and not narrative.exception(evidence):
-        return f"Do not recalibrate overall. Look into {phrases.class_name(notable[0].label)}."
+        return f"Do not recalibrate overall. Look into class {notable[0].label}."
     return narrative.next_step(evidence)
 
 

@@ -48,10 +48,6 @@ def describe_slice(found: Slice) -> str:
     return sentence(f"in {named(found)}, {subject} {faults(found)} ({figures})")
 
 
-def class_name(label: object) -> str:
-    return f"class {label}"
-
-
 def verdict_counts(judged: Iterable[Judgement]) -> str:
     verdicts = [found.verdict for found in judged]
     return ", ".join(f"{verdicts.count(v):,} {v}" for v in Verdict if v in verdicts)

@@ -1,8 +1,9 @@
-"""An audit's own charts: the ECE under each binning, and its groups and periods."""
+"""The charts of an audit, among them the ECE under each binning and the gaps in its slices."""
 
 import math
 from dataclasses import replace
 from statistics import median
+from typing import TypeVar
 
 from calibrant.audits.binary import Audit
 from calibrant.audits.slicing.groupings import SliceKind
@@ -11,6 +12,7 @@ from calibrant.audits.words import phrases
 from calibrant.core.errors import InputError, counted
 from calibrant.core.wording import levels, points
 from calibrant.views import wording
+from calibrant.views.charts import estimates, reliability
 from calibrant.views.charts.estimates import (
     GAP_AXIS,
     NOISE_TICK,
@@ -20,6 +22,7 @@ from calibrant.views.charts.estimates import (
 )
 from calibrant.views.charts.layers import (
     DASHED,
+    Charts,
     Spec,
     end_labels,
     frame,
@@ -31,6 +34,10 @@ from calibrant.views.charts.layers import (
 )
 from calibrant.views.charts.reliability import small_multiples
 from calibrant.views.charts.theme import BLUE, MUTED, VERDICT_COLOURS, VIOLET
+from calibrant.views.tables import worst_slices
+from calibrant.views.wording import slice_name
+
+_Part = TypeVar("_Part")
 
 _SWEEP_HEIGHT = 280
 _SCHEMES = {"width": (BLUE, "circle"), "mass": (VIOLET, "square")}
@@ -73,22 +80,21 @@ def bin_sweep_chart(audit: Audit) -> Spec:
     )
 
 
-def worst_slices(audit: Audit, kind: SliceKind, most: int) -> list[Slice]:
-    """Pick the worst slices. Periods then go in order of time, each run before its parts."""
-    worst = audit.slices_of(kind)[:most]
-    if not worst:
-        option = phrases.option("by" if kind == "group" else "time")
-        raise InputError(f"This audit has no {kind}s to draw. Audit again with {option}.")
-    return worst if kind == "group" else sorted(worst, key=lambda found: (found.first, -found.last))
+def given(part: _Part | None, option: str) -> _Part:
+    if part is None:
+        raise InputError(f"This chart needs an audit made with {phrases.option(option)}.")
+    return part
 
 
-def slice_name(found: Slice, bare: bool = False) -> str:
-    name = found.value if bare or found.kind == "period" else found.label
-    return f"{name} (run)" if found.first < found.last else name
+def _drawn(audit: Audit, kind: SliceKind, most: int) -> list[Slice]:
+    if slices := worst_slices(audit, kind, most):
+        return slices
+    option = phrases.option("by" if kind == "group" else "time")
+    raise InputError(f"This audit has no {kind}s to draw. Audit again with {option}.")
 
 
 def gaps_chart(audit: Audit, kind: SliceKind) -> Spec:
-    slices = worst_slices(audit, kind, _MOST_INTERVALS)
+    slices = _drawn(audit, kind, _MOST_INTERVALS)
     # Where a column's name would crowd out its values, the title carries it.
     column, *others = {found.column for found in slices}
     bare = not others and any(len(found.label) > _ROOM_FOR_NAME for found in slices)
@@ -114,7 +120,7 @@ def gaps_chart(audit: Audit, kind: SliceKind) -> Spec:
 
 
 def curves_chart(audit: Audit, kind: SliceKind) -> Spec:
-    slices = worst_slices(audit, kind, _MOST_CURVES)
+    slices = _drawn(audit, kind, _MOST_CURVES)
     return small_multiples(
         [(slice_name(found), found) for found in slices],
         f"The reliability curve of each {kind}",
@@ -123,7 +129,7 @@ def curves_chart(audit: Audit, kind: SliceKind) -> Spec:
 
 
 def timeline_chart(audit: Audit) -> Spec:
-    slices = worst_slices(audit, "period", len(audit.slices))
+    slices = _drawn(audit, "period", len(audit.slices))
     dated = [s for s in slices if s.first == s.last and None not in s.where.values()]
     periods = dated[-_MOST_PERIODS:]
     start = periods[0].first
@@ -166,3 +172,34 @@ def timeline_chart(audit: Audit) -> Spec:
         "Tinted periods and runs are, or may be, beyond the tolerance." if flagged else "",
         wording.not_drawn(len(periods), len(dated), "latest"),
     )
+
+
+CHARTS: Charts = {
+    Audit: {
+        "reliability": reliability.reliability_diagram,
+        "isotonic": lambda a: reliability.curve_chart(a.curves["isotonic"]),
+        "smooth": lambda a: reliability.curve_chart(a.curves["smooth"]),
+        "cumulative": lambda a: reliability.curve_chart(a.curves["cumulative"]),
+        "bins": reliability.audit_binned_diagram,
+        "bin_sweep": bin_sweep_chart,
+        "error": lambda a: estimates.error_chart(a.error, a.tolerance),
+        "skill": lambda a: estimates.skill_chart(a.scores),
+        "line": lambda a: estimates.calibration_line_chart(a.line),
+        "tests": lambda a: estimates.tests_chart(*a.tests.values()),
+        "decomposition": lambda a: estimates.decomposition_chart(a.decomposition),
+        "log_loss_decomposition": lambda a: estimates.decomposition_chart(a.log_loss_decomposition),
+        "binned_decomposition": lambda a: estimates.decomposition_chart(a.binned_decomposition),
+        "groups": lambda a: gaps_chart(a, "group"),
+        "group_curves": lambda a: curves_chart(a, "group"),
+        "timeline": timeline_chart,
+        "periods": lambda a: gaps_chart(a, "period"),
+        "period_curves": lambda a: curves_chart(a, "period"),
+        "split": lambda a: estimates.split_chart(given(a.split, "split")),
+    },
+    Slice: {
+        "reliability": lambda found: reliability.reliability_diagram(found, found.label),
+        "error": lambda found: estimates.error_chart(found.error),
+    },
+    **reliability.CHARTS,
+    **estimates.CHARTS,
+}

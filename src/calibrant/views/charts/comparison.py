@@ -4,14 +4,15 @@ import math
 from collections.abc import Sequence
 from typing import Literal
 
-from calibrant.audits.comparing.comparison import Comparison, Difference
+from calibrant.audits.comparing.comparison import Comparison, Difference, Model
 from calibrant.audits.comparing.pairing import MAX_MODELS
 from calibrant.audits.comparing.ranking import Lead, Ranking
 from calibrant.core.errors import InputError, counted
 from calibrant.core.wording import number
 from calibrant.views import wording
-from calibrant.views.charts.estimates import Row, forest_plot
+from calibrant.views.charts.estimates import Row, decomposition_chart, error_chart, forest_plot
 from calibrant.views.charts.layers import (
+    Charts,
     Spec,
     frame,
     haloed,
@@ -23,12 +24,11 @@ from calibrant.views.charts.layers import (
     spread,
     titled,
 )
-from calibrant.views.charts.reliability import small_multiples
+from calibrant.views.charts.reliability import reliability_diagram, small_multiples
 from calibrant.views.charts.theme import BLUE, FAINT, INK, MUTED
 
 _HEIGHT = 380
 _MOST_NAMED = 10
-_SCORES = wording.RULES | {"auc": "AUC"}
 
 
 def mcb_dsc_plot(comparison: Comparison) -> Spec:
@@ -104,10 +104,10 @@ def differences_chart(
         gap = getattr(pair, score)
         colour = BLUE if gap.low > 0 or gap.high < 0 else MUTED
         rival = f"less {wording.shortened(pair.second)}"
-        rows.append(Row.of(pair.first, gap, lambda gap: number(gap, 2), rival, colour=colour))
+        rows.append(Row.of(pair.first, gap, wording.difference, rival, colour=colour))
     return titled(
-        forest_plot(rows, f"Difference in {_SCORES[score]}", {0: "No difference"}),
-        f"Paired differences in {_SCORES[score]}",
+        forest_plot(rows, f"Difference in {wording.SCORES[score]}", {0: "No difference"}),
+        f"Paired differences in {wording.SCORES[score]}",
         f"{'Right' if score == 'auc' else 'Left'} of zero, the model named first is better. The "
         "95% intervals hold for all pairs at once; one that crosses zero could be chance.",
         wording.not_drawn(len(drawn), len(pairs), "first pairs"),
@@ -122,3 +122,29 @@ def ranking_chart(ranking: Ranking) -> Spec:
         f"AUC over {counted(ranking.n, 'case')}, with 95% intervals. Calibration plays no part.",
         wording.reason(rows[0].value),
     )
+
+
+CHARTS: Charts = {
+    Comparison: {
+        "decomposition": mcb_dsc_plot,
+        "curves": model_curves_chart,
+        "brier": lambda c: differences_chart(c.differences, "brier"),
+        "log_loss": lambda c: differences_chart(c.differences, "log_loss"),
+        "auc": lambda c: differences_chart(c.differences, "auc"),
+    },
+    Model: {
+        "reliability": lambda model: reliability_diagram(model, model.name),
+        "error": lambda model: error_chart(model.error),
+        "decomposition": lambda model: decomposition_chart(model.decomposition),
+    },
+    Difference: {
+        "brier": lambda pair: differences_chart([pair], "brier"),
+        "log_loss": lambda pair: differences_chart([pair], "log_loss"),
+        "auc": lambda pair: differences_chart([pair], "auc"),
+    },
+    Ranking: {
+        "auc": ranking_chart,
+        "leads": lambda ranking: differences_chart(ranking.leads, "auc"),
+    },
+    Lead: {"auc": lambda lead: differences_chart([lead], "auc")},
+}

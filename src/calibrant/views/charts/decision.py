@@ -22,8 +22,22 @@ from calibrant.decisions.window import Window
 from calibrant.policy.rules import Review
 from calibrant.stats.regions import Region
 from calibrant.views import wording
-from calibrant.views.charts.estimates import Row, bar_chart, forest_plot
-from calibrant.views.charts.layers import DASHED, Spec, frame, marks, padded, rows_of, scale, titled
+from calibrant.views.charts.estimates import (
+    Row,
+    bar_chart,
+    forest_plot,
+)
+from calibrant.views.charts.layers import (
+    DASHED,
+    Charts,
+    Spec,
+    frame,
+    marks,
+    padded,
+    rows_of,
+    scale,
+    titled,
+)
 from calibrant.views.charts.theme import BLUE, FAINT, INK, MUTED, VERDICT_COLOURS, VIOLET
 
 _HEIGHT = 260
@@ -248,8 +262,46 @@ def region_chart(region: Region) -> Spec:
 
 
 def _label(rival: Rival) -> str:
-    return rival.name[0].upper() + rival.name[1:].replace(" choosing", "", 1)
+    return wording.capitalised(rival.name.replace(" choosing", "", 1))
 
 
 def _range(forecasts: Window | Region) -> str:
     return f"from {percent(forecasts.low)} to {percent(forecasts.high)}"
+
+
+CHARTS: Charts = {
+    ThresholdCheck: {
+        "cost_curve": rule_cost_curve,
+        "cost": cost_chart,
+        "savings": savings_chart,
+        "net_benefit": lambda check: decision_curve(check.net_benefit),
+        "murphy": lambda check: murphy_diagram(check.net_benefit),
+        "near_threshold": near_threshold_chart,
+        "recalibration": recalibration_chart,
+    },
+    CostCheck: {
+        "cost": cost_chart,
+        "savings": savings_chart,
+        "recalibration": recalibration_chart,
+    },
+    CapacityCheck: {"precision": rule_precision_curve},
+    AbstentionCheck: {"risk_coverage": risk_coverage_curve},
+    StakeCheck: {
+        "growth": lambda check: growth_chart(*check.fractions),
+        "near_threshold": near_threshold_chart,
+        "recalibration": recalibration_chart,
+    },
+    NetBenefit: {"net_benefit": decision_curve, "murphy": murphy_diagram},
+    Sweep: {"cost_curve": cost_curve},
+    TopCurve: {"precision": precision_curve},
+    Growth: {"growth": growth_chart},
+    Recalibration: {"recalibration": recalibration_gain_chart},
+    Window: {"gap": window_chart},
+    Region: {"levels": region_chart},
+}
+# The option that asks for a rule with each of these charts.
+OPTIONS = dict.fromkeys(CHARTS[ThresholdCheck], "cost") | {
+    "precision": "capacity",
+    "risk_coverage": "min_accuracy",
+    "growth": "odds",
+}

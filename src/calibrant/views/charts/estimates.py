@@ -18,6 +18,7 @@ from calibrant.stats.tails import ALPHA
 from calibrant.views import wording
 from calibrant.views.charts.layers import (
     DASHED,
+    Charts,
     Spec,
     frame,
     haloed,
@@ -204,7 +205,7 @@ def calibration_line_chart(line: CalibrationLine) -> Spec:
 
 
 def skill_chart(scores: Scores) -> Spec:
-    row = Row.of("Brier skill", scores.skill, "{:z.1%}".format)
+    row = Row.of("Brier skill", scores.skill, wording.fixed_percent)
     return titled(
         forest_plot([row], "Skill", {0: "Base rate"}, format="~%"),
         "How much better than always giving the base rate",
@@ -252,7 +253,7 @@ def card(result: Result) -> Spec:
 
 
 def decomposition_chart(parts: Decomposition) -> Spec:
-    rule = wording.RULES[parts.rule]
+    rule = wording.SCORES[parts.rule]
     steps = [
         ("Resolution", "telling cases apart", -parts.resolution, BLUE),
         ("Reliability", "miscalibration", parts.reliability, RED),
@@ -269,7 +270,19 @@ def decomposition_chart(parts: Decomposition) -> Spec:
         text = f"+{text}" if text[0].isdigit() else text
         rows.append(Row.bar(name, detail, text, level, level + step, colour))
         level += step
-    name = rule[0].upper() + rule[1:]
+    name = wording.capitalised(rule)
     rows.append(Row.bar(name, "lower is better", number(parts.score), 0, parts.score, INK))
     title = f"Where the {rule} comes from{'' if parts.n_bins is None else ', by bins'}"
     return titled(bar_chart(rows, name), title, method, wording.reason(parts.score))
+
+
+CHARTS: Charts = {
+    Decomposition: {"decomposition": decomposition_chart},
+    CalibrationError: {"error": error_chart},
+    CalibrationLine: {"line": calibration_line_chart},
+    CalibrationTest: {"test": tests_chart},
+    Scores: {"skill": skill_chart},
+    Split: {"split": split_chart},
+    Estimate: {"interval": estimate_chart},
+    Result: {"card": card},
+}

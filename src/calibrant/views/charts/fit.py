@@ -2,11 +2,12 @@
 
 from calibrant.core.errors import InputError
 from calibrant.core.result import Estimate
-from calibrant.core.wording import number, points
-from calibrant.fitting.narrative import RULES, method_name, scored_on
-from calibrant.fitting.result import Stage, Trial
+from calibrant.core.wording import points
+from calibrant.fitting.narrative import method_name, scored_on
+from calibrant.fitting.result import Fit, Stage, Trial
+from calibrant.views import wording
 from calibrant.views.charts.estimates import Row, forest_plot
-from calibrant.views.charts.layers import Spec, titled
+from calibrant.views.charts.layers import Charts, Spec, titled
 from calibrant.views.charts.reliability import Panel, curve_chart, side_by_side
 from calibrant.views.charts.theme import BLUE, MUTED
 
@@ -31,7 +32,7 @@ def stage_chart(stage: Stage | None, name: str) -> Spec:
 
 
 def candidates_chart(trial: Trial, saved: str = "") -> Spec:
-    rule, rows = RULES[trial.rule], []
+    rule, rows = wording.SCORES[trial.rule], []
     for candidate in trial.candidates:
         name = method_name(candidate.method) + " (saved)" * (candidate.method == saved)
         colour = BLUE if candidate.method == saved else MUTED
@@ -40,7 +41,7 @@ def candidates_chart(trial: Trial, saved: str = "") -> Spec:
             rows.append(Row.of(name, loss, detail="", colour=colour))
         elif candidate.method != "none":
             gain = getattr(candidate, f"{trial.rule}_gain")
-            rows.append(Row.of(name, gain, lambda gain: number(gain, 2), colour=colour))
+            rows.append(Row.of(name, gain, wording.difference, colour=colour))
     if trial.before is None:
         return titled(
             forest_plot(rows, "Log loss"), "Each candidate's log loss", "Lower is better."
@@ -51,3 +52,15 @@ def candidates_chart(trial: Trial, saved: str = "") -> Spec:
         "Right of the dashed line is better than leaving it alone. A 95% interval that crosses "
         "the line could be chance.",
     )
+
+
+CHARTS: Charts = {
+    Fit: {
+        "curves": lambda f: before_and_after_chart(f.trial),
+        "candidates": lambda f: candidates_chart(f.trial, f.method),
+        "before": lambda f: stage_chart(f.trial.before, "Before"),
+        "after": lambda f: stage_chart(f.trial.after, "After"),
+    },
+    Trial: {"curves": before_and_after_chart, "candidates": candidates_chart},
+    Stage: {"reliability": lambda stage: curve_chart(stage.curve)},
+}

@@ -6,7 +6,7 @@ A user's text only ever travels as a value in a row or a title, never as a field
 import json
 import math
 import textwrap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,6 +15,8 @@ from scipy.optimize import isotonic_regression
 from calibrant.views.charts.theme import MUTED
 
 Spec: TypeAlias = dict[str, Any]
+# The charts of each type of result, by the name that `plot` takes. The first is the default.
+Charts: TypeAlias = dict[type, dict[str, Callable[[Any], Spec]]]
 
 WIDTH = 520
 DASHED = [4, 4]
@@ -99,6 +101,11 @@ def frame(layers: list[Spec], x: Spec, y: Spec, height: float, width: float = WI
     return {"width": width, "height": height, "layer": [axes, *layers]}
 
 
+def diagonal(low: float, high: float) -> list[Spec]:
+    """Draw the line of perfect calibration."""
+    return marks("rule", [{"x": low, "y": low, "x2": high, "y2": high}], strokeDash=DASHED)
+
+
 def keep_shape(aspect: float) -> Spec:
     """Ask a page to keep the height at this share of whatever width it gives the chart."""
     return {"usermeta": {"aspect": round(aspect, 2)}}
@@ -121,6 +128,11 @@ def titled(chart: Spec, title: str, *sentences: str) -> Spec:
 
     explanation = " ".join(filter(None, sentences))
     return chart | {"title": {"text": lines(title, 8.4), "subtitle": lines(explanation, 5.8)}}
+
+
+def untitled(chart: Spec) -> Spec:
+    """Drop a chart's title, for a page that sets it as text, which wraps."""
+    return {name: part for name, part in chart.items() if name != "title"}
 
 
 def _compact(value: Any) -> Any:

@@ -14,6 +14,7 @@ from calibrant.views import wording
 from calibrant.views.charts.layers import (
     DASHED,
     WIDTH,
+    Charts,
     Spec,
     frame,
     marks,
@@ -222,3 +223,13 @@ def _over_time(
     return frame(layers, across, up, height, width) | {
         "params": [{"name": "periods", "value": names}]
     }
+
+
+CHARTS: Charts = {
+    MonitorStatus: {
+        "timeline": timeline_chart,
+        "slices": slices_chart,
+        "cost": cost_chart,
+        "delays": delays_chart,
+    },
+}

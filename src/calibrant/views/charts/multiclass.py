@@ -2,22 +2,25 @@
 
 from dataclasses import replace
 
+from calibrant.audits.binary import Audit
 from calibrant.audits.classes import ClassJudgement, Classwise
 from calibrant.audits.multiclass import ClassAudit
-from calibrant.audits.words import phrases
 from calibrant.core.errors import counted
 from calibrant.core.wording import levels, points
 from calibrant.views import wording
+from calibrant.views.charts.audit import CHARTS as AUDIT_CHARTS
 from calibrant.views.charts.estimates import (
     GAP_AXIS,
     NOISE_TICK,
+    error_chart,
     forest_plot,
     gap_row,
     tolerance_line,
 )
 from calibrant.views.charts.layers import (
-    DASHED,
+    Charts,
     Spec,
+    diagonal,
     frame,
     keep_shape,
     marks,
@@ -25,7 +28,7 @@ from calibrant.views.charts.layers import (
     scale,
     titled,
 )
-from calibrant.views.charts.reliability import small_multiples
+from calibrant.views.charts.reliability import reliability_diagram, small_multiples
 from calibrant.views.charts.theme import FAINT, INK, VERDICT_COLOURS
 
 _MOST_INTERVALS = 10
@@ -35,8 +38,7 @@ _SIDE = 360
 
 
 def class_title(found: ClassJudgement) -> str:
-    name = phrases.class_name(found.label)
-    return name[0].upper() + name[1:]
+    return f"Class {found.label}"
 
 
 def gaps_chart(audit: ClassAudit) -> Spec:
@@ -91,7 +93,7 @@ def levels_chart(audit: ClassAudit) -> Spec:
     }
     side = "right" if worst.predicted > reach / 2 else "left"
     layers = [
-        *marks("rule", [{"x": 0, "y": 0, "x2": reach, "y2": reach}], strokeDash=DASHED),
+        *diagonal(0, reach),
         *marks("point", dots, size=70 if len(dots) <= 30 else 22, opacity=0.8),
         *marks("text", [label] * worst.stands_out, align=side, dy=-13, color=INK),
         *note("Predicted too seldom", 0.03, 0.06, align="left"),
@@ -123,3 +125,19 @@ def classwise_chart(classwise: Classwise) -> Spec:
         "mean. Noise inflates the measured gap, so the interval can lie below it.",
         NOISE_TICK,
     )
+
+
+CHARTS: Charts = {
+    ClassAudit: AUDIT_CHARTS[Audit]
+    | {
+        "classes": gaps_chart,
+        "class_curves": curves_chart,
+        "class_levels": levels_chart,
+        "classwise": lambda a: classwise_chart(a.classwise),
+    },
+    ClassJudgement: {
+        "reliability": lambda found: reliability_diagram(found, class_title(found)),
+        "error": lambda found: error_chart(found.error, found.tolerance),
+    },
+    Classwise: {"error": classwise_chart},
+}

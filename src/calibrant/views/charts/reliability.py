@@ -21,7 +21,9 @@ from calibrant.stats.regions import Region
 from calibrant.views import wording
 from calibrant.views.charts.layers import (
     DASHED,
+    Charts,
     Spec,
+    diagonal,
     frame,
     keep_shape,
     marks,
@@ -234,14 +236,13 @@ def _legend(curves: list[Curve], axis: ProbabilityAxis, regions: bool) -> list[s
 
 def _curve(curve: Curve, axis: ProbabilityAxis, largest_point: float) -> list[Spec]:
     x, y, low, high = map(axis.place, (curve.x, curve.y, curve.low, curve.high))
-    diagonal = [{"x": axis.low, "y": axis.low, "x2": axis.high, "y2": axis.high}]
     band = rows_of(x=x, y=low, y2=high)
     # An area needs width, so a lone forecast gets a bar.
     alone = x.min() == x.max()
     layers = [
         *marks("area", band),
         *marks("rule", band[:1] if alone else [], color=BLUE, opacity=0.18, strokeWidth=12),
-        *marks("rule", diagonal, strokeDash=DASHED),
+        *diagonal(axis.low, axis.high),
     ]
     if curve.cases is None:
         return layers + marks("point" if alone else "line", rows_of(x=x, y=y))
@@ -332,3 +333,11 @@ def _cumulative(curve: Curve) -> Spec:
         "The slope over any stretch is the gap there; right forecasts stay level.",
         wording.band(curve.band),
     )
+
+
+CHARTS: Charts = {
+    Judgement: {"reliability": reliability_diagram},
+    Curve: {"curve": curve_chart},
+    Binned: {"reliability": binned_diagram},
+    Histogram: {"histogram": histogram_chart},
+}

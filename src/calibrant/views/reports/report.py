@@ -5,53 +5,71 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from calibrant import __version__
-from calibrant.audits.binary import Audit
-from calibrant.audits.comparing.comparison import Comparison
-from calibrant.audits.comparing.ranking import Ranking
-from calibrant.audits.multiclass import ClassAudit
 from calibrant.audits.words import phrases
 from calibrant.core.arrays import Floats
 from calibrant.core.errors import InputError, counted
 from calibrant.core.files import write_whole
-from calibrant.core.result import Result
-from calibrant.core.wording import allowance, number, percent, points
+from calibrant.core.result import Result, caveats
+from calibrant.core.wording import number, percent, points
 from calibrant.decisions.abstention import AbstentionCheck
 from calibrant.decisions.advice import score
 from calibrant.decisions.capacity import CapacityCheck
 from calibrant.decisions.checks import Check
-from calibrant.decisions.decide import Decision
 from calibrant.decisions.threshold import ThresholdCheck
-from calibrant.fitting.narrative import method_name, scored_on
-from calibrant.fitting.result import Fit
-from calibrant.monitor.status import MonitorStatus
-from calibrant.views import wording
-from calibrant.views.charts import audit, reliability, theme
-from calibrant.views.charts.layers import Spec
+from calibrant.views import tables, wording
+from calibrant.views.charts import theme
+from calibrant.views.charts.layers import Spec, untitled
 from calibrant.views.charts.plot import chart_of
+from calibrant.views.charts.reliability import audit_binned_diagram
+from calibrant.views.registry import view_of
 from calibrant.views.reports.scripts import page_script
-
-# Each template extends `base`: the whole page, or a frame for notebooks that shows fewer blocks.
-PAGES: dict[type, str] = {
-    Audit: "audit.html",
-    ClassAudit: "classes.html",
-    Comparison: "comparison.html",
-    Decision: "decision.html",
-    Fit: "fit.html",
-    MonitorStatus: "monitor.html",
-    Ranking: "ranking.html",
-}
 
 _Readout = tuple[str, Floats, Callable[[float], str]]
 
 
 def report(result: Result, path: str | os.PathLike[str]) -> Path:
-    """Write an audit, a comparison, a fit or a ranking as one HTML file, and return its path."""
+    """Write a result as one HTML file that works offline.
+
+    The page opens with the conclusion and the next step, and goes on to the evidence. Its words
+    and tables need no JavaScript; its charts do.
+
+    Parameters
+    ----------
+    result : Audit, Comparison, Ranking, Fit, Decision or MonitorStatus
+        What `audit`, `compare`, `ranking`, `fit`, `decide` or `Monitor.update` returned.
+    path : str or path-like
+        The file to write, which must end in ``.html`` or ``.htm``. An existing file is replaced.
+
+    Returns
+    -------
+    path : pathlib.Path
+        The file written.
+
+    Raises
+    ------
+    InputError
+        If `result` has no page, or if `path` has another ending or cannot be written.
+
+    See Also
+    --------
+    plot : Draw one chart of any result.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import calibrant as cal
+    >>> audit = cal.audit([0, 1, 1, 0], [0.2, 0.7, 0.9, 0.4])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     page = cal.report(audit, f"{folder}/report.html")
+    ...     audit.headline in page.read_text(encoding="utf-8")
+    True
+    """
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise InputError(
             f"A report is a web page, so end {path} with .html. For pictures, use plot."
@@ -61,22 +79,18 @@ def report(result: Result, path: str | os.PathLike[str]) -> Path:
 
 def render(result: Result) -> str:
     """Return the whole page."""
-    return fill(_page_of(result), result=result, base="page.html", script=page_script())
+    return _fill(result, base="page.html", script=page_script())
 
 
 def notebook_view(result: Result) -> str:
     """Return the words of the first screen, with styles that touch nothing else and no script."""
-    return fill(_page_of(result), result=result, base="notebook.html")
+    return _fill(result, base="notebook.html")
 
 
-def _page_of(result: object) -> str:
-    for base in type(result).__mro__:
-        if base in PAGES:
-            return PAGES[base]
-    raise InputError(
-        f"A report needs one of {', '.join(page.__name__ for page in PAGES)}; "
-        f"got {type(result).__name__}. To draw any other result, use plot."
-    )
+def _fill(result: Result, **values: object) -> str:
+    """Fill a result's template. Each extends `base`: the page, or a frame with fewer blocks."""
+    view = view_of(result)
+    return environment().get_template(view.template).render(values, result=result, own=view.own)
 
 
 @dataclass(frozen=True)
@@ -91,53 +105,29 @@ class Figure:
 
 def figure_of(chart: Spec) -> Figure:
     title, caption = (" ".join(chart["title"][part]) for part in ("text", "subtitle"))
-    spec = {name: part for name, part in chart.items() if name != "title"}
     panels = [panel | {"usermeta": chart.get("usermeta")} for panel in chart.get("concat", [])]
-    return Figure(title, caption, spec, [figure_of(panel) for panel in panels])
-
-
-def fill(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render(values)
+    return Figure(title, caption, untitled(chart), [figure_of(panel) for panel in panels])
 
 
 @cache
-def _environment() -> Environment:
-    environment = Environment(
-        loader=ChoiceLoader([PackageLoader(__package__, name) for name in ("templates", "assets")]),
+def environment(*packages: str) -> Environment:
+    """Return what templates may call and include, with the assets of any other `packages`."""
+    assets = (PackageLoader(package, "assets") for package in (*packages, __package__))
+    jinja = Environment(
+        loader=ChoiceLoader([PackageLoader(__package__), *assets]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    filters = (
-        counted,
-        method_name,
-        number,
-        percent,
-        points,
-        allowance,
-        phrases.faults,
-        audit.slice_name,
-    )
-    environment.filters |= {function.__name__: function for function in filters}
-    environment.filters |= {"thousands": "{:,.0f}".format, "share": "{:z.1%}".format}
-    environment.globals |= {
-        "audit_binned_diagram": reliability.audit_binned_diagram,
-        "chart_of": chart_of,
-        "slider_of": slider_of,
-        "figure_of": figure_of,
-        "points": points,
-        "scored_on": scored_on,
-        "share": environment.filters["share"],
-        "worst_slices": audit.worst_slices,
-        "theme": theme,
-        "verdict_counts": phrases.verdict_counts,
-        "version": __version__,
-        "wording": wording,
-    }
-    return environment
+    jinja.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    filters = counted, points, wording.thousands, phrases.verdict_counts
+    functions = audit_binned_diagram, caveats, chart_of, figure_of, points, slider_of
+    jinja.filters |= {function.__name__: function for function in filters}
+    jinja.globals |= {function.__name__: function for function in functions}
+    jinja.globals |= {"tables": tables, "theme": theme, "version": __version__, "wording": wording}
+    return jinja
 
 
 class Slider(NamedTuple):
