@@ -10,7 +10,7 @@ from calibrant.audits.slicing.slices import Slice
 from calibrant.audits.words import phrases
 from calibrant.core.errors import counted
 from calibrant.core.result import Result
-from calibrant.core.wording import allowance, joined, levels, number, percent, points
+from calibrant.core.wording import allowance, joined, levels, number, percent
 from calibrant.decisions.advice import advise, describe_recalibration
 from calibrant.stats.verdict import USUAL_TOLERANCE, Verdict, default_tolerance
 
@@ -89,9 +89,7 @@ def _hashed(evidence: Evidence) -> bool:
 
 def summary(evidence: Evidence) -> str:
     error, tolerance = evidence.error, evidence.tolerance
-    value, low, high, floor = (
-        points(gap, tolerance) for gap in (error.value, error.low, error.high, error.noise_floor)
-    )
+    value, low, high, floor = phrases.gap_figures(error, tolerance)
     bounds = f"between {low} and {high}" if float(low) else f"at most {high}"
     claim = f"With 95% confidence the true gap is {bounds} points"
     if error.high - error.low > 0.9:

@@ -58,11 +58,14 @@ def direction(found: Region | Window, top_label: bool = False) -> Fault:
     return TOP_LABEL_FAULTS[fault] if top_label else fault
 
 
+def gap_figures(error: CalibrationError, tolerance: float) -> list[str]:
+    """Write a gap, the ends of its interval and its noise floor, all to the same digits."""
+    return [points(x, tolerance) for x in (error.value, error.low, error.high, error.noise_floor)]
+
+
 def gap_against(error: CalibrationError, tolerance: float) -> str:
     """Write a gap with its interval, its noise floor and its tolerance."""
-    value, low, high, floor = (
-        points(gap, tolerance) for gap in (error.value, error.low, error.high, error.noise_floor)
-    )
+    value, low, high, floor = gap_figures(error, tolerance)
     bounds = f"{low} to {high}" if float(low) else f"at most {high}"
     return (
         f"{value} points, where chance alone would give {floor}. With {error.confidence:.0%} "
