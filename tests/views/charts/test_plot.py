@@ -46,10 +46,16 @@ def examples(model, rivals, audit, class_audit, comparison):
     checks = [cal.decide(model.outcome, model.forecast, **aim).check for aim in aims]
     many = cal.simulate_classes(500, 3)
     checks.append(cal.decide(many.outcome, many.forecast, costs=1 - np.eye(3)).check)
-    everything = [*checks, fit, class_audit, audit, comparison, cal.ranking(model.outcome, rivals)]
-    everything.append(watched(model))
+    everything = [*checks, fit, class_audit, comparison, cal.ranking(model.outcome, rivals)]
+    everything += [watched(model), audit]
     found = {type(result): result for result in results_in(everything)}
     return found | {Result: audit.questions[0], Judgement: audit.slices[0]}
+
+
+@pytest.fixture(scope="module")
+def rendered():
+    """The texts of each chart drawn so far. A result and its parts share many."""
+    return {}
 
 
 @pytest.mark.parametrize(
@@ -62,8 +68,11 @@ def examples(model, rivals, audit, class_audit, comparison):
     ],
     ids=lambda value: getattr(value, "__name__", value),
 )
-def test_every_kind_validates_and_renders(examples, held, kind, capfd):
-    written = texts(cal.plot(examples[held], kind).to_dict(validate=True))
+def test_every_kind_validates_and_renders(examples, rendered, held, kind, capfd):
+    spec = json.dumps(chart_of(examples[held], kind))
+    if spec not in rendered:
+        rendered[spec] = texts(cal.plot(examples[held], kind).to_dict(validate=True))
+    written = rendered[spec]
     assert len(written) > 2
     assert not {"nan", "NaN", "null", "undefined"} & set(written) or kind == "log_loss"
     assert capfd.readouterr().err == ""

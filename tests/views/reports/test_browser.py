@@ -12,10 +12,18 @@ def open_everything(page):
         button.click()
 
 
+def assert_names_stay_text(page, names):
+    table = " ".join(page.locator("tbody th").all_inner_texts())
+    drawn = " ".join(page.locator(".chart svg text").all_text_contents())
+    assert all(name in table for name in names)
+    assert all(name[:12] in drawn for name in names)
+    expect(page.locator("img")).to_have_count(0)
+
+
 @pytest.mark.parametrize(
     "name", ["audit", "rare", "one class", "certain", "comparison", "classes", "fit"]
 )
-def test_every_chart_draws_and_fits_a_phone(visit, misfits, name):
+def test_every_chart_draws_and_fits_a_phone(visit, misfits, names, name):
     page = visit(name, width=360)
     open_everything(page)
     charts = page.locator(".chart:visible").count()
@@ -23,6 +31,8 @@ def test_every_chart_draws_and_fits_a_phone(visit, misfits, name):
     expect(page.locator(".chart svg:visible")).to_have_count(charts)
     assert misfits(page) == []
     assert not re.search(r"\b(nan|NaN|inf|None|null)\b(?! of| rev)", page.inner_text("body"))
+    if name in ("audit", "comparison", "classes"):
+        assert_names_stay_text(page, names)
 
 
 def test_tiles_and_findings_open_their_evidence(visit, results):
@@ -57,17 +67,6 @@ def test_the_keyboard_moves_the_diagram_and_the_ece(visit, results):
         expect(shown.locator(".readout b")).to_have_text([points(gap) for gap in figures])
         dots = shown.locator(".mark-symbol path[stroke=white]")
         expect(dots).to_have_count(len(binned.curve.x))
-
-
-@pytest.mark.parametrize("name", ["audit", "comparison", "classes"])
-def test_names_stay_text(visit, names, name):
-    page = visit(name)
-    open_everything(page)
-    table = " ".join(page.locator("tbody th").all_inner_texts())
-    drawn = " ".join(page.locator(".chart svg text").all_text_contents())
-    assert all(name in table for name in names)
-    assert all(name[:12] in drawn for name in names)
-    expect(page.locator("img")).to_have_count(0)
 
 
 def test_printing_shows_the_evidence(visit):
