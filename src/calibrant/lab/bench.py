@@ -1,4 +1,4 @@
-"""Where the bench's cases come from: a simulation, or the user's own predictions."""
+"""Simulated or the user's own forecasts, measured before and after calibration, and cached."""
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
