@@ -9,7 +9,7 @@ import sqlglot
 import calibrant as cal
 from calibrant.cli import main
 from calibrant.policy import steps
-from calibrant.policy.export import backends
+from calibrant.policy.export import extras
 from tests.policy import engines
 from tests.policy.policies import BY_HAND, CLASSES, policy_of, ramp, stairs
 
@@ -91,7 +91,7 @@ def test_bad_arguments(call, message):
 
 
 def test_a_missing_extra_says_what_to_install(monkeypatch, tmp_path):
-    monkeypatch.setattr(backends, "find_spec", lambda name: None)
+    monkeypatch.setattr(extras, "find_spec", lambda name: None)
     with pytest.raises(cal.InputError, match=r"calibrant\[sql\]"):
         HALF.to_sql("p")
     with pytest.raises(cal.InputError, match=r"calibrant\[onnx\]"):

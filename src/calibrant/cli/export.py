@@ -9,7 +9,7 @@ from calibrant.cli.options import OUTPUT, Many
 from calibrant.cli.outputs import STDOUT
 from calibrant.cli.shipping import Forecast, Id, Target, check_target, open_target, with_id
 from calibrant.core.errors import InputError, listing
-from calibrant.policy.export.backends import Dialect
+from calibrant.policy.export.extras import Dialect
 from calibrant.views.text import notify
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from calibrant.core.files import FilePath, write_whole
 from calibrant.data.forecasts import Scale, forecasts
 from calibrant.data.labels import Label
 from calibrant.policy.codec import building_a_policy, decode, encode, read_policy, write_policy
-from calibrant.policy.export.backends import Dialect, require_extra
+from calibrant.policy.export.extras import Dialect, require_extra
 from calibrant.policy.fitted import Fitted, unchanged
 from calibrant.policy.rules import Capacity, CostMatrix, RowCosts, Rule, Stake
 from calibrant.policy.sketch import Sketch

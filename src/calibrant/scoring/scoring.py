@@ -14,7 +14,7 @@ from calibrant.core.errors import InputError, counted, listing
 from calibrant.data.forecasts import ROUNDING, sums_off
 from calibrant.data.groups import Coded, encode
 from calibrant.policy import rules
-from calibrant.policy.export.backends import DECISION
+from calibrant.policy.export.extras import DECISION
 from calibrant.policy.groups import GroupFix, take_rows
 from calibrant.policy.policy import RESULT, Policy
 from calibrant.policy.rules import Capacity

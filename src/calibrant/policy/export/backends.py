@@ -1,25 +1,16 @@
-"""What the SQL and ONNX exports share: their extras, their bounds, and exact edges."""
+"""What keeps the SQL and ONNX exports in step with `transform` and `decide`: bounds and edges."""
 
 from dataclasses import dataclass
-from importlib.util import find_spec
-from typing import Generic, Literal, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from calibrant.core.arrays import Floats, Ints
-from calibrant.core.errors import InputError
 from calibrant.data.forecasts import ROUNDING, sum_slack
 from calibrant.data.sample import rounding_of
 from calibrant.policy import steps
 from calibrant.policy.rules import Capacity
 from calibrant.policy.steps import LARGEST_LOGIT, SMALLEST_LOGIT
-
-Dialect = Literal["duckdb", "sqlite", "postgres", "spark", "bigquery", "snowflake"]
-
-# The column, or the output, that holds what the rule decides.
-DECISION = "decision"
-
-_PACKAGES = {"sql": "sqlglot", "onnx": "onnx"}
 
 PROBABILITIES = (-ROUNDING, 1 + ROUNDING)
 SIGMOID_INPUTS = (SMALLEST_LOGIT, LARGEST_LOGIT)
@@ -28,15 +19,6 @@ DOUBLE_ROUNDING = rounding_of(np.empty(0))
 T = TypeVar("T")
 
 _LARGEST = np.finfo(np.float64).max
-
-
-def require_extra(extra: str) -> None:
-    """Say what to install, before an import would fail."""
-    if find_spec(_PACKAGES[extra]) is None:
-        raise InputError(
-            f"Exporting to {extra.upper()} needs the {_PACKAGES[extra]} package. "
-            f'Install it with: pip install "calibrant[{extra}]"'
-        )
 
 
 def row_sums(classes: int) -> tuple[float, float]:

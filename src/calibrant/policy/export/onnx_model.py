@@ -11,7 +11,6 @@ from calibrant import __version__
 from calibrant.data.forecasts import ROUNDING
 from calibrant.policy import rules, steps
 from calibrant.policy.export.backends import (
-    DECISION,
     DOUBLE_ROUNDING,
     PROBABILITIES,
     SIGMOID_INPUTS,
@@ -20,6 +19,7 @@ from calibrant.policy.export.backends import (
     row_sums,
     splits_ties,
 )
+from calibrant.policy.export.extras import DECISION
 from calibrant.policy.export.onnx_graph import DOUBLE, Graph, Tensor
 from calibrant.policy.export.onnx_groups import correct
 from calibrant.policy.fitted import Fitted

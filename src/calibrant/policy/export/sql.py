@@ -14,15 +14,14 @@ from calibrant.data.labels import Label
 from calibrant.policy import rules, steps
 from calibrant.policy.export import sql_terms as q
 from calibrant.policy.export.backends import (
-    DECISION,
     DOUBLE_ROUNDING,
     PROBABILITIES,
-    Dialect,
     Traced,
     least_reaching,
     row_sums,
     splits_ties,
 )
+from calibrant.policy.export.extras import DECISION, Dialect
 from calibrant.policy.export.sql_groups import correct
 from calibrant.policy.export.sql_steps import CLIP, Share, translate
 from calibrant.policy.export.sql_terms import Layers, Sql, named, table_named, typed
