@@ -87,8 +87,8 @@ def test_sums_do_not_depend_on_how_the_work_is_cut(size, monkeypatch):
     def sums():
         residuals = Residuals(tally)
         gaps, contrast = residuals.binned(starts), residuals.contrast(tally.forecast - 0.3)
-        covariance = gaps.covariance(gaps.safe).ravel()
-        return [*gaps.gap, *gaps.jump, *covariance, gaps.dependence.df, contrast.safe]
+        covariance = gaps.covariance(gaps.variance).ravel()
+        return [*gaps.gap, *gaps.jump, *covariance, gaps.dependence.df, contrast.variance]
 
     at_once = sums()
     monkeypatch.setattr("calibrant.stats.residuals._KEPT", 0)

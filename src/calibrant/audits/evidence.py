@@ -76,7 +76,7 @@ def gather(
     return Evidence(
         **vars(whole),
         tolerance=tolerance,
-        effective_n=float(gaps.effective_cases.sum()),
+        effective_n=float(gaps.effective_sample_size.sum()),
         scores=score(cases),
         line=line,
         tests={test.method: test for test in tests},

@@ -139,7 +139,7 @@ def _diagnose(level: Contrast, tilt: Contrast, slope: Estimate) -> tuple[Fault, 
     if math.isnan(slope.value) or (slope.high < 1 if tilt.total > 0 else slope.low > 1):
         candidates[Fault.TOO_CONFIDENT if tilt.total > 0 else Fault.TOO_TIMID] = tilt
     strength = {
-        fault: abs(contrast.total) / math.sqrt(contrast.safe)
+        fault: abs(contrast.total) / math.sqrt(contrast.variance)
         for fault, contrast in candidates.items()
         if contrast.pvalue < ALPHA / 3
     }

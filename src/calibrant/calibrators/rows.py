@@ -115,7 +115,7 @@ def discounted(rows: Rows, sampling_weight: Floats | None, cases: Floats | None)
     tally = replace(tally, forecast=rates.repeat(np.diff(starts, append=len(tally.forecast))))
     gaps = Residuals(tally).binned(starts)
     information = gaps.weight * rates * (1 - rates)
-    worth = information.sum() / (information @ (gaps.unit * gaps.dependence.effect))
+    worth = information.sum() / (information @ (gaps.unit * gaps.design_effect))
     weight = np.ones(len(outcome)) if sample.weight is None else sample.weight
     if sampling_weight is not None:
         rows = replace(rows, heft=sampling_weight / np.average(sampling_weight, weights=weight))

@@ -7,7 +7,20 @@ SHOWN = 5
 
 
 class InputError(ValueError):
-    """Input that cannot be used. The message names the cause and the cure."""
+    """Input that cannot be used. The message names the cause and the cure.
+
+    It is a `ValueError`, raised for bad data, arguments and files. The command line prints its
+    message and exits with status 2.
+
+    Examples
+    --------
+    >>> from calibrant import load
+    >>> try:
+    ...     load("absent.json")
+    ... except InputError as error:
+    ...     print(error)  # doctest: +ELLIPSIS
+    Cannot read absent.json: No such file or directory. Give a file that calibrant fit or ...
+    """
 
 
 def is_panic(error: BaseException) -> bool:

@@ -18,13 +18,13 @@ from calibrant.stats.scores import (
     squared_error,
     surprise,
 )
-from calibrant.stats.tails import ALPHA, critical
+from calibrant.stats.tails import ALPHA, critical_value
 
 Rule: TypeAlias = Literal["log_loss", "brier"]
 
 _LOSSES: dict[Rule, Loss] = {"log_loss": surprise, "brier": squared_error}
 _EDGE = 1e-12
-_Z = float(critical(ALPHA / 2, math.inf))
+_Z = float(critical_value(ALPHA / 2, math.inf))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,7 @@
-"""Periods whose labels stay the same from run to run, and when each has matured."""
+"""Periods in time: their labels, when each has matured, and whether new rows may replace one.
+
+Labels stay the same from run to run, and no stored row is lost without a word.
+"""
 
 import datetime
 import re

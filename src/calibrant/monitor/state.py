@@ -1,4 +1,4 @@
-"""The monitor's file: versioned JSON of summaries, with no rows."""
+"""The monitor's file: versioned JSON of summaries and the command's settings, with no rows."""
 
 import json
 from dataclasses import dataclass, field, fields

@@ -1,4 +1,8 @@
-"""A monitor's answer, in numbers and in words."""
+"""A monitor's answer, in numbers and in words.
+
+Beside the alarms it describes two things that never raise one: the drift of the forecasts, by the
+two-sample Kolmogorov-Smirnov test on their histograms, and the gap by how long labels took to come.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -32,11 +36,11 @@ from calibrant.stats.label_shift import event_rate
 
 _REFERENCE_CASES = 20_000
 # Drift is worth a word when it is surely real and moves this share of the cases.
-_LEVEL = 0.01
-_NOTABLE = 0.05
+_DRIFT_ALPHA = 0.01
+_NOTABLE_DISTANCE = 0.05
 
 # A label dated by its day alone seems to come up to a day before its forecast.
-_EDGES = (-1 + 1e-9, 1, 3, 7, 14, 30, 60, 90, 180, 365)
+_DELAY_EDGES = (-1 + 1e-9, 1, 3, 7, 14, 30, 60, 90, 180, 365)
 
 CAVEAT = (
     "This only describes, and never raises an alarm. How soon a label comes often depends on the "
@@ -51,9 +55,24 @@ _MOST_ALARMS = 4
 class Drift(Result):
     """The latest period's forecasts beside those of the watch's first periods. It is no alarm.
 
-    `distance` is the largest difference between the two distributions (Kolmogorov, Smirnov).
-    `base_rate` rests on the label-shift assumption: that the model was calibrated at first, and
-    that only the event's rate has changed since.
+    Attributes
+    ----------
+    period : str
+        The latest period, which may still be pending.
+    reference : tuple of str
+        The first and the last of the periods that it is compared with.
+    mean_before, mean_now : float
+        The mean forecast in those periods, and in the latest.
+    distance : float
+        The Kolmogorov-Smirnov statistic: the largest difference between the two cumulative
+        distributions of the forecast.
+    pvalue : float
+        Its p-value, at the effective sample sizes.
+    base_rate : Estimate
+        The event's rate in the latest period, under the label-shift assumption: that the model was
+        calibrated at first, and that only the rate has changed since. NaN with many classes.
+    is_notable : bool
+        Whether `pvalue` is under 0.01 and `distance` over 0.05.
     """
 
     period: str
@@ -66,7 +85,7 @@ class Drift(Result):
 
     @property
     def is_notable(self) -> bool:
-        return self.pvalue < _LEVEL and self.distance > _NOTABLE
+        return self.pvalue < _DRIFT_ALPHA and self.distance > _NOTABLE_DISTANCE
 
     def __str__(self) -> str:
         since = span_label(*self.reference)
@@ -115,7 +134,17 @@ def find_drift(periods: list[Period], of_one_event: bool) -> Drift | None:
 
 @dataclass(frozen=True)
 class Delay(Result):
-    """The labelled cases whose label took about this long. It is never grounds for an alarm."""
+    """The labelled cases whose label took about this long. It is never grounds for an alarm.
+
+    Attributes
+    ----------
+    delay : str
+        The time from forecast to label, such as "3 to under 7 days".
+    n : int
+        The number of those cases.
+    predicted, observed : float
+        Their mean forecast and their event rate.
+    """
 
     delay: str
     n: int
@@ -125,16 +154,16 @@ class Delay(Result):
 
 def delay_sums(waits: Floats, rows: Sample) -> Floats:
     """Sum what `delays_of` needs, in a form that adds up across periods."""
-    place, ones = np.digitize(waits, _EDGES), np.ones(len(waits))
+    place, ones = np.digitize(waits, _DELAY_EDGES), np.ones(len(waits))
     cases, weight = (ones if given is None else given for given in (rows.cases, rows.weight))
     terms = cases, weight, weight * rows.forecast, weight * rows.outcome
-    return np.array([np.bincount(place, term, len(_EDGES) + 1) for term in terms])
+    return np.array([np.bincount(place, term, len(_DELAY_EDGES) + 1) for term in terms])
 
 
 def delays_of(sums: Floats, in_days: bool) -> tuple[Delay, ...]:
     day, days = (" day", " days") if in_days else ("", "")
-    between = [f"{low} to under {high}{days}" for low, high in pairwise(_EDGES[1:])]
-    names = ["before the forecast", f"under 1{day}", *between, f"{_EDGES[-1]}{days} or more"]
+    between = [f"{low} to under {high}{days}" for low, high in pairwise(_DELAY_EDGES[1:])]
+    names = ["before the forecast", f"under 1{day}", *between, f"{_DELAY_EDGES[-1]}{days} or more"]
     return tuple(
         Delay(name, int(cases), predicted / weight, observed / weight)
         for name, (cases, weight, predicted, observed) in zip(names, sums.T.tolist(), strict=True)
@@ -144,10 +173,22 @@ def delays_of(sums: Floats, in_days: bool) -> tuple[Delay, ...]:
 
 @dataclass(frozen=True, eq=False)
 class Track(Result):
-    """One slice, with an entry for each judged period. `where` is empty for the whole.
+    """One slice, with an entry for each judged period.
 
-    Rates and the mean cost are over the labelled cases, and NaN without any. `margin` is how far
-    right forecasts would stray from the observed rate in 95% of periods.
+    Rates and the mean cost are over the labelled cases, and NaN without any.
+
+    Attributes
+    ----------
+    where : dict
+        The slice, as its column and its value, which is None if missing. Empty for the whole.
+    cases, unlabelled : ndarray of shape (n_periods,)
+        The number of cases, and of those among them that have no label.
+    predicted, observed : ndarray of shape (n_periods,)
+        The mean forecast and the event rate.
+    margin : ndarray of shape (n_periods,)
+        How far calibrated forecasts would stray from the event rate, in 95% of periods.
+    cost : ndarray of shape (n_periods,) or None
+        The mean cost of acting from the costs' threshold. None if the monitor has no costs.
     """
 
     where: dict[str, str | None]
@@ -161,11 +202,45 @@ class Track(Result):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MonitorStatus(Reportable):
-    """`periods` lists every judged period, and the present watch runs from `watched_from`.
+    """What a monitor has found. Alarms are those of the present watch.
 
-    `pending` maps periods that have not matured to their cases. `inconclusive` lists the watch's
-    periods in which missing labels leave open whether the gap is within the tolerance. `watches`
-    holds those that have ended.
+    Attributes
+    ----------
+    alarm : bool
+        Whether any slice, or the whole, is in alarm.
+    alarms : tuple of Alarm
+        That of the whole first, and then the strongest.
+    headline, next_step : str
+        The finding and the advice, in words.
+    findings : list of str
+        The alarms, the inconclusive and pending periods and the drift, in a few sentences.
+    n : int
+        The number of labelled cases in the present watch.
+    tolerance : float or None
+        The largest gap that does not matter. None until it is given, or set from the first labels.
+    periods : tuple of str
+        Every judged period in order, those of ended watches included.
+    watched_from : str or None
+        The first judged period of the present watch, if it has one.
+    pending : dict
+        The number of cases in each period that is not yet judged.
+    inconclusive : tuple of str
+        The watch's periods in which missing labels leave open whether the gap is within the
+        tolerance.
+    is_settled : bool
+        Whether this watch has judged a period, and the latest is not inconclusive.
+    drift : Drift or None
+        How the forecasts themselves have moved. None until the watch has two periods.
+    tracks : tuple of Track
+        The whole and then each slice, over `periods`.
+    watches : tuple of Watch
+        The watches that have ended.
+    subject : str
+        What was compared, for the title of a report.
+    left_out : tuple of LeftOut
+        The rows that the command left out in this run, by reason.
+    delays : tuple of Delay
+        The gap by how long labels took, if the command was given their times in this run.
     """
 
     alarm: bool

@@ -1,4 +1,14 @@
-"""All that the monitor keeps of a period's rows: a few numbers for each slice."""
+"""All that the monitor keeps of a period's rows: a histogram, and a few sums for each slice.
+
+The sums are the scores for a change of level and of slope in a logistic regression on the
+forecast's logit, with the variances that the e-values of `alarms` need. They add up over pieces of
+the rows. Missing labels give each score worst-case bounds (Manski), and clusters multiply its
+variance by their design effect.
+
+References
+----------
+Manski (1989). Anatomy of the selection problem. Journal of Human Resources 24.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,8 +25,8 @@ from calibrant.stats.hypothesis_tests import bounded_logit
 from calibrant.stats.residuals import event_weight_ratio
 
 # The columns of a summary. Their names and order are the file format: add to them, never change.
-# Each test has the least and the most that its sum of residuals can be, whatever the missing labels
-# are, and that sum's variance. `squares` is the variance that a gap of 1 could add to it.
+# Each score has the least and the most that it can be, whatever the missing labels are, and its
+# variance. `squares` is the variance that a gap of 1 could add to it.
 COLUMNS = (
     *("cases", "unlabelled", "predicted", "observed", "cost", "weight", "squares"),
     *("level_least", "level_most", "level_variance"),
@@ -32,8 +42,8 @@ EDGES = sigmoid(np.concatenate([np.arange(-12, -4), np.arange(-4, 4, 1 / 3), np.
 _TINY = 1e-300
 
 
-class Ratio(NamedTuple):
-    """The corners of the ratio's graph."""
+class WeightRatio(NamedTuple):
+    """An event's sampling weight over a non-event's, by forecast: the corners of its graph."""
 
     forecasts: Floats
     values: Floats
@@ -59,7 +69,7 @@ class Batch:
     rows: Sample
     known: Flags
     mean_weight: float = 1.0
-    ratio: Ratio | None = None
+    ratio: WeightRatio | None = None
     costs: Costs | None = None
 
     @cached_property
@@ -106,20 +116,20 @@ class Batch:
 
     @cached_property
     def level_terms(self) -> list[Array]:
-        return self.test_terms(1.0)
+        return self.score_terms(1.0)
 
-    def test_terms(self, factor: Floats | float) -> list[Array]:
-        """Give the least and the most of a residual times `factor`, its variance, and its pull."""
+    def score_terms(self, factor: Floats | float) -> list[Array]:
+        """Give the least and most of a residual times `factor`, its variance, and its influence."""
         p, weight = self.forecast, self.weight
         residual = factor * (self.rows.outcome - p)
         either = factor * (1 - p), factor * -p
         least, most = (
             np.where(self.known, residual, pick(*either)) for pick in (np.minimum, np.maximum)
         )
-        # A third of the variance seen and two thirds of that expected make the evidence valid for
-        # any rare event or heavy weight (Delyon 2009).
-        seen = self.sampling_weight * np.maximum(least**2, most**2)
-        variance = weight * (seen + 2 * self.unit * factor**2 * p * (1 - p)) / 3
+        # A third of the empirical variance and two thirds of the null one make the e-value valid
+        # for any rare event or heavy weight (Delyon 2009).
+        empirical = self.sampling_weight * np.maximum(least**2, most**2)
+        variance = weight * (empirical + 2 * self.unit * factor**2 * p * (1 - p)) / 3
         return [weight * least, weight * most, variance, weight * residual * self.known]
 
     def _cost(self) -> Floats | float:
@@ -158,7 +168,7 @@ class SliceSums:
     def __init__(self, size: int) -> None:
         self.size, self.clusters = size, ClusterSquares(2, size)
         self._information, self._centre, self._scatter = np.zeros((3, size))
-        self._plain, self._tests = np.zeros((8, size)), np.zeros((2, 3, size))
+        self._plain, self._scores = np.zeros((8, size)), np.zeros((2, 3, size))
         self._independent = np.zeros((2, size))
 
     def survey(self, batch: Batch, codes: Ints) -> None:
@@ -176,24 +186,24 @@ class SliceSums:
         # The slope's factor is mostly +1 or -1, so that its gap is in the units of the tolerance.
         spread = np.sqrt(self._scatter / self._information.clip(_TINY)).clip(1e-3)
         factor = (2 * (batch.logits - self._centre[codes]) / spread[codes]).clip(-1, 1)
-        tests = batch.level_terms, batch.test_terms(factor)
+        scores = batch.level_terms, batch.score_terms(factor)
         self._plain += self._totals(codes, batch.plain_terms)
-        self._tests += [self._totals(codes, terms[:3]) for terms in tests]
+        self._scores += [self._totals(codes, terms[:3]) for terms in scores]
         if batch.rows.cluster is not None:
-            pulls = [terms[3] for terms in tests]
-            self.clusters.add(batch.rows.cluster, codes, pulls)
-            self._independent += self._totals(codes, [pull**2 / batch.cases for pull in pulls])
+            influences = [terms[3] for terms in scores]
+            self.clusters.add(batch.rows.cluster, codes, influences)
+            squares = [influence**2 / batch.cases for influence in influences]
+            self._independent += self._totals(codes, squares)
 
     def result(self) -> Floats:
         """Return one row of `COLUMNS` for each slice."""
-        # How many times clusters raise each test's variance.
-        effects = (self.clusters.squares / self._independent.clip(_TINY)).clip(1)
+        design_effects = (self.clusters.squares / self._independent.clip(_TINY)).clip(1)
         cases, unlabelled, *rates, weight, squares, labelled = self._plain
         means = (rate / labelled.clip(_TINY) for rate in rates)
-        tests = self._tests.copy()
-        tests[:, 2] *= effects
-        squares = squares * effects.max(axis=0)
-        return np.column_stack([cases, unlabelled, *means, weight, squares, *tests[0], *tests[1]])
+        scores = self._scores.copy()
+        scores[:, 2] *= design_effects
+        squares = squares * design_effects.max(axis=0)
+        return np.column_stack([cases, unlabelled, *means, weight, squares, *scores[0], *scores[1]])
 
     def _totals(self, codes: Ints, terms: list[Array]) -> Floats:
         if self.size == 1:
@@ -201,7 +211,7 @@ class SliceSums:
         return np.array([np.bincount(codes, term, self.size) for term in terms])
 
 
-class Histogram:
+class HistogramSums:
     """A period's forecasts, in the bins of `EDGES`."""
 
     def __init__(self) -> None:
@@ -223,7 +233,7 @@ class Histogram:
             self.clusters.add(batch.rows.cluster, 0, [batch.weight])
 
     def result(self) -> tuple[Floats, Floats]:
-        """Return each bin's number of independent cases, and its mean forecast."""
+        """Return each bin's share of the effective sample size, and its mean forecast."""
         held, summed = self._sums
         squares = self._squares + self.clusters.squares.sum()
         return held * (held.sum() / squares), summed / held.clip(_TINY)

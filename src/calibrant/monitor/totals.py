@@ -11,7 +11,7 @@ from calibrant.decisions.costs import Costs
 from calibrant.monitor.batches import Arrivals
 from calibrant.monitor.history import SliceKey
 from calibrant.monitor.pieces import Pieces
-from calibrant.monitor.summary import CASES, COLUMNS, Batch, Histogram, Ratio, SliceSums
+from calibrant.monitor.summary import CASES, COLUMNS, Batch, HistogramSums, SliceSums, WeightRatio
 from calibrant.stats.cells import CellTally, tally_of
 from calibrant.stats.residuals import MASS_BINS, WIDTH_BINS
 
@@ -20,7 +20,7 @@ _MOST_PARTS, _LEAST_PARTS = 2_048, 16
 
 
 @dataclass(frozen=True, eq=False)
-class Totals:
+class PeriodTotals:
     """`summaries` has a row for each of `keys`. `counts` and `means` are the histogram."""
 
     cases: int
@@ -31,12 +31,12 @@ class Totals:
     means: Floats
 
 
-def totals_of(pieces: Pieces[Arrivals], costs: Costs | None, is_judged: bool) -> Totals:
+def totals_of(pieces: Pieces[Arrivals], costs: Costs | None, is_judged: bool) -> PeriodTotals:
     """Go through the rows twice, since the slope's test needs each slice's mean forecast first.
 
     A period that is not judged has no summaries.
     """
-    histogram, is_many, is_weighted = Histogram(), False, False
+    histogram, is_many, is_weighted = HistogramSums(), False, False
     keys: list[SliceKey] = []
     sums: list[list[SliceSums]] = []
     for share in pieces.shares:
@@ -58,7 +58,7 @@ def totals_of(pieces: Pieces[Arrivals], costs: Costs | None, is_judged: bool) ->
     held = summaries[:, CASES] > 0
     keys = [key for key, is_held in zip(keys, held, strict=True) if is_held]
     parts = summaries[held], *histogram.result()
-    return Totals(int(histogram.cases), is_many, keys, *map(_rounded, parts))
+    return PeriodTotals(int(histogram.cases), is_many, keys, *map(_rounded, parts))
 
 
 def _summaries(
@@ -68,7 +68,7 @@ def _summaries(
     is_weighted: bool,
     costs: Costs | None,
 ) -> Floats:
-    ratios = ratios_of(pieces) if is_weighted else {}
+    ratios = _weight_ratios(pieces) if is_weighted else {}
     every = [some for slices in sums for some in slices]
     for share in pieces.shares:
         for piece in _blocks(share()):
@@ -91,13 +91,18 @@ def _rounded(values: Floats) -> Floats:
     return np.asarray(np.round(values * scale) / scale + 0.0)
 
 
-def ratios_of(pieces: Pieces[Arrivals]) -> dict[int, Ratio]:
-    """Give the ratio of each event, by its place, unless no row has a label."""
+def _weight_ratios(pieces: Pieces[Arrivals]) -> dict[int, WeightRatio]:
+    """Give the ratio of each event, by its place, unless no row has a label.
+
+    The ratio is constant within bins of equal weight. Rows that come in pieces cannot be sorted to
+    find those bins, so they are tallied in cells, and each cell that holds a bin's edge is cut
+    finer until it holds one forecast. The result is that of the exact tally.
+    """
     if pieces.only is not None:
         tallies = (tally_of(event) for event in pieces.only.labelled_events())
-        return {place: Ratio.of(tally, tally.forecast) for place, tally in enumerate(tallies)}
+        return {place: WeightRatio.of(tally, tally.forecast) for place, tally in enumerate(tallies)}
     grids: dict[int, _Grid] = {}
-    ratios: dict[int, Ratio] = {}
+    ratios: dict[int, WeightRatio] = {}
     while True:
         for piece in pieces:
             for place, event in enumerate(piece.labelled_events()):
@@ -133,7 +138,7 @@ class _Grid:
         self.lowest[held] = np.minimum(self.lowest[held], tally.forecast[bounds[held]])
         self.highest[held] = np.maximum(self.highest[held], tally.forecast[bounds[held + 1] - 1])
 
-    def ratio_or_refine(self) -> Ratio | None:
+    def ratio_or_refine(self) -> WeightRatio | None:
         """Give the ratio or, if a bin's edge is still in doubt, start afresh with finer cells."""
         held = self.lowest <= self.highest
         lowest, highest, moments = self.lowest[held], self.highest[held], self.moments[..., held]
@@ -143,7 +148,7 @@ class _Grid:
         crossed = np.unique(np.searchsorted(tally.cumulative_weight, targets))
         crossed = crossed[lowest[crossed] < highest[crossed]]
         if not len(crossed):
-            return Ratio.of(tally, highest)
+            return WeightRatio.of(tally, highest)
         # Floats from 0 up sort as their bits do. Cutting those parts 1e-200 from 1e-100 too.
         low, high = (np.abs(ends[crossed, None]).view(np.int64) for ends in (lowest, highest))
         cuts = np.minimum(low + ((high - low) // self.parts + 1) * np.arange(self.parts + 1), high)

@@ -1,4 +1,8 @@
-"""Bins over forecasts. Each is [a, b), and the last is closed."""
+"""Bins and nested grids over forecasts. Each bin is [a, b), and the last is closed.
+
+On a grid, a forecast's key is an integer that rises with it, and its cell is that key less the last
+`shift` bits. Each cell therefore lies within one cell of every coarser grid, so tallies can merge.
+"""
 
 from typing import Literal, TypeAlias, get_args
 

@@ -1,4 +1,16 @@
-"""The calibration error: point estimates, and an interval that can include zero."""
+"""The expected calibration error (ECE): point estimates, and an interval that can include zero.
+
+`mean_gap` is the binned ECE and `largest_gap` the maximum calibration error (Naeini et al.),
+`debiased_error` the debiased L2 error (Kumar et al.), and `smooth_error` the smooth ECE (Blasiok
+and Nakkiran). The intervals follow no one paper: docs/methods.md sets them out.
+
+References
+----------
+Naeini, Cooper and Hauskrecht (2015). Obtaining well calibrated probabilities using Bayesian
+    binning. AAAI.
+Kumar, Liang and Ma (2019). Verified uncertainty calibration. NeurIPS.
+Blasiok and Nakkiran (2024). Smooth ECE: principled reliability diagrams via kernel smoothing. ICLR.
+"""
 
 import math
 from collections.abc import Sequence
@@ -19,16 +31,16 @@ from calibrant.stats.partition import adaptive_starts, mass_bin_count
 from calibrant.stats.residuals import Gaps, Residuals
 from calibrant.stats.tails import (
     ALPHA,
-    MEAN_OF_ABSOLUTE,
+    HALF_NORMAL_MEAN,
     absolute_sum_quantile,
-    critical,
-    path_critical,
-    unfold,
-    widening,
+    critical_value,
+    folded_normal_location,
+    t_inflation,
+    tube_critical_value,
 )
 
-_GRID = 2048
-_DECAY = -((np.pi * np.arange(_GRID)) ** 2) / 2
+_KERNEL_CELLS = 2048
+_DECAY = -((np.pi * np.arange(_KERNEL_CELLS)) ** 2) / 2
 
 MAX_INTERVAL_BINS = 1_000
 
@@ -61,11 +73,11 @@ def largest_gap(bins: CellTally) -> float:
 
 def smooth_error(rows: Sample | CellTally) -> float:
     # In the cosine basis, a reflected Gaussian kernel just damps each frequency.
-    spectrum = dct(gap_shares(rows, _GRID), 2) / (2 * _GRID)
+    spectrum = dct(gap_shares(rows, _KERNEL_CELLS), 2) / (2 * _KERNEL_CELLS)
 
     def error_at(width: float) -> float:
-        kept = min(_GRID, int(3 / width) + 1) if width else _GRID
-        damped = np.zeros(_GRID)
+        kept = min(_KERNEL_CELLS, int(3 / width) + 1) if width else _KERNEL_CELLS
+        damped = np.zeros(_KERNEL_CELLS)
         damped[:kept] = spectrum[:kept] * np.exp(_DECAY[:kept] * width**2)
         return float(np.abs(dct(damped, 3, overwrite_x=True)).sum())
 
@@ -81,7 +93,21 @@ def smooth_error(rows: Sample | CellTally) -> float:
 class CalibrationError(Estimate):
     """The mean gap between forecast and event rate, with an interval for the true gap.
 
-    `noise_floor` is the `value` that a perfect model would show by chance, on average.
+    Attributes
+    ----------
+    value : float
+        The binned ECE, ``sum(weight * abs(predicted - observed)) / sum(weight)`` over the bins.
+        Noise biases it upward.
+    low, high : float
+        The ends of a confidence interval for the true error in these bins. `low` can be 0.
+    noise_floor : float
+        The `value` that a perfect model would show by chance, on average.
+    confidence : float
+        The interval's confidence level, such as 0.95.
+    n : int
+        The number of cases.
+    n_bins : int
+        The number of bins that hold any.
     """
 
     noise_floor: float
@@ -93,8 +119,8 @@ class CalibrationError(Estimate):
 def debiased_error(gaps: Gaps) -> float:
     rate = gaps.observed / gaps.weight
     # One case says nothing about its bin's variance, so such a bin adds nothing.
-    usable = gaps.effective_cases > 1 + 1e-9
-    noise = (rate * (1 - rate))[usable] / (gaps.effective_cases[usable] - 1)
+    usable = gaps.effective_sample_size > 1 + 1e-9
+    noise = (rate * (1 - rate))[usable] / (gaps.effective_sample_size[usable] - 1)
     squared = (gaps.gap / gaps.weight)[usable] ** 2 - noise
     return math.sqrt(max(float(gaps.weight[usable] @ squared) / gaps.total, 0))
 
@@ -103,17 +129,17 @@ def verdict_bins(residuals: Residuals) -> Gaps:
     """Bin adaptively, and more finely if that surely shows gaps which cancel in the usual bins."""
     usual = residuals.binned(adaptive_starts(residuals))
     fine = residuals.binned(adaptive_starts(residuals, detail=4))
-    seen = np.abs(usual.gap).sum()
+    observed = np.abs(usual.gap).sum()
     # The cheap check comes first: noise alone nearly always explains what finer bins add.
-    if np.abs(fine.gap).sum() - fine.chance_gap.sum() <= seen:
+    if np.abs(fine.gap).sum() - fine.null_absolute_gap.sum() <= observed:
         return usual
-    return fine if _lower_bound(fine, ALPHA / 10) > seen else usual
+    return fine if _lower_bound(fine, ALPHA / 10) > observed else usual
 
 
 def bound_error(gaps: Gaps, n: int, alpha: float = ALPHA) -> CalibrationError:
     """Bound the summed absolute true gaps, with chance alpha / 2 of erring on each side."""
     value = float(np.abs(gaps.gap).sum())
-    high = unfold(value + upper_margin(gaps, alpha / 2), folded_spread(gaps))
+    high = folded_normal_location(value + upper_margin(gaps, alpha / 2), folded_spread(gaps))
     return error_between(gaps, _lower_bound(gaps, alpha / 2), max(high, value), n, alpha)
 
 
@@ -123,7 +149,7 @@ def error_between(gaps: Gaps, low: float, high: float, n: int, alpha: float) -> 
         value=float(np.abs(gaps.gap).sum()) / gaps.total,
         low=max(low, 0) / gaps.total,
         high=min(high / gaps.total, 1.0),
-        noise_floor=float(gaps.chance_gap.sum()) / gaps.total,
+        noise_floor=float(gaps.null_absolute_gap.sum()) / gaps.total,
         confidence=1 - alpha,
         n=n,
         n_bins=len(gaps.gap),
@@ -139,26 +165,27 @@ def _lower_bound(gaps: Gaps, tail: float) -> float:
     """
     size = len(gaps.gap)
     each = tail / min(size, 2)
-    widen = widening(each, gaps.dependence.df)
+    inflation = t_inflation(each, gaps.dependence.df)
     signs = np.where(np.arange(size) < np.arange(size)[:, None], -1.0, 1.0)
-    spread = np.sqrt(gaps.variance_of(signs, gaps.safe))
-    bin_variance = gaps.safe * gaps.dependence.effect
+    spread = np.sqrt(gaps.variance_of(signs, gaps.variance))
+    bin_variance = gaps.variance * gaps.design_effect
     # Neighbouring patterns differ by twice one bin, which fixes their correlation.
     shared = (spread[:-1] ** 2 + spread[1:] ** 2 - 4 * bin_variance[:-1]) / 2
     product = spread[:-1] * spread[1:]
     neighbours = np.divide(shared, product, out=np.ones(size - 1), where=product > 0)
-    one_change = (np.abs(signs @ gaps.gap) - widen * path_critical(neighbours, each) * spread).max()
+    margin = inflation * tube_critical_value(neighbours, each) * spread
+    one_change = (np.abs(signs @ gaps.gap) - margin).max()
     noise = absolute_sum_quantile(np.sqrt(bin_variance), gaps.dependence.correlation, each)
-    return float(max(one_change, np.abs(gaps.gap).sum() - widen * noise))
+    return float(max(one_change, np.abs(gaps.gap).sum() - inflation * noise))
 
 
 def upper_margin(gaps: Gaps, tail: float) -> float:
     """Bound how far the summed absolute gaps can fall below their mean."""
     signs: Floats = np.array([np.sign(gaps.gap), np.ones(len(gaps.gap))])
-    variance = max(gaps.variance_of(signs, gaps.safe).max(), gaps.safe @ gaps.dependence.effect)
-    z = critical(tail, gaps.dependence.df)
+    variance = max(gaps.variance_of(signs, gaps.variance).max(), gaps.variance @ gaps.design_effect)
+    z = critical_value(tail, gaps.dependence.df)
     # As in Wilson's interval: events too rare to have been seen still leave room above.
-    unseen = gaps.total / gaps.effective_cases.sum() * critical(tail) ** 2 / 2
+    unseen = gaps.total / gaps.effective_sample_size.sum() * critical_value(tail) ** 2 / 2
     rate = (gaps.observed / gaps.weight).clip(0, 1)
     unseen *= 2 * gaps.weight @ np.abs(1 - 2 * rate) / gaps.total
     return float(unseen / 2 + math.sqrt(z**2 * variance + unseen**2 / 4))
@@ -170,25 +197,26 @@ def folded_spread(gaps: Gaps) -> float:
     Noise inflates absolute values least when each true gap is in proportion to its bin's standard
     error. The bins then act as a single one with this spread.
     """
-    seen = np.sqrt(gaps.seen * gaps.dependence.effect)
-    return float(np.minimum(gaps.chance_gap / MEAN_OF_ABSOLUTE, seen).sum())
+    observed = np.sqrt(gaps.empirical_variance * gaps.design_effect)
+    return float(np.minimum(gaps.null_absolute_gap / HALF_NORMAL_MEAN, observed).sum())
 
 
 def growth_needed(gaps: Gaps, tolerance: float, alpha: float) -> float:
     """Estimate by what factor the data must grow for the interval to clear the tolerance."""
     spread = folded_spread(gaps) / gaps.total
     value = float(np.abs(gaps.gap).sum()) / gaps.total
-    likely = unfold(value, spread)
+    likely = folded_normal_location(value, spread)
     # An error right at the tolerance is never settled; plan for one a quarter away.
     distance = max(abs(likely - tolerance), tolerance / 4)
-    scatter = math.sqrt(gaps.safe @ gaps.dependence.effect) / gaps.total
-    cases = float(gaps.effective_cases.sum())
-    z = float(critical(alpha / 2))
+    scatter = math.sqrt(gaps.variance @ gaps.design_effect) / gaps.total
+    cases = float(gaps.effective_sample_size.sum())
+    z = float(critical_value(alpha / 2))
     below, bins = max(tolerance - distance, 0), mass_bin_count(cases)
 
     def stays_within(growth: float, margin: float) -> bool:
         floor = spread * math.sqrt(mass_bin_count(cases * growth) / bins / growth)
-        return unfold(math.hypot(below, MEAN_OF_ABSOLUTE * floor) + margin, floor) < tolerance
+        folded = math.hypot(below, HALF_NORMAL_MEAN * floor) + margin
+        return folded_normal_location(folded, floor) < tolerance
 
     growth = 1.25
     while growth < 1e12:
@@ -213,14 +241,14 @@ class PooledGaps:
     def __init__(self, rows: Sample) -> None:
         self._rows = rows
         self._classes: list[Gaps] = []
-        self._pull = np.zeros(len(rows.outcome))
+        self._influence = np.zeros(len(rows.outcome))
 
     def add(self, gaps: Gaps, sample: Sample, edges: Floats) -> None:
         """Take one class's bins, of which all but the first begin at the forecasts in `edges`."""
         self._classes.append(gaps.detached())
         if sample.cluster is not None:
             signs = np.sign(gaps.gap)[np.searchsorted(edges, sample.forecast, side="right")]
-            self._pull += signs * (sample.forecast - sample.outcome)
+            self._influence += signs * (sample.forecast - sample.outcome)
 
     @property
     def gaps(self) -> Gaps:
@@ -229,20 +257,20 @@ class PooledGaps:
     def low(self, tail: float) -> float:
         """Bound the summed true gaps from below: noise adds no more than its own mean size."""
         gaps = self.gaps
-        noise = MEAN_OF_ABSOLUTE * np.sqrt(gaps.safe * gaps.dependence.effect).sum()
+        noise = HALF_NORMAL_MEAN * np.sqrt(gaps.variance * gaps.design_effect).sum()
         return float(np.abs(gaps.gap).sum() - noise - self._margin(gaps, tail))
 
     def high(self, tail: float) -> float:
         gaps = self.gaps
         reach = float(np.abs(gaps.gap).sum()) + self._margin(gaps, tail)
-        return unfold(reach, folded_spread(gaps))
+        return folded_normal_location(reach, folded_spread(gaps))
 
     def _margin(self, gaps: Gaps, tail: float) -> float:
         margin = _SHARED_CASE * upper_margin(gaps, tail)
         if self._rows.cluster is None:
             return margin
-        pull = self._pull - np.average(self._pull, weights=self._rows.weight)
-        by_cluster = estimate_from_influence(0.0, pull, self._rows, 2 * tail).high
+        influence = self._influence - np.average(self._influence, weights=self._rows.weight)
+        by_cluster = estimate_from_influence(0.0, influence, self._rows, 2 * tail).high
         return max(margin, by_cluster * gaps.total / len(self._classes))
 
 
@@ -264,7 +292,7 @@ def _side_by_side(classes: Sequence[Gaps]) -> Gaps:
         for field in fields(Gaps)
         if field.name != "measure_dependence"
     }
-    effect = np.concatenate([gaps.dependence.effect for gaps in classes])
+    design_effect = np.concatenate([gaps.design_effect for gaps in classes])
     bin_df = np.concatenate([gaps.dependence.bin_df for gaps in classes])
-    shared = Dependence(effect, classes[0].dependence.df, bin_df)
+    shared = Dependence(design_effect, classes[0].dependence.df, bin_df)
     return Gaps(**sums, measure_dependence=lambda: shared)

@@ -1,4 +1,16 @@
-"""Reliability curves with their uncertainty: binned, isotonic, smooth and cumulative."""
+"""Reliability curves with their uncertainty: binned, isotonic, smooth and cumulative.
+
+The isotonic curve is the CORP diagram (Dimitriadis et al.) with a consistency band, the smooth one
+a Nadaraya-Watson regression with the normal reference bandwidth, and the cumulative one the plot
+of cumulative differences (Arrieta-Ibarra et al.).
+
+References
+----------
+Dimitriadis, Gneiting and Jordan (2021). Stable reliability diagrams for probabilistic classifiers.
+    PNAS 118.
+Arrieta-Ibarra, Gujral, Tannen, Tygert and Xu (2022). Metrics of calibration for probabilistic
+    predictions. Journal of Machine Learning Research 23.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -13,7 +25,7 @@ from calibrant.stats.bins import as_starts, first_at_least
 from calibrant.stats.cells import CellTally
 from calibrant.stats.hypothesis_tests import path_variance
 from calibrant.stats.residuals import Gaps, Residuals
-from calibrant.stats.tails import ALPHA, critical, rate_interval, widening
+from calibrant.stats.tails import ALPHA, clopper_pearson, critical_value, t_inflation
 
 Kind: TypeAlias = Literal["binned", "isotonic", "smooth", "cumulative"]
 Axis: TypeAlias = Literal["probability", "logit"]
@@ -31,9 +43,15 @@ _DRAWS = 199
 class Band(Result):
     """What the shaded range around a curve means.
 
-    A "confidence" band holds the true curve. A "consistency" band holds the curve that right
-    forecasts would draw. A "simultaneous" one does so everywhere at once, a "pointwise" one at
-    each place alone.
+    Attributes
+    ----------
+    meaning : {"confidence", "consistency"}
+        A confidence band holds the true curve. A consistency band holds the curve that calibrated
+        forecasts would draw.
+    scope : {"simultaneous", "pointwise"}
+        Whether it does so everywhere at once, or at each place alone.
+    level : float
+        The chance that it does.
     """
 
     meaning: Literal["confidence", "consistency"]
@@ -43,7 +61,15 @@ class Band(Result):
 
 @dataclass(frozen=True, eq=False)
 class Histogram(Result):
-    """The share of cases between each pair of edges."""
+    """The distribution of the forecasts.
+
+    Attributes
+    ----------
+    edges : ndarray of shape (n_bars + 1,)
+        Probabilities that are evenly spaced on the curve's axis.
+    shares : ndarray of shape (n_bars,)
+        The weighted share of the cases between each pair of edges.
+    """
 
     edges: Floats
     shares: Floats
@@ -51,12 +77,35 @@ class Histogram(Result):
 
 @dataclass(frozen=True, eq=False)
 class Curve(Result):
-    """Event rates `y` against forecasts `x`, within a band from `low` to `high`.
+    """Event rates against forecasts, within a band.
 
-    A binned curve also has each bin's `cases`, and its `smallest` and `largest` forecast. For a
-    cumulative curve, `x` is the share of cases in order of their forecast (given in `largest`), and
-    `y` is the running sum of outcome less forecast, over all cases. With `top_label`, the forecast
-    is the likeliest class's probability, and the event is that this class occurred.
+    Attributes
+    ----------
+    kind : {"binned", "isotonic", "smooth", "cumulative"}
+        How the curve was estimated.
+    x : ndarray of shape (n_points,)
+        Mean forecasts. For a cumulative curve, the share of cases in order of their forecast.
+    y : ndarray of shape (n_points,)
+        Event rates. For a cumulative curve, the running sum of outcome less forecast, divided by
+        the weight of all cases.
+    low, high : ndarray of shape (n_points,)
+        The edges of the band.
+    band : Band
+        What the band means.
+    n : int
+        The number of cases.
+    cases : ndarray of shape (n_points,) or None
+        For a binned curve, the number of cases in each bin.
+    smallest, largest : ndarray of shape (n_points,) or None
+        For a binned curve, the lowest and highest forecast in each bin. A cumulative curve has
+        `largest` alone: the forecast reached at each point.
+    axis : {"probability", "logit"}
+        The scale to draw it on. `x` and `y` are never logits.
+    histogram : Histogram or None
+        The distribution of the forecasts.
+    top_label : bool
+        Whether the forecast is the likeliest class's probability, and the event that this class
+        occurred.
     """
 
     kind: Kind
@@ -148,14 +197,16 @@ def isotonic_curve(residuals: Residuals, coarse: Gaps) -> Curve:
     starts = fine_starts(tally, _DRAWN_CELLS)
     cells = tally.pooled(starts)
     parent = np.searchsorted(coarse.starts, starts, side="right") - 1
-    unit = residuals.binned(starts).unit * coarse.dependence.effect[parent]
-    worth = cells.weight / unit
+    unit = residuals.binned(starts).unit * coarse.design_effect[parent]
+    effective_sample_size = cells.weight / unit
     forecast = cells.forecast.clip(0, 1)
 
     # A fixed seed keeps the band the same from run to run.
     rng = np.random.default_rng(0)
     # A cell worth 0.3 of a case holds one in three draws of ten, and is empty in the rest.
-    cases = (worth + 1e-9 + rng.random((_DRAWS, len(worth))) * (1 - 2e-9)).astype(np.int64)
+    cases = (
+        effective_sample_size + 1e-9 + rng.random((_DRAWS, len(effective_sample_size))) * (1 - 2e-9)
+    ).astype(np.int64)
     rates = np.where(cases > 0, rng.binomial(cases, forecast) / cases.clip(1), forecast)
     weights = (cases + 1e-9) * unit
     # Lifting each draw above the one before lets a single call fit them all, each on its own.
@@ -178,36 +229,38 @@ def smooth_curve(residuals: Residuals, axis: Axis) -> Curve:
     gaps = residuals.binned(fine_starts(tally, _SMOOTHED_CELLS))
     place = position((gaps.predicted / gaps.weight).clip(0, 1), axis)
     spread = np.sqrt(np.cov(place, aweights=gaps.weight, bias=True))
-    width = max(1.06 * spread * residuals.whole.effective_cases[0] ** -0.2, 1e-9)
-    kernel = np.exp(-(((place[:, None] - place) / width) ** 2) / 2)
+    bandwidth = max(1.06 * spread * residuals.whole.effective_sample_size[0] ** -0.2, 1e-9)
+    kernel = np.exp(-(((place[:, None] - place) / bandwidth) ** 2) / 2)
 
     weight = kernel @ gaps.weight
     x, y = ((kernel @ sums / weight).clip(0, 1) for sums in (gaps.predicted, gaps.observed))
     # The number of independent cases whose plain mean would be as precise.
     cases = weight**2 / gaps.variance_of(kernel, gaps.unit * gaps.weight)
-    low, high = rate_interval(y, cases / widening(ALPHA / 2, gaps.dependence.df) ** 2, ALPHA / 2)
+    low, high = clopper_pearson(
+        y, cases / t_inflation(ALPHA / 2, gaps.dependence.df) ** 2, ALPHA / 2
+    )
     return Curve("smooth", x, y, low, high, Band("confidence", "pointwise"), tally.n)
 
 
 def cumulative_curve(residuals: Residuals, gaps: Gaps) -> Curve:
     """Draw the running sum of outcome less forecast, inside the range that chance gives it."""
     tally = residuals.tally
-    path = residuals.running_excess()
+    path = residuals.cumulative_differences()
     ends = np.array([len(tally.forecast), path.argmin(), path.argmax()])
     kept = np.union1d(fine_starts(tally, _DRAWN_CELLS), ends)
     last_cell = (kept - 1).clip(0)
 
     # By reflection, a random walk passes a bound twice as often as it ends beyond it. The second
     # term is Bernstein's allowance for sums made of few surprises.
-    z = float(critical(ALPHA / 4, gaps.dependence.df))
+    z = float(critical_value(ALPHA / 4, gaps.dependence.df))
     allowance = z**2 * residuals.contrast().jump / 6
-    reach = (allowance + math.sqrt(allowance**2 + z**2 * path_variance(gaps))) / tally.total
+    half_width = (allowance + math.sqrt(allowance**2 + z**2 * path_variance(gaps))) / tally.total
     return Curve(
         "cumulative",
         x=np.where(kept > 0, tally.cumulative_weight[last_cell] / tally.total, 0),
         y=path[kept] / tally.total,
-        low=np.full(len(kept), -reach),
-        high=np.full(len(kept), reach),
+        low=np.full(len(kept), -half_width),
+        high=np.full(len(kept), half_width),
         band=Band("consistency", "simultaneous"),
         n=tally.n,
         largest=tally.forecast[last_cell],

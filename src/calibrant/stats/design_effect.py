@@ -1,4 +1,16 @@
-"""What clusters do to the variance of binned residuals."""
+"""The design effect of clusters: how many times they raise the variance of binned residuals.
+
+It is the cluster-robust variance, with Bell and McCaffrey's correction for leverage, over the
+variance for independent cases. Its degrees of freedom are matched by moments, as Satterthwaite's.
+
+References
+----------
+Kish (1965). Survey Sampling. Wiley.
+Bell and McCaffrey (2002). Bias reduction in standard errors for linear regression with multi-stage
+    samples. Survey Methodology 28.
+Satterthwaite (1946). An approximate distribution of estimates of variance components. Biometrics
+    Bulletin 2.
+"""
 
 import math
 from collections.abc import Callable, Iterator
@@ -60,8 +72,8 @@ class ClusterSums:
         self._all = _Strip(width, entries.cell, entries.cluster, entries.weight, residual)
 
     @cached_property
-    def effective_count(self) -> float:
-        """How many clusters of equal weight these are worth."""
+    def effective_clusters(self) -> float:
+        """Kish's effective number: how many clusters of equal weight these are worth."""
         weight = np.bincount(self._all.cluster, self._all.weight)
         return float(weight.sum() ** 2 / inner(weight, weight))
 
@@ -123,7 +135,7 @@ class Dependence:
     steady when events are few, where a plain cluster-robust variance collapses.
     """
 
-    effect: Floats
+    design_effect: Floats
     df: float
     bin_df: Floats
     correlate: Callable[[], Floats] | None = None
@@ -147,39 +159,39 @@ def dependence(
     squares: Floats,
     mean: Floats,
     null: Floats,
-    seen: Floats,
+    empirical: Floats,
 ) -> Dependence:
-    """Compare clusters' summed residuals with `seen`, their variance for independent cases."""
+    """Compare clusters' summed residuals with their `empirical` variance as independent cases."""
     size = len(starts)
     concentration, variance = np.zeros((2, size))
-    strips, carried_squares = [], 0.0
+    strips, part_squares = [], 0.0
     for pairs in clusters.binned(starts, factor):
         centred = _centred(pairs, bin_weight, mean)
         squared = centred * centred
         concentration += pairs.by_bin(pairs.weight**2)
         variance += pairs.by_bin(squared)
-        carried = np.bincount(pairs.cluster, squared)
-        carried_squares += inner(carried, carried)
+        part = np.bincount(pairs.cluster, squared)
+        part_squares += inner(part, part)
         strips.append(pairs._replace(residual=centred))
 
     bin_clusters = bin_weight**2 / concentration
     several = bin_clusters > 1.5
     measurable = several & clusters.have_both_outcomes(starts)
-    measured = measurable & (seen > 0) & (variance > 0)
-    effect = np.maximum(np.divide(variance, seen, out=np.ones(size), where=measured), 1)
-    worst = np.maximum(concentration / squares, 1)
+    measured = measurable & (empirical > 0) & (variance > 0)
+    effect = np.maximum(np.divide(variance, empirical, out=np.ones(size), where=measured), 1)
+    largest = np.maximum(concentration / squares, 1)
     # Shared luck adds variance with the square of the rate, so a sample that happened to see few
     # events understates the effect that right forecasts would meet.
-    shortfall = np.maximum(np.divide(null, seen, out=np.ones(size), where=measured), 1)
-    effect = np.maximum(effect, np.minimum(1 + (effect - 1) * shortfall, worst))
+    shortfall = np.maximum(np.divide(null, empirical, out=np.ones(size), where=measured), 1)
+    effect = np.maximum(effect, np.minimum(1 + (effect - 1) * shortfall, largest))
     # With nothing to measure in a bin, borrow from the others; with nothing at all, or with one
     # cluster filling the bin, assume that a cluster's cases always agree.
-    borrowed = np.minimum(effect.max(), worst) if measured.any() else worst
-    effect = np.where(several, np.where(measurable, effect, borrowed), worst)
+    borrowed = np.minimum(effect.max(), largest) if measured.any() else largest
+    effect = np.where(several, np.where(measurable, effect, borrowed), largest)
 
     # A variance that a few clusters carry is known no better than from those few (Satterthwaite).
-    carriers = float(variance.sum()) ** 2 / carried_squares if carried_squares else math.inf
-    df = max(min(clusters.effective_count - 1, 2 * carriers), 1.0)
+    contributing = float(variance.sum()) ** 2 / part_squares if part_squares else math.inf
+    df = max(min(clusters.effective_clusters - 1, 2 * contributing), 1.0)
     bin_df = (bin_clusters - 1).clip(1, df)
     return Dependence(effect, df, bin_df, lambda: _correlation(strips, variance, measured))
 
@@ -229,4 +241,4 @@ def refined(
         between = coarse.correlation[np.ix_(home, home)] * share[:, None] * share
         return np.where(home[:, None] == home, np.eye(len(home)), between)
 
-    return Dependence(coarse.effect[home], coarse.df, coarse.bin_df[home], correlate)
+    return Dependence(coarse.design_effect[home], coarse.df, coarse.bin_df[home], correlate)

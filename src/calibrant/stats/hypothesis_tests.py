@@ -1,4 +1,16 @@
-"""Tests of the claim that the forecasts are exactly right."""
+"""Tests of the null hypothesis that the forecasts are exactly calibrated.
+
+References
+----------
+Arrieta-Ibarra, Gujral, Tannen, Tygert and Xu (2022). Metrics of calibration for probabilistic
+    predictions. Journal of Machine Learning Research 23.
+Spiegelhalter (1986). Probabilistic prediction in patient management and clinical trials. Statistics
+    in Medicine 5.
+Hosmer and Lemeshow (1980). Goodness of fit tests for the multiple logistic regression model.
+    Communications in Statistics 9.
+Rao and Scott (1981). The analysis of categorical data from complex sample surveys. Journal of the
+    American Statistical Association 76.
+"""
 
 import math
 from dataclasses import dataclass
@@ -23,7 +35,26 @@ _LEAST_EXPECTED_IF_WEIGHTED = 8
 
 @dataclass(frozen=True)
 class CalibrationTest(Result):
-    """A small p-value says that a gap exists, not that it is large enough to matter."""
+    """A test of exact calibration.
+
+    A small p-value says that a gap exists, not that it is large enough to matter.
+
+    Attributes
+    ----------
+    statistic : float
+        For "kuiper", the range of the cumulative differences in standard errors; for
+        "spiegelhalter", a z-score; for "hosmer_lemeshow", a chi-square. It is infinite if every
+        forecast is 0 or 1 and some are wrong.
+    pvalue : float
+        The chance that calibrated forecasts would give a statistic at least this extreme.
+    method : {"kuiper", "spiegelhalter", "hosmer_lemeshow"}
+        The test.
+    n : int
+        The number of cases.
+    df : int or None
+        The number of groups in the Hosmer-Lemeshow test, each with one degree of freedom. None for
+        the other tests.
+    """
 
     statistic: float
     pvalue: float
@@ -35,21 +66,29 @@ class CalibrationTest(Result):
 def path_variance(gaps: Gaps) -> float:
     """Return the variance of the running sum over the stretch where clusters make it largest."""
     if gaps.dependence.correlation is None:
-        return float(gaps.null.sum())
-    return float(run_variances(gaps, gaps.null).max())
+        return float(gaps.null_variance.sum())
+    return float(run_variances(gaps, gaps.null_variance).max())
 
 
 def kuiper(residuals: Residuals, gaps: Gaps) -> CalibrationTest:
-    reach = residuals.reach
+    cumulative_range = residuals.cumulative_range
     variance = path_variance(gaps)
-    jump = (gaps.jump * gaps.dependence.effect) @ gaps.null / max(gaps.null.sum(), 1e-300)
-    pvalue = brownian_range_tail(float(standardise(reach, variance, jump)), gaps.dependence.df)
-    return CalibrationTest(_ratio(reach, variance), pvalue, "kuiper", residuals.tally.n)
+    jump = (
+        (gaps.jump * gaps.design_effect)
+        @ gaps.null_variance
+        / max(gaps.null_variance.sum(), 1e-300)
+    )
+    pvalue = brownian_range_tail(
+        float(standardise(cumulative_range, variance, jump)), gaps.dependence.df
+    )
+    return CalibrationTest(
+        _z_score(cumulative_range, variance), pvalue, "kuiper", residuals.tally.n
+    )
 
 
 def spiegelhalter(residuals: Residuals) -> CalibrationTest:
     excess = residuals.contrast(2 * residuals.tally.forecast - 1)
-    statistic = _ratio(excess.total, excess.null)
+    statistic = _z_score(excess.total, excess.null_variance)
     return CalibrationTest(statistic, excess.pvalue, "spiegelhalter", residuals.tally.n)
 
 
@@ -59,9 +98,9 @@ def hosmer_lemeshow(residuals: Residuals, n_bins: int = 10) -> CalibrationTest:
     least = _LEAST_EXPECTED_IF_WEIGHTED if uneven else _LEAST_EXPECTED
     gaps = residuals.binned(populous_starts(residuals.binned(tally.starts(n_bins, "mass")), least))
     groups = len(gaps.gap)
-    variance = gaps.predicted * (gaps.weight - gaps.predicted) / gaps.effective_cases
+    variance = gaps.predicted * (gaps.weight - gaps.predicted) / gaps.effective_sample_size
     if groups == 1:
-        statistic = _ratio(gaps.gap[0], variance[0])
+        statistic = _z_score(gaps.gap[0], variance[0])
         statistic = statistic if isinstance(statistic, Undefined) else statistic**2
         pvalue = residuals.contrast().pvalue
     else:
@@ -94,7 +133,7 @@ def bounded_logit(forecast: Floats) -> Floats:
     return logit(forecast.clip(1e-6, 1 - 1e-6))
 
 
-def _ratio(total: float, variance: float) -> float:
+def _z_score(total: float, variance: float) -> float:
     if variance > 0 or total == 0:
         return float(total / math.sqrt(variance)) if total else 0.0
     return Undefined(

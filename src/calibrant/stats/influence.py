@@ -1,4 +1,15 @@
-"""Intervals for means over rows, such as the paired difference between two models' losses."""
+"""Intervals from influence functions, for means over rows and for the AUC.
+
+A statistic's error is about the mean of its rows' influence values, so their variance, summed by
+cluster where there are clusters, gives its standard error.
+
+References
+----------
+Hampel (1974). The influence curve and its role in robust estimation. Journal of the American
+    Statistical Association 69.
+DeLong, DeLong and Clarke-Pearson (1988). Comparing the areas under two or more correlated receiver
+    operating characteristic curves: a nonparametric approach. Biometrics 44.
+"""
 
 import math
 from typing import NamedTuple, Self
@@ -10,7 +21,7 @@ from calibrant.core.result import Estimate, Undefined
 from calibrant.core.sorting import sort_with_order
 from calibrant.data.sample import Sample
 from calibrant.stats.cells import CellTally
-from calibrant.stats.tails import ALPHA, critical
+from calibrant.stats.tails import ALPHA, critical_value
 
 
 class Swings(NamedTuple):
@@ -48,8 +59,8 @@ def estimate_mean(
     return estimate_from_influence(mean, values - mean, sample, alpha, surprise)
 
 
-class _Pulls(NamedTuple):
-    """Sums over independent units, each of which pulls with its weight times its influence.
+class _InfluenceSums(NamedTuple):
+    """Sums over independent units, each of which counts with its weight times its influence.
 
     `variance` is `squares` with leverage undone, and `scatter` has each weight only once.
     """
@@ -74,11 +85,11 @@ class _Pulls(NamedTuple):
                 sums += plain, plain, inner(squares, squares), plain * undone, len(own)
                 continue
             each = weight[rows] if cases is None else weight[rows] / cases[rows]
-            pull, of_one = weight[rows] * own, each * own
-            squares = pull * of_one
+            weighted, of_one = weight[rows] * own, each * own
+            squares = weighted * of_one
             variance = inner(squares, total / np.maximum(total - each, 1e-16 * total))
-            fourths, heft = inner(squares, of_one * of_one), inner(weight[rows], each)
-            sums += inner(pull, own), squares.sum(), fourths, variance, heft
+            fourths, squared_weights = inner(squares, of_one * of_one), inner(weight[rows], each)
+            sums += inner(weighted, own), squares.sum(), fourths, variance, squared_weights
         return cls(*sums.tolist())
 
 
@@ -88,27 +99,28 @@ def estimate_from_influence(
     """Bound a statistic whose error is about the mean of each row's `influence`."""
     weight = sample.weight
     total = float(len(influence) if weight is None else weight.sum())
-    rows = by_unit = _Pulls.of(influence, weight, sample.cases, total)
+    rows = by_unit = _InfluenceSums.of(influence, weight, sample.cases, total)
     if sample.cluster is not None:
-        pull = np.bincount(sample.cluster, influence if weight is None else influence * weight)
-        heft = np.bincount(sample.cluster, weight).astype(np.float64, copy=False)
-        by_unit = _Pulls.of(pull / np.where(heft > 0, heft, 1), heft, None, total)
-    units = total**2 / by_unit.squared_weights
-    if units < 1.5:
+        summed = np.bincount(sample.cluster, influence if weight is None else influence * weight)
+        sizes = np.bincount(sample.cluster, weight).astype(np.float64, copy=False)
+        by_unit = _InfluenceSums.of(summed / np.where(sizes > 0, sizes, 1), sizes, None, total)
+    effective_units = total**2 / by_unit.squared_weights
+    if effective_units < 1.5:
         reason = "An interval needs at least two independent cases."
         return Estimate(value, Undefined(reason, -math.inf), Undefined(reason, math.inf))
     # The weight of one case, which for a rare outcome may be far from the usual.
     unit = rows.squares / rows.scatter if rows.squares else total / sample.n
-    effect = max(by_unit.squares / rows.squares, 1) if rows.squares else 1
-    spread = math.sqrt(by_unit.variance + 2 * (surprise * unit * effect) ** 2) / total
+    design_effect = max(by_unit.squares / rows.squares, 1) if rows.squares else 1
+    spread = math.sqrt(by_unit.variance + 2 * (surprise * unit * design_effect) ** 2) / total
     # When a few rows carry the variance, it is known no better than from those few (Satterthwaite).
-    carriers = by_unit.squares**2 / by_unit.fourths if by_unit.fourths else math.inf
-    margin = float(critical(alpha / 2, max(min(units - 1, 2 * carriers), 1)) * spread)
+    contributing = by_unit.squares**2 / by_unit.fourths if by_unit.fourths else math.inf
+    df = max(min(effective_units - 1, 2 * contributing), 1)
+    margin = float(critical_value(alpha / 2, df) * spread)
     return Estimate(value, value - margin, value + margin)
 
 
 def auc_influence(sample: Sample, tally: CellTally, area: float) -> Floats:
-    """Return each row's pull on the AUC (DeLong, DeLong, Clarke-Pearson 1988)."""
+    """Return the AUC's influence function at each row, from DeLong's placement values."""
     rising, order = sort_with_order(sample.forecast)
     events_below, influence = np.cumsum(tally.events), np.empty(len(order))
     misses, rate = tally.total - events_below[-1], tally.base_rate

@@ -1,4 +1,10 @@
-"""The base rates of new rows, estimated without labels (Saerens, Latinne, Decaestecker 2002)."""
+"""Class priors under label shift, estimated by maximum likelihood from forecasts alone.
+
+References
+----------
+Saerens, Latinne and Decaestecker (2002). Adjusting the outputs of a classifier to new a priori
+    probabilities: a simple procedure. Neural Computation 14.
+"""
 
 import math
 
@@ -7,7 +13,7 @@ from scipy.optimize import brentq
 
 from calibrant.core.arrays import Floats, inner
 from calibrant.core.result import Estimate
-from calibrant.stats.tails import ALPHA, critical
+from calibrant.stats.tails import ALPHA, critical_value
 
 _MOST_ROUNDS = 10_000
 
@@ -35,7 +41,7 @@ def event_rate(
     event, other = forecast / source, (1 - forecast) / (1 - source)
     ends = 1e-12, 1 - 1e-12
 
-    def likelihood(rate: float) -> float:
+    def log_likelihood(rate: float) -> float:
         return inner(cases, np.log(rate * event + (1 - rate) * other))
 
     def score(rate: float) -> float:
@@ -46,10 +52,12 @@ def event_rate(
     best = ends[0] if score(ends[0]) <= 0 else ends[1]
     if score(ends[0]) > 0 > score(ends[1]):
         best = brentq(score, *ends)
-    drop = critical(ALPHA / 2) ** 2 / 2 * (1 + cases.sum() / source_cases)
-    floor = likelihood(best) - drop
+    drop = critical_value(ALPHA / 2) ** 2 / 2 * (1 + cases.sum() / source_cases)
+    floor = log_likelihood(best) - drop
     low, high = (
-        end if likelihood(end) >= floor else brentq(lambda r: likelihood(r) - floor, end, best)
+        end
+        if log_likelihood(end) >= floor
+        else brentq(lambda r: log_likelihood(r) - floor, end, best)
         for end in ends
     )
     return Estimate(*(round(float(rate), 10) for rate in (best, low, high)))

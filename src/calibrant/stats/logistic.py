@@ -1,4 +1,10 @@
-"""The one logistic solver: Newton's method over cells, with an optional normal prior."""
+"""The one logistic solver: damped Newton's method over cells, with an optional normal prior.
+
+References
+----------
+Bishop (2006). Pattern Recognition and Machine Learning, sections 4.3.3 (Newton's method) and 4.4
+    (Laplace's approximation). Springer.
+"""
 
 import math
 from dataclasses import dataclass
@@ -50,19 +56,23 @@ def fit_logistic(
     size = len(features)
     lowest = np.full(size, -np.inf) if non_negative is None else np.where(non_negative, 0, -np.inf)
 
-    def expand(point: Floats) -> tuple[float, Floats, Floats]:
-        loss, gradient, hessian = _expand(point, features, events, weight, offset)
+    def objective(point: Floats) -> tuple[float, Floats, Floats]:
+        loss, gradient, hessian = _loss_and_derivatives(point, features, events, weight, offset)
         if precision is None:
             return loss, gradient, hessian
-        pull = precision @ point
-        return loss + float(point @ pull) / 2, gradient + pull, hessian + precision
+        prior_gradient = precision @ point
+        return (
+            loss + float(point @ prior_gradient) / 2,
+            gradient + prior_gradient,
+            hessian + precision,
+        )
 
     if len(weight) > 4 * _COARSE_CELLS:
         # Cells come in order, so pooled neighbours give nearly the answer for little work.
         pooled = _pool(features, events, weight, offset)
         start = fit_logistic(*pooled, start, precision, non_negative).coefficients
     point = np.zeros(size) if start is None else np.maximum(start, lowest)
-    loss, gradient, hessian = expand(point)
+    loss, gradient, hessian = objective(point)
     for _ in range(_MAX_STEPS):
         step = _newton_step(gradient, hessian, point <= lowest)
         gain = float(step @ gradient)
@@ -71,7 +81,7 @@ def fit_logistic(
             return LogisticFit(np.maximum(point - step, lowest), loss - gain / 2, hessian)
         # Far from the optimum the loss is nearly flat, and a full step would overshoot wildly.
         step *= min(1, (5 + math.hypot(*point.tolist())) / math.hypot(*step.tolist()))
-        while (trial := expand(moved := np.maximum(point - step, lowest)))[0] > loss:
+        while (trial := objective(moved := np.maximum(point - step, lowest)))[0] > loss:
             step /= 2
         point, (loss, gradient, hessian) = moved, trial
     return LogisticFit(point, loss, hessian)
@@ -94,14 +104,16 @@ def _pool(
 def _newton_step(gradient: Floats, hessian: Floats, at_bound: Flags) -> Any:
     """Solve for the step to subtract, holding still what it would push through its bound."""
     # A slight ridge decides what the data leave open, such as the slope of a constant forecast.
-    firm = hessian * _ridge(len(hessian), 1e-12, 1.0) + _ridge(len(hessian), 1e-200, 0.0)
+    regularised = hessian * _ridge(len(hessian), 1e-12, 1.0) + _ridge(len(hessian), 1e-200, 0.0)
     # On systems this small, NumPy's own solver spends five times as long on its checks.
-    step: Any = dgesv(firm, gradient)[2]
+    step: Any = dgesv(regularised, gradient)[2]
     if not np.count_nonzero(at_bound):
         return step
     held = at_bound & (gradient > 0)
     while True:
-        step = dgesv(np.where(held[:, None] | held, np.eye(len(held)), firm), gradient * ~held)[2]
+        step = dgesv(
+            np.where(held[:, None] | held, np.eye(len(held)), regularised), gradient * ~held
+        )[2]
         blocked = at_bound & ~held & (step > 0)
         if not blocked.any():
             return step
@@ -113,13 +125,12 @@ def _ridge(size: int, extra: float, base: float) -> Floats:
     return base + extra * np.eye(size)
 
 
-def _expand(
+def _loss_and_derivatives(
     coefficients: Floats, features: Floats, events: Floats, weight: Floats, offset: Floats | None
 ) -> tuple[float, Floats, Floats]:
-    """Sum the loss and its first two derivatives."""
     if len(events) > _BLOCK:
         parts = (
-            _expand(
+            _loss_and_derivatives(
                 coefficients,
                 features[:, b],
                 events[b],

@@ -15,9 +15,9 @@ MOST_MASS_BINS = 50
 _LOGIT_RANGE = 12
 
 
-def mass_bin_count(effective_cases: float) -> int:
+def mass_bin_count(effective_sample_size: float) -> int:
     """Grow with the cube root of the data, so that noise and lost detail shrink together."""
-    return min(max(round(effective_cases ** (1 / 3) / 2), 3), MOST_MASS_BINS)
+    return min(max(round(effective_sample_size ** (1 / 3) / 2), 3), MOST_MASS_BINS)
 
 
 def adaptive_starts(residuals: Residuals, detail: int = 1) -> Ints:
@@ -28,7 +28,7 @@ def adaptive_starts(residuals: Residuals, detail: int = 1) -> Ints:
     to an edge of the grid, so that pooled rows fall in the same bins as the rows themselves.
     """
     tally = residuals.tally
-    cases = float(residuals.whole.effective_cases[0])
+    cases = float(residuals.whole.effective_sample_size[0])
     n_bins, on_grid = detail * mass_bin_count(cases), max(tally.n, tally.part_of) > EXACT_ENTRIES
     if on_grid:
         quantiles = _round_quantiles(tally, n_bins)
@@ -79,7 +79,7 @@ def _logit_steps(detail: int, on_grid: bool) -> tuple[Floats, Floats]:
 def populous_starts(gaps: Gaps, least: float) -> Ints:
     """Merge bins until each expects enough of both outcomes."""
     rate = gaps.predicted / gaps.weight
-    expected = gaps.effective_cases * np.stack([rate, 1 - rate])
+    expected = gaps.effective_sample_size * np.stack([rate, 1 - rate])
     below = np.cumsum(expected, axis=1)
     kept, cut_at = [0], np.zeros(2)
     for start, sums in zip(gaps.starts[1:], below.T[:-1], strict=True):

@@ -1,4 +1,7 @@
-"""Ranges of the forecast that are surely far off, however good the average is."""
+"""Ranges of the forecast that are surely far off, however good the average is.
+
+This is a scan over every run of adjacent bins, with Bonferroni's correction for their number.
+"""
 
 from dataclasses import dataclass
 
@@ -7,7 +10,7 @@ import numpy as np
 from calibrant.core.result import Result
 from calibrant.stats.partition import adaptive_starts
 from calibrant.stats.residuals import Gaps, Residuals, run_sums, run_variances, runs
-from calibrant.stats.tails import critical
+from calibrant.stats.tails import critical_value
 from calibrant.stats.verdict import local_tolerance
 
 # A region fails when it is surely off by this many tolerances.
@@ -17,7 +20,19 @@ MOST_REGIONS = 3
 
 @dataclass(frozen=True)
 class Region(Result):
-    """The forecasts from `low` to `high`, whose mean gap is surely at least `least_gap`."""
+    """A range of forecasts whose mean gap is surely over three tolerances.
+
+    Attributes
+    ----------
+    low, high : float
+        The lowest and the highest forecast in it.
+    n : int
+        The number of its cases.
+    predicted, observed : float
+        Their mean forecast and their event rate.
+    least_gap : float
+        A lower confidence bound on the size of the true mean gap.
+    """
 
     low: float
     high: float
@@ -43,10 +58,10 @@ def failing_regions(residuals: Residuals, tolerance: float, alpha: float) -> tup
     )
     tail = alpha / len(first) / 2
     # Clusters only widen the margins, and are costly to measure.
-    if not (size - critical(tail) * np.sqrt(run_sums(gaps.safe)) > limit).any():
+    if not (size - critical_value(tail) * np.sqrt(run_sums(gaps.variance)) > limit).any():
         return ()
-    spread = np.sqrt(run_variances(gaps, gaps.safe))
-    (suspects,) = np.nonzero(size - critical(tail) * spread > limit)
+    spread = np.sqrt(run_variances(gaps, gaps.variance))
+    (suspects,) = np.nonzero(size - critical_value(tail) * spread > limit)
     evidence = (size - limit)[suspects] / spread[suspects].clip(1e-9)
 
     edges = np.append(gaps.starts, len(tally.forecast))
@@ -71,6 +86,6 @@ def failing_regions(residuals: Residuals, tolerance: float, alpha: float) -> tup
 
 def _margin(gaps: Gaps, bins: slice, spread: float, tail: float) -> float:
     """Widen the normal margin for few clusters, and for a run with few cases of one outcome."""
-    z = critical(tail, gaps.dependence.bin_df[bins].max())
-    one_case = gaps.weight[bins].sum() / gaps.effective_cases[bins].sum()
-    return float(z * spread + critical(tail) ** 2 * one_case / 3)
+    z = critical_value(tail, gaps.dependence.bin_df[bins].max())
+    one_case = gaps.weight[bins].sum() / gaps.effective_sample_size[bins].sum()
+    return float(z * spread + critical_value(tail) ** 2 * one_case / 3)

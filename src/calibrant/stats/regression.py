@@ -1,4 +1,9 @@
-"""Calibration slope, intercept, and observed over expected (Cox 1958)."""
+"""Calibration slope, intercept, and observed over expected, with sandwich standard errors.
+
+References
+----------
+Cox (1958). Two further applications of a model for binary regression. Biometrika 45.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -11,17 +16,32 @@ from calibrant.core.result import Estimate, Result
 from calibrant.stats.cells import CellTally
 from calibrant.stats.logistic import fit_logistic
 from calibrant.stats.residuals import Residuals
-from calibrant.stats.tails import ALPHA, critical
+from calibrant.stats.tails import ALPHA, critical_value
 
 
 @dataclass(frozen=True)
 class CalibrationLine(Result):
-    """A logistic regression of the outcome on the forecast's logit, with 95% intervals.
+    """A logistic regression of the outcome on the forecast's logit.
 
-    A slope under 1 means too confident, and over 1 too timid. `intercept` is fitted with the slope
-    held at 1, and is negative for forecasts that are too high; `joint_intercept` goes with `slope`.
-    Forecasts of exactly 0 or 1 have no logit: `certain` counts the cases that this leaves out of
-    those three.
+    Each estimate has a `value` and a 95% interval from `low` to `high`. All three are NaN where it
+    does not exist, as when only one outcome occurs.
+
+    Attributes
+    ----------
+    slope : Estimate
+        The calibration slope. Under 1 means too confident, and over 1 too timid.
+    intercept : Estimate
+        Calibration in the large: the intercept with the slope held at 1. It is negative for
+        forecasts that are too high.
+    joint_intercept : Estimate
+        The intercept that is fitted together with `slope`.
+    observed_over_expected : Estimate
+        The event rate over the mean forecast.
+    certain : int
+        The cases with a forecast of exactly 0 or 1. They have no logit, and so are left out of the
+        slope and both intercepts.
+    n : int
+        The number of cases, `certain` ones included.
     """
 
     slope: Estimate
@@ -79,7 +99,7 @@ def _regress(tally: CellTally, free_slope: bool, wanted: slice = slice(None)) ->
     estimates = []
     for value, row in zip(coefficients[wanted], _inverse(fit.hessian)[wanted], strict=True):
         error = fitted.contrast(line(*row.tolist()))
-        margin = float(critical(ALPHA / 2, error.df)) * math.sqrt(error.safe)
+        margin = float(critical_value(ALPHA / 2, error.df)) * math.sqrt(error.variance)
         estimates.append(Estimate(value, value - margin, value + margin))
     return estimates
 

@@ -1,6 +1,14 @@
-"""Sums of forecast minus outcome, and how far chance moves them.
+"""Sums of residuals, forecast minus outcome, and their sampling variance.
 
 Every interval and test rests on these, so weights, counts and clusters are handled here alone.
+Weights and clusters act through the effective sample size: the number of cases over the design
+effect.
+
+References
+----------
+Kish (1965). Survey Sampling. Wiley.
+Korn and Graubard (1998). Confidence intervals for proportions with small expected number of
+    positive counts estimated from survey data. Survey Methodology 24.
 """
 
 import math
@@ -15,10 +23,10 @@ from calibrant.stats.cells import CellTally, merged
 from calibrant.stats.design_effect import ClusterSums, Dependence, dependence, independence, refined
 from calibrant.stats.tails import (
     binomial_mean_deviation,
-    critical,
-    rate_interval,
+    clopper_pearson,
+    critical_value,
     standardise,
-    two_sided,
+    two_sided_pvalue,
 )
 
 WHOLE = np.zeros(1, np.intp)
@@ -46,10 +54,10 @@ class Gaps:
     weight: Floats
     predicted: Floats
     observed: Floats
-    # Variances of the gap for independent cases: if the forecasts are right, and as seen.
-    null: Floats
-    seen: Floats
-    # The weight of one case, and the size of one surprise.
+    # Variances of the gap for independent cases: if the forecasts are right, and as observed.
+    null_variance: Floats
+    empirical_variance: Floats
+    # The weight of one case, and Bernstein's scale: the size of one surprise.
     unit: Floats
     jump: Floats
     measure_dependence: Callable[[], Dependence]
@@ -58,6 +66,10 @@ class Gaps:
     def dependence(self) -> Dependence:
         """With clusters it takes a pass over the rows, so it waits until it is needed."""
         return self.measure_dependence()
+
+    @property
+    def design_effect(self) -> Floats:
+        return self.dependence.design_effect
 
     def detached(self) -> "Gaps":
         """Measure each bin's dependence now, and let go of the rows. Bins no longer correlate."""
@@ -74,32 +86,33 @@ class Gaps:
         return float(self.weight.sum())
 
     @cached_property
-    def safe(self) -> Floats:
-        """The larger variance. Either alone is too small for some model with few events.
+    def variance(self) -> Floats:
+        """The larger of the two. Either alone is too small for some model with few events.
 
         Both vanish when a few certain forecasts all fail, so two imagined cases are added.
         """
-        return np.maximum(self.null, self.seen + 2 * self.unit**2 * np.abs(self.gap) / self.weight)
+        imagined = 2 * self.unit**2 * np.abs(self.gap) / self.weight
+        return np.maximum(self.null_variance, self.empirical_variance + imagined)
 
     @cached_property
-    def effective_cases(self) -> Floats:
+    def effective_sample_size(self) -> Floats:
         """How many independent, equally weighted cases each bin is worth."""
-        return np.maximum(self.weight / (self.unit * self.dependence.effect), 1)
+        return np.maximum(self.weight / (self.unit * self.design_effect), 1)
 
     @cached_property
-    def chance_gap(self) -> Floats:
+    def null_absolute_gap(self) -> Floats:
         """The mean absolute gap that right forecasts would show."""
-        rate = self.predicted / self.weight
+        rate, null = self.predicted / self.weight, self.null_variance
         with np.errstate(divide="ignore", invalid="ignore"):
-            cases = self.predicted * (self.weight - self.predicted) / self.null
-        cases = np.where(self.null > 0, cases / self.dependence.effect, 1).clip(1, 1e12)
-        return np.where(self.null > 0, self.weight * binomial_mean_deviation(cases, rate), 0)
+            cases = self.predicted * (self.weight - self.predicted) / null
+        cases = np.where(null > 0, cases / self.design_effect, 1).clip(1, 1e12)
+        return np.where(null > 0, self.weight * binomial_mean_deviation(cases, rate), 0)
 
     def covariance(self, variance: Floats) -> Floats:
         """Spread variances for independent cases into the covariance that clusters give them."""
         if self.dependence.correlation is None:
             return np.diag(variance)
-        spread = np.sqrt(variance * self.dependence.effect)
+        spread = np.sqrt(variance * self.design_effect)
         return spread[:, None] * self.dependence.correlation * spread
 
     def variance_of(self, mixes: Floats, variance: Floats) -> Floats:
@@ -111,35 +124,40 @@ class Gaps:
         return np.maximum(independent, clustered)
 
     def rate_bounds(self, tail: float) -> tuple[Floats, Floats]:
-        """Bound each bin's event rate, with chance `tail` of erring on either side."""
+        """Give Korn and Graubard's interval for each bin's rate, with `tail` on either side."""
         shrink = np.ones(len(self.weight))
         if self.dependence.df < math.inf:
-            shrink = (critical(tail, self.dependence.bin_df) / critical(tail)) ** 2
+            shrink = (critical_value(tail, self.dependence.bin_df) / critical_value(tail)) ** 2
         rate = (self.observed / self.weight).clip(0, 1)
         # A heavy case or two can make a bin noisier than its typical weight suggests.
         usual = self.unit * self.weight * rate * (1 - rate)
-        shrink *= np.divide(self.seen, usual, out=np.ones_like(rate), where=usual > 0).clip(1)
-        return rate_interval(rate, self.effective_cases / shrink, tail)
+        excess = np.divide(self.empirical_variance, usual, out=np.ones_like(rate), where=usual > 0)
+        shrink *= excess.clip(1)
+        return clopper_pearson(rate, self.effective_sample_size / shrink, tail)
 
 
 @dataclass(frozen=True)
 class Contrast:
-    """One weighted sum of residuals."""
+    """One weighted sum of residuals, with its variances as in `Gaps`, times the design effect."""
 
     total: float
-    null: float
-    safe: float
+    null_variance: float
+    variance: float
     jump: float
     df: float
 
     @cached_property
     def pvalue(self) -> float:
         """Two-sided, against right forecasts."""
-        return two_sided(float(standardise(self.total, self.null, self.jump)), self.df)
+        z = float(standardise(self.total, self.null_variance, self.jump))
+        return two_sided_pvalue(z, self.df)
 
 
 class Terms:
-    """A large tally keeps only the sums of short blocks, so that new bins cost no pass over it."""
+    """Each cell's part in the sums of `Gaps`.
+
+    A large tally keeps only the sums of short blocks, so that new bins cost no pass over it.
+    """
 
     def __init__(self, tally: CellTally) -> None:
         self._tally = tally
@@ -265,7 +283,7 @@ class Residuals:
     def whole(self) -> Gaps:
         return self.binned(WHOLE)
 
-    def running_excess(self) -> Floats:
+    def cumulative_differences(self) -> Floats:
         """Sum outcomes less forecasts in order of the forecast, from 0, with ties pooled."""
         path = np.zeros(len(self.tally.forecast) + 1)
         np.multiply(self.tally.weight, self.tally.forecast, out=path[1:])
@@ -273,9 +291,9 @@ class Residuals:
         return path.cumsum(out=path)
 
     @cached_property
-    def reach(self) -> float:
-        """The range of the running excess."""
-        path = self.running_excess()
+    def cumulative_range(self) -> float:
+        """The range of the cumulative differences, which is Kuiper's statistic."""
+        path = self.cumulative_differences()
         return float(path.max() - path.min())
 
     def binned(self, starts: Ints) -> Gaps:
@@ -285,17 +303,17 @@ class Residuals:
     def _gaps(self, starts: Ints, sums: Floats, factor: Floats | None) -> Gaps:
         weight, squares, predicted, observed, first, null, binomial, second, third = sums
         mean = (predicted - observed) / weight
-        seen = np.maximum(second - 2 * mean * first + mean**2 * squares, 0)
+        empirical = np.maximum(second - 2 * mean * first + mean**2 * squares, 0)
         unit = np.divide(null, binomial, out=squares / weight, where=binomial > 0)
         jump = np.divide(third, null, out=np.zeros(len(null)), where=null > 0)
         shared = partial(independence, len(starts))
         if self._clusters is not None:
             shared = partial(
-                dependence, self._clusters, starts, factor, weight, squares, mean, null, seen
+                dependence, self._clusters, starts, factor, weight, squares, mean, null, empirical
             )
         if self._coarse is not None:
             shared = partial(self._from_coarse, starts, factor, weight)
-        return Gaps(starts, weight, predicted, observed, null, seen, unit, jump, shared)
+        return Gaps(starts, weight, predicted, observed, null, empirical, unit, jump, shared)
 
     def _from_coarse(self, starts: Ints, factor: Floats | None, weight: Floats) -> Dependence:
         assert self._coarse is not None
@@ -310,9 +328,11 @@ class Residuals:
         gaps = (
             self.whole if factor is None else self._gaps(WHOLE, self._terms.scaled(factor), factor)
         )
-        effect = gaps.dependence.effect.item()
-        null, safe, jump = (part.item() * effect for part in (gaps.null, gaps.safe, gaps.jump))
-        return Contrast(gaps.gap.item(), null, safe, jump, gaps.dependence.df)
+        design_effect = gaps.design_effect.item()
+        null, variance, jump = (
+            part.item() * design_effect for part in (gaps.null_variance, gaps.variance, gaps.jump)
+        )
+        return Contrast(gaps.gap.item(), null, variance, jump, gaps.dependence.df)
 
 
 def run_sums(values: Floats) -> Floats:

@@ -1,4 +1,13 @@
-"""Tail probabilities and critical values, in closed form so that results never vary."""
+"""Tail probabilities and critical values, in closed form so that results never vary.
+
+References
+----------
+Clopper and Pearson (1934). The use of confidence or fiducial limits illustrated in the case of the
+    binomial. Biometrika 26.
+Feller (1951). The asymptotic distribution of the range of sums of independent random variables.
+    Annals of Mathematical Statistics 22.
+Naiman (1986). Conservative confidence bands in curvilinear regression. Annals of Statistics 14.
+"""
 
 import math
 from typing import Any
@@ -11,36 +20,37 @@ from calibrant.core.arrays import Floats
 # The chance of a wrong claim that every interval, band and family of tests allows itself.
 ALPHA = 0.05
 
-MEAN_OF_ABSOLUTE = math.sqrt(2 / math.pi)
+HALF_NORMAL_MEAN = math.sqrt(2 / math.pi)
 
 # Those of the series for the range of Brownian motion.
 _TERMS = np.arange(1.0, 201)
 _FACTORS = 8 * (-1) ** (_TERMS - 1) * _TERMS
 
 
-def critical(tail: float, df: Any = math.inf) -> Any:
+def critical_value(tail: float, df: Any = math.inf) -> Any:
     """Return the value that Student's t exceeds with probability `tail`."""
     return -special.stdtrit(df, tail)
 
 
-def widening(tail: float, df: float) -> float:
+def t_inflation(tail: float, df: float) -> float:
     """Return how much a normal margin must grow when few clusters estimate its variance."""
-    return 1.0 if df == math.inf else float(critical(tail, df) / critical(tail))
+    return 1.0 if df == math.inf else float(critical_value(tail, df) / critical_value(tail))
 
 
 @np.errstate(all="ignore")
 def standardise(total: Any, variance: Any, jump: Any) -> Any:
     """Turn a sum into a z-score that stays honest when a few surprises make up the sum.
 
-    `jump` is the size of one surprise. Bernstein's inequality adds |total| jump / 3 to the
-    variance. The plain z-score is kept wherever that would change its square by under 1/4.
+    `jump` is the size of one surprise: the scale b in Bernstein's inequality, which adds
+    |total| b / 3 to the variance. The plain z-score is kept wherever that would change its square
+    by under 1/4.
     """
     squared = np.square(total)
     plain, guarded = squared / variance, squared / (variance + abs(total) * jump / 3)
     return np.where(total == 0, 0.0, np.sqrt(np.minimum(plain, guarded + 0.25)))
 
 
-def two_sided(z: float, df: float) -> float:
+def two_sided_pvalue(z: float, df: float) -> float:
     return float(2 * special.stdtr(df, -abs(z)))
 
 
@@ -54,20 +64,20 @@ def brownian_range_tail(z: float, df: float) -> float:
     tails = special.ndtr(-z * _TERMS) if df == math.inf else special.stdtr(df, -z * _TERMS)
     terms = _FACTORS * tails
     # With heavy tails the series converges slowly; halving its last term speeds that up.
-    return min(max(float(terms.sum() - terms[-1] / 2), two_sided(z, df)), 1.0)
+    return min(max(float(terms.sum() - terms[-1] / 2), two_sided_pvalue(z, df)), 1.0)
 
 
-def path_critical(neighbours: Floats, alpha: float) -> float:
+def tube_critical_value(neighbours: Floats, alpha: float) -> float:
     """Return a bound that a chain of standard normals, in absolute value, passes with chance alpha.
 
     `neighbours` holds the correlation of each with the next. This is Naiman's (1986) tube bound.
     """
     length = float(np.arccos(neighbours.clip(-1, 1)).sum())
-    bound = float(critical(alpha / 2))
+    bound = float(critical_value(alpha / 2))
     for _ in range(6):
         chance = math.erfc(bound / math.sqrt(2)) + length / math.pi * math.exp(-(bound**2) / 2)
         bound = math.sqrt(bound**2 + 2 * math.log(chance / alpha))
-    return min(bound, float(critical(alpha / 2 / (len(neighbours) + 1))))
+    return min(bound, float(critical_value(alpha / 2 / (len(neighbours) + 1))))
 
 
 def absolute_sum_quantile(spread: Floats, correlation: Floats | None, tail: float) -> float:
@@ -75,7 +85,7 @@ def absolute_sum_quantile(spread: Floats, correlation: Floats | None, tail: floa
 
     A shifted gamma law matches their mean, variance and skewness; its tail errs on the safe side.
     """
-    mean = MEAN_OF_ABSOLUTE * spread.sum()
+    mean = HALF_NORMAL_MEAN * spread.sum()
     if not mean:
         return 0.0
     if correlation is None:
@@ -89,9 +99,9 @@ def absolute_sum_quantile(spread: Floats, correlation: Floats | None, tail: floa
     return float(mean + math.sqrt(variance / shape) * (special.gammainccinv(shape, tail) - shape))
 
 
-def unfold(folded: float, spread: float) -> float:
-    """Find the mean m >= 0 at which E|m + spread Z| equals `folded`."""
-    if folded <= MEAN_OF_ABSOLUTE * spread:
+def folded_normal_location(folded: float, spread: float) -> float:
+    """Invert the folded normal's mean: find the m >= 0 at which E|m + spread Z| is `folded`."""
+    if folded <= HALF_NORMAL_MEAN * spread:
         return 0.0
     if folded > 8 * spread:
         return folded
@@ -99,14 +109,14 @@ def unfold(folded: float, spread: float) -> float:
     # The function is convex, so Newton's method closes in from above.
     for _ in range(20):
         slope = math.erf(mean / math.sqrt(2))
-        step = (mean * slope + MEAN_OF_ABSOLUTE * math.exp(-(mean**2) / 2) - target) / slope
+        step = (mean * slope + HALF_NORMAL_MEAN * math.exp(-(mean**2) / 2) - target) / slope
         mean -= step
         if step < 1e-8:
             break
     return mean * spread
 
 
-def rate_interval(rate: Floats, cases: Floats, tail: float) -> tuple[Floats, Floats]:
+def clopper_pearson(rate: Floats, cases: Floats, tail: float) -> tuple[Floats, Floats]:
     """Return Clopper and Pearson's interval for rates, where `cases` need not be whole."""
     events, misses = rate * cases, (1 - rate) * cases
     low = np.where(events > 0, special.betaincinv(events, misses + 1, tail), 0)

@@ -1,4 +1,11 @@
-"""The verdict: an interval held against a tolerance."""
+"""The verdict: a confidence interval held against a tolerance, as in a test of equivalence.
+
+References
+----------
+Schuirmann (1987). A comparison of the two one-sided tests procedure and the power approach for
+    assessing the equivalence of average bioavailability. Journal of Pharmacokinetics and
+    Biopharmaceutics 15.
+"""
 
 from enum import StrEnum
 
@@ -8,7 +15,31 @@ from calibrant.core.arrays import Floats
 
 
 class Verdict(StrEnum):
-    """Whether the true gap is surely within the tolerance, surely beyond it, or could be either."""
+    """Whether the true gap is surely within the tolerance, surely beyond it, or could be either.
+
+    Each member is a string, and equal to its name in lower case.
+
+    Attributes
+    ----------
+    CALIBRATED
+        The interval for the calibration error lies wholly under the tolerance.
+    MISCALIBRATED
+        It lies wholly over the tolerance, or some range of forecasts is surely far off.
+    INCONCLUSIVE
+        The rows cannot tell. This is no evidence that the forecasts are calibrated.
+
+    See Also
+    --------
+    audit : Gives a verdict, and its grounds.
+
+    Examples
+    --------
+    >>> from calibrant import audit, simulate
+    >>> rows = simulate(2_000, confidence=1.7)
+    >>> verdict = audit(rows.outcome, rows.forecast).verdict
+    >>> verdict is Verdict.MISCALIBRATED, verdict == "miscalibrated"
+    (True, True)
+    """
 
     CALIBRATED = "calibrated"
     MISCALIBRATED = "miscalibrated"

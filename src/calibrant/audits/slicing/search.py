@@ -14,7 +14,7 @@ from calibrant.audits.slicing.screening import ROWS, beyond_the_whole, evidence,
 from calibrant.core.arrays import Flags, Floats, Ints, blocks_of
 from calibrant.core.sorting import distinct
 from calibrant.data.sample import Sample
-from calibrant.stats.tails import ALPHA, critical
+from calibrant.stats.tails import ALPHA, critical_value
 
 DEPTH = 3
 
@@ -120,7 +120,7 @@ def search(groupings: list[Grouping], atoms: Atoms, families: int) -> Iterator[P
         rivals = {columns: max(tested[family[columns]], 1) for columns in best}
         columns = max(best, key=lambda c: best[c][0] - 2 * math.log(rivals[c]))
         score, flat = best[columns]
-        if score < _PROMISING * critical(ALPHA / 6 / families / rivals[columns]) ** 2:
+        if score < _PROMISING * critical_value(ALPHA / 6 / families / rivals[columns]) ** 2:
             return
         offered = [options[i] for i in columns]
         places = np.unravel_index(flat, [len(part.spans) for part in offered])
