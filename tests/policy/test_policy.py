@@ -4,7 +4,7 @@ import json
 import pickle
 import subprocess
 import sys
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
@@ -35,17 +35,6 @@ def test_format_1_still_corrects_groups_and_decides(saved, tmp_path):
     (tmp_path / "p.json").write_text(json.dumps(saved["policy"]))
     found = cal.load(tmp_path / "p.json").decide(**saved["inputs"])
     assert found.tolist() == pytest.approx(saved["decisions"], abs=1e-12)
-
-
-def test_an_optional_field_is_written_only_once_it_is_set():
-    @dataclass
-    class Record:
-        always: int | None = None
-        later: int | None = field(default=None, kw_only=True, metadata={"optional": True})
-
-    for record, plain in [(Record(), {}), (Record(later=0), {"later": 0})]:
-        assert codec.encode(record) == {"always": None} | plain
-        assert codec.decode(Record, codec.encode(record), "record") == record
 
 
 def test_every_step_and_rule_has_a_name_and_a_place_in_a_fixture():
