@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import calibrant as cal
+from calibrant.audits.slicing.groupings import checked_ranges, group_by
+from calibrant.data.groups import encode_groups
 
 N = 40_000
 RNG = np.random.default_rng(7)
@@ -80,3 +82,42 @@ def test_ids_and_too_many_columns_get_a_clear_answer():
         cal.audit([0, 1] * 100, [0.5] * 200, by={"id": [f"c{i}" for i in range(200)]})
     with pytest.raises(cal.InputError, match="at most 20 columns"):
         audit_of({str(i): BY["a"] for i in range(21)})
+
+
+def test_sound_codes_do_not_fail_with_their_neighbours():
+    code = np.random.default_rng(1).integers(0, 100, N)
+    audit = audit_of({"x": code}, shift=2.0 * np.isin(code, [40, 42, 44]))
+    assert len(audit.slices) == 100
+    assert {found.where["x"] for found in audit.slices if found.gap_detected} == {40, 42, 44}
+
+
+def test_one_value_of_a_measurement_is_found():
+    age = np.random.default_rng(1).integers(0, 200, N)
+    assert audit_of({"age": age}, shift=1.8 * (age == 17)).slices[0].where == {"age": 17}
+
+
+@pytest.mark.parametrize(
+    ("name", "ranges", "slices", "said"),
+    [
+        ("age", None, 10, "as a measurement"),
+        ("age", [], 100, "as 100 codes"),
+        ("age", ["income"], 100, "as 100 codes"),
+        ("store", None, 100, "as 100 codes"),
+        ("store", ["store"], 10, "as a measurement"),
+    ],
+)
+def test_the_user_can_choose_ranges_and_is_told_the_reading(name, ranges, slices, said):
+    listed, *_ = group_by(name, encode_groups(np.arange(N) % 100, name), ranges=ranges)
+    assert (len(listed.values), listed.spans is None) == (slices, slices == 100)
+    assert said in listed.note
+
+
+def test_ranges_need_known_columns_of_numbers():
+    assert checked_ranges("age", ["age", "sex"]) == ["age"]
+    for wrong in (["agee"], True):
+        with pytest.raises(cal.InputError, match="those are 'age', 'sex'"):
+            checked_ranges(wrong, ["age", "sex"])
+    with pytest.raises(cal.InputError, match="holds text, such as 'f'"):
+        group_by("sex", encode_groups(["f", "m"], "sex"), ranges=["sex"])
+    with pytest.raises(cal.InputError, match="name it in --ranges"):
+        group_by("user_id", encode_groups(np.arange(N), "user_id"))

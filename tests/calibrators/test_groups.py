@@ -119,7 +119,7 @@ def test_labels_match_however_they_arrive_and_unseen_ones_fall_back():
     pooled = cal.AutoCalibrator().fit(p, y).transform([0.5])[0]
     one, missing, unseen = (
         {fix.transform([0.5], by=[label])[0] for label in labels}
-        for labels in ([1, 1.0, "1", "1.0", True], [None, np.nan, pd.NA, ""], [2, "01", "a"])
+        for labels in ([1, 1.0, "1", "01", "1.0", True], [None, np.nan, pd.NA, ""], [2, "a"])
     )
     assert (len(one), len(missing), unseen) == (1, 1, {pooled})
     assert missing.pop() + 0.1 < pooled < one.pop() - 0.1
@@ -170,3 +170,12 @@ def test_the_commands_carry_the_groups(tmp_path, monkeypatch):
     slices = json.loads((tmp_path / "a").read_text())["slices"]
     assert [found["verdict"] == "miscalibrated" for found in slices] == [False, False]
     assert cal.audit("y", "p", data=table, policy=cal.load("p.json")).n == 6_000
+
+
+@pytest.mark.parametrize(("name", "is_pooled"), [("age", True), ("store", False), ("x", False)])
+def test_only_a_measurement_shares_corrections_with_its_neighbours(name, is_pooled):
+    p, y, by, _ = draw(8_000, {name: 200}, lambda by, z: z + 2 * (by[name] < 50))
+    seen = by[name] != 20
+    fix = cal.GroupCalibrator().fit(p[seen], y[seen], by={name: by[name][seen]})
+    between, unknown = fix.transform([0.5, 0.5], by=[20, "new"])
+    assert (between != unknown) == is_pooled

@@ -20,7 +20,7 @@ from tests.policy.test_parity import assert_agree
 
 LABELS = ["a'b", "=1+1", "c\\", '\\"; --', "é%", "007", "7", "N/A", "v1.0", None]
 SEEN = {"my name": LABELS, "store": [0, 1, 10, None], "size": [*np.arange(30) / 7, None]}
-NEW = {"my name": ["new", "7.0", "A'B", ""], "store": [2, 100], "size": [-1e9, 1e9, np.nan]}
+NEW = {"my name": ["new", "7.0", "a'c", ""], "store": [2, 100], "size": [-1e9, 1e9, np.nan]}
 
 
 def rows(values, n, rng):
@@ -128,3 +128,45 @@ def test_unsound_groups():
             cal.Policy(replace(fitted, groups=replace(fix, **change)))
     with pytest.raises(cal.InputError, match="a bounded logit"):
         cal.Policy(replace(fitted, chain=Chain()))
+
+
+# The labels of a fit, then other spellings of them, then values that it never saw.
+SPELLINGS = {
+    "text": (
+        ["New York", "caf\xe9", "a\u2009b\xa0c", "02", "2026-01-31", True],
+        ["New\xa0York", "cafe\u0301", "a\u2009b\xa0c", "2", "2026-01-31 00:00:00", "true\xa0"],
+        ["002", "cafe", ""],
+    ),
+    "numbers": ([0, 7, 10, 100], ["00", "007", "10.0", "0100"], ["", "70", "nan"]),
+}
+
+
+@pytest.mark.parametrize("kind", SPELLINGS)
+def test_exports_know_other_spellings(kind, database, tmp_path):
+    (dialect, run), (labels, others, unseen) = database, SPELLINGS[kind]
+    group = np.arange(6_000) % len(labels)
+    model = cal.simulate(6_000, shift=group / 2 - 1)
+    by = {"g": np.array(labels, object)[group]}
+    policy = cal.Policy(cal.GroupCalibrator().fit(model.forecast, model.outcome, by=by))
+    given, p = others + unseen, [0.4] * len(others + unseen)
+    expected = policy.transform(p, by=np.array(labels + ["new"] * len(unseen), object))
+    assert len(set(expected)) == len(labels) + 1
+    found = run(f"SELECT id, {policy.to_sql('p', dialect)} FROM t", {"p": p, "g": given}, "TEXT")
+    assert_agree(found, policy.transform(p, by=given))
+    assert (policy.transform(p, by=given) == expected)[: len(others)].all()
+    if kind == "text":
+        path = policy.to_onnx(tmp_path / "model.onnx")
+        assert_agree(run_onnx(path, p, by_g=given), policy.transform(p, by=given))
+
+
+def test_saved_spellings_of_one_group_keep_their_own_corrections(database):
+    (dialect, run), model, side = database, cal.simulate(2_000), np.arange(2_000) % 2
+    fitted = cal.GroupCalibrator().fit(model.forecast, model.outcome & side, by=side).fitted_
+    labels = ["a b", "a\xa0b"]
+    policy = cal.Policy(
+        replace(fitted, groups=replace(fitted.groups, cuts=(Cut("by", tuple(labels)),)))
+    )
+    expected = fitted.transform([0.4, 0.4], [0, 1])
+    assert (policy.transform([0.4, 0.4], by=labels) == expected).all()
+    query = f"SELECT id, {policy.to_sql('p', dialect)} FROM t"
+    assert_agree(run(query, {"p": [0.4, 0.4], "by": labels}, {"by": "TEXT"}), expected)

@@ -21,7 +21,7 @@ from calibrant.core.result import LeftOut
 from calibrant.data.class_sample import ClassSample, event_of
 from calibrant.data.forecasts import Scale
 from calibrant.data.frames import column_of, name_of
-from calibrant.data.groups import encode
+from calibrant.data.groups import encode_groups
 from calibrant.data.labels import Labels
 from calibrant.data.sample import weightless
 from calibrant.data.times import Unit, as_times, require_time
@@ -197,7 +197,7 @@ def _groupings(arguments: Arguments, given: Given, size: int, kept: Ints | slice
     groupings = [
         cut
         for name, column in given.groups.items()
-        for cut in group_by(name, encode(column, name, size).take(kept))
+        for cut in group_by(name, encode_groups(column, name, size).take(kept))
     ]
     if given.time is not None:
         name = name_of(arguments.time, "time")

@@ -1,6 +1,6 @@
 """The sums of a tally, in the form that audits take."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from calibrant.audits.cases import Cases, ClassCases, ClassLosses, Sliced
 from calibrant.audits.slicing.groupings import Grouping, group_by, group_by_time
 from calibrant.core.arrays import Floats
-from calibrant.data.groups import encode
+from calibrant.data.groups import Coded
 from calibrant.tally.layer import Layer
 from calibrant.tally.sums import Sums
 
@@ -33,25 +33,30 @@ def class_cases_of(sums: Sums) -> ClassCases:
     )
 
 
-def slicings_of(sums: Sums) -> Iterator[Sliced]:
+def groups_of(sums: Sums) -> dict[str, Coded]:
+    """Give each slice's group in each column."""
+    layer = sums.layers.get("groups")
+    return {} if layer is None else layer.groups()
+
+
+def slicings_of(sums: Sums, ranges: Collection[str] | None = None) -> Iterator[Sliced]:
     for name in ("groups", "periods"):
         if name in sums.layers:
             rows = sums.rows(name)
-            cuts = _groupings(
-                sums.layers[name], np.bincount(rows.part, rows.sample.cases).astype(np.float64)
-            )
+            sizes = np.bincount(rows.part, rows.sample.cases).astype(np.float64)
+            cuts = _groupings(sums.layers[name], sizes, ranges)
             yield Sliced(
                 rows.sample, [replace(cut, codes=cut.codes[rows.part]) for cut in cuts], rows.tally
             )
 
 
-def _groupings(layer: Layer, sizes: Floats) -> list[Grouping]:
+def _groupings(layer: Layer, sizes: Floats, ranges: Collection[str] | None) -> list[Grouping]:
     """Cut the layer's slices, of so many cases each, as if they were rows."""
     if layer.clock is None:
         return [
             cut
-            for name in layer.columns
-            for cut in group_by(name, encode(layer.column(name), name), sizes)
+            for name, coded in layer.groups().items()
+            for cut in group_by(name, coded, sizes, ranges)
         ]
     (name,) = layer.columns
     return [group_by_time(name, layer.column(name), layer.clock.every, sizes)]

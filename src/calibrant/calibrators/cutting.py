@@ -8,15 +8,18 @@ import numpy as np
 from calibrant.calibrators.rows import Rows
 from calibrant.core.arrays import Floats
 from calibrant.core.errors import InputError
-from calibrant.data.groups import Coded
-from calibrant.policy.groups import WHOLE, Cut, label_of, numbers_in
+from calibrant.data.groups import WHOLE, Coded, label_of
+from calibrant.data.measurements import (
+    FEW_LABELS,
+    FEW_NUMBERS,
+    MAX_LABELS,
+    are_whole,
+    is_measurement,
+)
+from calibrant.policy.groups import Cut, numbers_in
 
-MAX_LABELS = 5_000
-# Up to this many numbers each get a group of their own. More form ranges, broad and narrow.
-_FEW_NUMBERS = 12
+# A measurement is cut twice, into broad ranges and narrow ones.
 _RANGES = (4, 16)
-# So few values are never taken for an id.
-_FEW_LABELS = 50
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[-+][0-9]+)?")
 
 
@@ -34,8 +37,9 @@ def require_groups(rows: Rows) -> None:
         )
     cases = max(len(rows.outcome), round(rows.total))
     for name, column in rows.by.items():
-        values = _present(column, None)[0]
-        if len(values) > min(MAX_LABELS, max(cases / 2, _FEW_LABELS)) and _is_id(values, cases):
+        values, counts = _present(column, _counts(rows.weight))
+        is_many = len(values) > min(MAX_LABELS, max(cases / 2, FEW_LABELS))
+        if is_many and _is_id(name, values, counts):
             raise InputError(
                 f"{name} has {len(values):,} different values in {cases:,} rows, so it looks like "
                 f"an id. A correction needs several rows, and a column may have {MAX_LABELS:,} "
@@ -44,20 +48,28 @@ def require_groups(rows: Rows) -> None:
 
 
 def cuts_of(name: str, column: Coded, weight: Floats) -> Iterator[Cut]:
-    """Cut measurements into ranges, and give each label a group. Whole numbers may be either."""
+    """Cut a measurement into ranges, and give each label, code and whole number a group."""
     values, mass = _present(column, weight)
     numbers = _as_numbers(values)
     if numbers is not None:
         distinct, place = np.unique(numbers, return_inverse=True)
-        whole = bool((distinct == distinct.round()).all())
-        if len(distinct) > _FEW_NUMBERS:
+        whole = are_whole(distinct)
+        if len(distinct) > FEW_NUMBERS and _is_measured(
+            name, values, numbers, _present(column, _counts(weight))[1]
+        ):
             held = np.bincount(place, mass).astype(np.float64)
             yield from (_ranges(name, distinct, held, count) for count in _RANGES)
-        elif not whole:
+            if not whole or len(distinct) > MAX_LABELS:
+                return
+        elif not whole and len(distinct) <= FEW_NUMBERS:
             yield Cut(name, edges=_between(distinct))
-        if not whole or len(distinct) > MAX_LABELS:
             return
     yield Cut(name, tuple(sorted({label_of(value) or "" for value in values})))
+
+
+def _counts(weight: Floats | None) -> Floats | None:
+    """Keep weights that stand for repeated rows. Others say nothing of how common a value is."""
+    return weight if weight is not None and weight.min() >= 1 else None
 
 
 def _present(column: Coded, weight: Floats | None) -> tuple[list[object], Floats]:
@@ -82,13 +94,21 @@ def _as_numbers(values: list[object]) -> Floats | None:
     return numbers if len(np.unique(numbers)) == len(set(labels)) else None
 
 
-def _is_id(values: list[object], cases: int) -> bool:
-    """Tell names and row numbers from a measurement, which may also differ in every row."""
+def _is_measured(name: str, values: list[object], numbers: Floats, counts: Floats) -> bool:
+    """Guess as an audit does. Whole numbers that were given as text are codes."""
+    if all(isinstance(value, str) and WHOLE.fullmatch(value) for value in values):
+        return False
+    distinct, place = np.unique(numbers, return_inverse=True)
+    return is_measurement(name, distinct, np.bincount(place, counts).astype(np.float64))
+
+
+def _is_id(name: str, values: list[object], counts: Floats) -> bool:
+    """Tell names, codes and row numbers from a measurement, which may also differ in every row."""
     numbers = _as_numbers(values)
-    if numbers is None:
+    if numbers is None or not _is_measured(name, values, numbers, counts):
         return True
-    counts_rows = len(values) == cases and np.ptp(numbers) < 2 * cases
-    return bool(counts_rows and all(WHOLE.fullmatch(label_of(value) or "") for value in values))
+    counts_rows = counts.max() == 1 and np.ptp(numbers) < 2 * len(numbers)
+    return bool(counts_rows and are_whole(numbers))
 
 
 def _ranges(name: str, distinct: Floats, mass: Floats, count: int) -> Cut:

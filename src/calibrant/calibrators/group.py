@@ -1,5 +1,6 @@
 """The default fix, corrected for each group."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -11,12 +12,13 @@ from calibrant.calibrators.backfitting import fit_groups
 from calibrant.calibrators.cutting import require_groups
 from calibrant.calibrators.rows import Rows, fitting_rows
 from calibrant.core.arrays import Column, Floats
+from calibrant.data.groups import group_notes
 
 
 class GroupCalibrator(AutoCalibrator):
     """The default fix, then a level and a slope for each group, shrunk toward that fix.
 
-    Groups are the labels of each column, the ranges of its numbers, its missing values, and
+    Groups are the labels of each column, the ranges of a measurement, its missing values, and
     intersections of up to three columns. How far they differ is learned from the rows, so a small
     or irrelevant group is left nearly alone, and an unseen one entirely. Within a group the order
     is kept. It needs two classes.
@@ -49,6 +51,8 @@ class GroupCalibrator(AutoCalibrator):
             y_prob, y_true, self.scale, sample_weight, cluster, classes, positive, by
         )
         require_groups(rows)
+        for note in group_notes(rows.by):
+            warnings.warn(note, stacklevel=2)
         return self.fit_rows(rows)
 
     def fit_rows(self, rows: Rows) -> Self:

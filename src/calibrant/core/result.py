@@ -98,9 +98,10 @@ def of_no_weight(rows: int) -> tuple[LeftOut, ...]:
 
 
 def caveats(result: Any) -> list[str]:
-    """Say which rows a result left out, and whether it was approximated."""
+    """Say which rows a result left out, whether it was approximated, and its notes."""
     omitted = [f"Left out: {'; '.join(map(str, result.left_out))}."] * bool(result.left_out)
-    return omitted + [str(found) for found in [getattr(result, "approximation", None)] if found]
+    further = [getattr(result, "approximation", None), *getattr(result, "notes", ())]
+    return omitted + [str(found) for found in further if found]
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,19 @@
 import re
 import zlib
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from calibrant.core.arrays import Array, Column, Flags, Ints, as_vector
-from calibrant.data.groups import encode
+from calibrant.data.groups import SYNONYMS, encode_groups, key_of
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
+# Text that does not match this is its own key, unless it is a synonym.
+_RESPELT = r"[^ -9;-~]|^ | $|\.0+$"
 HASH_BITS = 62
 
 
@@ -28,6 +33,16 @@ def cluster_hashes(columns: Mapping[str, Column], forecast: Array) -> Ints:
     return (hashes >> (64 - HASH_BITS)).view(np.int64)
 
 
+def cluster_keys(ids: "pl.Series") -> "pl.Series":
+    """Spell text ids as `key_of` does, so that polars can match or hash them."""
+    import polars as pl
+
+    if ids.dtype != pl.String:
+        return ids
+    odd = ids.filter(ids.str.contains(_RESPELT) | ids.is_in(list(SYNONYMS))).unique()
+    return ids.replace(odd, pl.Series(map(key_of, odd), dtype=pl.String)) if len(odd) else ids
+
+
 def _bits(column: Column, name: str, size: int) -> tuple[Array, Flags]:
     import narwhals as nw
 
@@ -38,18 +53,19 @@ def _bits(column: Column, name: str, size: int) -> tuple[Array, Flags]:
         return ids.astype(np.uint64), series.is_null().to_numpy()
     if isinstance(column, np.ndarray) and column.dtype.kind in "iu":
         return as_vector(column, name, size).astype(np.uint64), np.zeros(size, bool)
-    codes, values = coded = encode(column, name, size)
+    codes, values = coded = encode_groups(column, name, size)
     bits = np.fromiter(map(_label_bits, values), np.uint64, len(values))
     return bits[codes], coded.has_missing & (codes == len(values) - 1)
 
 
-def _label_bits(label: Any) -> int:
-    if isinstance(label, str) and _INTEGER.fullmatch(label):
+def _label_bits(label: object) -> int:
+    if isinstance(label, int):
+        return label % 2**64
+    key = key_of(label) or ""
+    if _INTEGER.fullmatch(key):
         # One batch may hold as text the ids that another holds as numbers.
-        label = int(label)
-    if isinstance(label, int) or (isinstance(label, float) and label.is_integer()):
-        return int(label) % 2**64
-    text = str(label).encode(errors="surrogatepass")
+        return int(key) % 2**64
+    text = key.encode(errors="surrogatepass")
     return zlib.crc32(text) << 32 | zlib.crc32(text[::-1])
 
 

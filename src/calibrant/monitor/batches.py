@@ -11,18 +11,17 @@ from calibrant.core.arrays import (
     Column,
     Flags,
     as_array,
-    as_vector,
     blocks_of,
     require_same_index,
 )
 from calibrant.data.class_sample import ClassSample, class_rows, event_of, has_classes
 from calibrant.data.class_sample import reduced as reduced_to_event
 from calibrant.data.frames import columns_of
-from calibrant.data.groups import Coded, encode
+from calibrant.data.groups import Coded, encode_groups
 from calibrant.data.labels import Labels
 from calibrant.data.sample import Sample
 from calibrant.data.validate import all_rows
-from calibrant.monitor.history import WHOLE, SliceKey
+from calibrant.monitor.history import WHOLE, GivenKey
 
 _BLOCK = 1 << 16
 
@@ -53,13 +52,10 @@ class Arrivals:
         groups = {name: Coded(codes[rows], values) for name, (codes, values) in self.groups.items()}
         return Arrivals(self.rows.take(rows), self.known[rows], groups)
 
-    def slice_keys(self) -> list[list[list[SliceKey]]]:
+    def slice_keys(self) -> list[list[list[GivenKey]]]:
         """Give, for each event and each of its cuts, the slice that each code stands for."""
-        groups = [
-            [(name, None if value is None else str(value)) for value in values]
-            for name, (_, values) in self.groups.items()
-        ]
-        classes: list[SliceKey] = [("forecast of class", str(label)) for label in self._classes]
+        groups = [[(name, value) for value in values] for name, (_, values) in self.groups.items()]
+        classes: list[GivenKey] = [("forecast of class", str(label)) for label in self._classes]
         return [[[WHOLE], *groups], *([[key]] for key in classes)]
 
     def cuts(self) -> Iterator[tuple[Sample, list[Array]]]:
@@ -117,5 +113,5 @@ def arrivals(
         rows = all_rows(**given, cluster=cluster, positive=positive, scale="probability")
     weight = event_of(rows).weight
     kept = slice(None) if weight is None else weight > 0
-    coded = {name: encode(as_vector(groups[name], name, size)[kept], name) for name in groups}
+    coded = {name: encode_groups(groups[name], name, size).take(kept) for name in groups}
     return Arrivals(rows.take(kept), known[kept], coded)

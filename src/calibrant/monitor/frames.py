@@ -11,6 +11,7 @@ import numpy as np
 from calibrant.core.arrays import Column, Ints
 from calibrant.core.errors import InputError
 from calibrant.data.class_sample import ClassSample
+from calibrant.data.clusters import cluster_keys
 from calibrant.data.frames import column_of, columns_of, matrix_of
 from calibrant.data.groups import Coded
 from calibrant.data.labels import Labels
@@ -149,6 +150,7 @@ class _Stream:
 
         names, schema = self.examples.columns, self.examples.schema
         parts = [pl.nth(names.index(name)) for name in self.clusters]
+        parts = [p.map_batches(cluster_keys, pl.self_dtype(), is_elementwise=True) for p in parts]
         present = [
             part.is_not_nan() if schema[name].is_float() else part.is_not_null()
             for name, part in zip(self.clusters, parts, strict=True)

@@ -1,17 +1,25 @@
 """What a monitor remembers."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
 from calibrant.core.arrays import Floats, Ints
-from calibrant.monitor.summary import COLUMNS
+from calibrant.data import groups
+from calibrant.monitor.summary import CASES, COLUMNS
 
 # A column and its value, with None for missing. The whole has no column.
 SliceKey = tuple[str, str | None]
 WHOLE: SliceKey = ("", None)
+# The same as rows give it, where the value may be a number.
+GivenKey = tuple[str, object]
+
+Value = TypeVar("Value")
 
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
@@ -54,12 +62,16 @@ class Watch:
 
 @dataclass
 class History:
-    """`settings` holds what a caller wants to stay the same from run to run."""
+    """`settings` holds what a caller wants to stay the same from run to run.
+
+    Slices are named by text. `texts` holds those that look like whole numbers but came as text.
+    """
 
     slices: dict[SliceKey, int] = field(default_factory=lambda: {WHOLE: 0})
     periods: dict[str, Period] = field(default_factory=dict)
     watches: list[Watch] = field(default_factory=list)
     settings: dict[str, str] = field(default_factory=dict)
+    texts: set[SliceKey] = field(default_factory=set)
 
     def is_closed(self, stored: Period, is_judged: bool) -> bool:
         """Say whether a period stays as it is when its rows come again, judged or not.
@@ -67,6 +79,56 @@ class History:
         Ended watches are history, and a retry without labels must not erase those that came.
         """
         return not stored.is_pending and (stored.watch < len(self.watches) or not is_judged)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Point out slices whose names differ only in case."""
+        columns = _by_column(self.slices).items()
+        return tuple(note for name, values in columns for note in groups.case_notes(name, values))
+
+    def keys_for(self, given: Sequence[GivenKey]) -> list[SliceKey]:
+        """Find the stored slice that each of a period's groups carries on, or name a new one."""
+        stored = _by_column(self.slices)
+        found = {
+            name: self._carried_on(name, values, stored[name])
+            for name, values in _by_column(given).items()
+        }
+        return [(name, next(found[name])) for name, _ in given]
+
+    def _carried_on(
+        self, name: str, values: list[object], stored: list[str | None]
+    ) -> Iterator[str | None]:
+        keys = groups.group_keys([*values, *self._as_given(name, stored)])
+        given, alike = keys[: len(values)], defaultdict(list)
+        # Only classes can share a key, and they are told apart by their own rules.
+        if len(set(given)) == len(given):
+            for key, text in zip(keys[len(values) :], stored, strict=True):
+                alike[key].append(text)
+        for key, value in zip(given, values, strict=True):
+            if key in alike:
+                yield self._fullest(name, alike[key])
+                continue
+            if isinstance(value, str) and groups.WHOLE.fullmatch(key or ""):
+                self.texts.add((name, value))
+            yield None if value is None else str(value)
+
+    def _as_given(self, name: str, stored: list[str | None]) -> Iterator[object]:
+        """Turn stored texts back into numbers, but for a 7 that is stored beside 007."""
+        keys = [groups.key_of(text) or "" for text in stored]
+        padded = {groups.unpadded(key) for key in keys if key.startswith("0") and key != "0"}
+        for text, key in zip(stored, keys, strict=True):
+            is_text = key in padded or (name, text) in self.texts
+            yield int(key) if groups.WHOLE.fullmatch(key) and not is_text else text
+
+    def _fullest(self, name: str, values: list[str | None]) -> str | None:
+        """Choose by cases, where a state holds several spellings of one group."""
+        if len(values) == 1:
+            return values[0]
+        places = [self.slices[name, value] for value in values]
+        cases = np.zeros(len(self.slices))
+        for period in self.periods.values():
+            cases[period.slices] += period.summaries[:, CASES]
+        return values[cases[places].argmax()]
 
     def in_order(self) -> list[Period]:
         """Sort labels such as 2026-W9 by their numbers. Labels such as "Jan" stay as they came."""
@@ -88,3 +150,10 @@ class History:
             slices = np.concatenate([period.slices for period in periods])
             table[place, slices] = np.concatenate([period.summaries for period in periods])
         return table
+
+
+def _by_column(keys: Iterable[tuple[str, Value]]) -> defaultdict[str, list[Value]]:
+    columns = defaultdict(list)
+    for name, value in keys:
+        columns[name].append(value)
+    return columns

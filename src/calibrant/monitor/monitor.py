@@ -137,7 +137,8 @@ class Monitor:
                 )
             return
         slices = dict(history.slices)
-        numbers = np.array([slices.setdefault(key, len(slices)) for key in totals.keys], np.intp)
+        keys = history.keys_for(totals.keys)
+        numbers = np.array([slices.setdefault(key, len(slices)) for key in keys], np.intp)
         _require_room(len(slices), len(history.periods) + (older is None))
         history.slices = slices
         kept = numbers, totals.summaries, totals.counts, totals.means

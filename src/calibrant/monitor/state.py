@@ -58,6 +58,7 @@ class _State:
     slices: list[tuple[str, str | None]]
     watches: list[_Watch]
     periods: list[_Period]
+    texts: tuple[int, ...] | None = field(default=None, metadata={"optional": True})
 
 
 def write_state(path: FilePath, history: History, tolerance: float | None) -> Path:
@@ -67,7 +68,10 @@ def write_state(path: FilePath, history: History, tolerance: float | None) -> Pa
         for p in history.periods.values()
     ]
     settings, slices = dict[str, object](history.settings), list(history.slices)
-    content = _CODEC.encode(_State(tolerance, settings, COLUMNS, slices, watches, periods))
+    texts = tuple(number for key, number in history.slices.items() if key in history.texts)
+    content = _CODEC.encode(
+        _State(tolerance, settings, COLUMNS, slices, watches, periods, texts or None)
+    )
     text = json.dumps(STATE.head | content, allow_nan=False, separators=(",", ":"))
     return STATE.write(path, text)
 
@@ -84,10 +88,12 @@ def read_state(path: FilePath) -> tuple[History, float | None]:
 
 
 def _history(state: _State) -> History:
+    texts = set(state.texts or ())
     history = History(
         slices={key: number for number, key in enumerate(state.slices)},
         watches=[Watch(w.last_period, str(w.reason), w.alarms) for w in state.watches],
         settings={name: str(value) for name, value in state.settings.items()},
+        texts={key for number, key in enumerate(state.slices) if number in texts},
     )
     require(
         state.slices[:1] == [WHOLE] and len(history.slices) == len(state.slices),

@@ -259,6 +259,7 @@ class MonitorStatus(Reportable):
     subject: str = "forecasts against outcomes"
     left_out: tuple[LeftOut, ...] = ()
     delays: tuple[Delay, ...] = ()
+    notes: tuple[str, ...] = ()
 
     @property
     def is_settled(self) -> bool:
@@ -271,7 +272,9 @@ class MonitorStatus(Reportable):
         return list(_findings(self))
 
     def __repr__(self) -> str:
-        return "\n".join([self.headline, *map(str, self.alarms), f"Next: {self.next_step}"])
+        return "\n".join(
+            [self.headline, *map(str, self.alarms), f"Next: {self.next_step}", *self.notes]
+        )
 
 
 def status_of(history: History, tolerance: float | None, has_costs: bool) -> MonitorStatus:
@@ -305,6 +308,7 @@ def status_of(history: History, tolerance: float | None, has_costs: bool) -> Mon
             if table[:, i, CASES].any()
         ),
         watches=tuple(history.watches),
+        notes=history.notes,
     )
 
 

@@ -9,7 +9,7 @@ from calibrant.core.arrays import Floats
 from calibrant.data.sample import Sample
 from calibrant.decisions.costs import Costs
 from calibrant.monitor.batches import Arrivals
-from calibrant.monitor.history import SliceKey
+from calibrant.monitor.history import GivenKey
 from calibrant.monitor.pieces import Pieces
 from calibrant.monitor.summary import CASES, COLUMNS, Batch, HistogramSums, SliceSums, WeightRatio
 from calibrant.stats.cells import CellTally, tally_of
@@ -25,7 +25,7 @@ class PeriodTotals:
 
     cases: int
     is_many: bool
-    keys: list[SliceKey]
+    keys: list[GivenKey]
     summaries: Floats
     counts: Floats
     means: Floats
@@ -37,7 +37,7 @@ def totals_of(pieces: Pieces[Arrivals], costs: Costs | None, is_judged: bool) ->
     A period that is not judged has no summaries.
     """
     histogram, is_many, is_weighted = HistogramSums(), False, False
-    keys: list[SliceKey] = []
+    keys: list[GivenKey] = []
     sums: list[list[SliceSums]] = []
     for share in pieces.shares:
         for piece in _blocks(share()):

@@ -1,7 +1,8 @@
 """Groups of rows, and their corrections of level and slope on top of a fit to all rows."""
 
 import math
-import re
+import unicodedata
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,13 +13,20 @@ import numpy as np
 from calibrant.core.arrays import Array, Column, Flags, Floats, Ints, require_same_index
 from calibrant.core.errors import InputError, listing
 from calibrant.data.frames import columns_of
-from calibrant.data.groups import Coded, encode
+from calibrant.data.groups import (
+    NO_BREAK_SPACE,
+    SYNONYMS,
+    WHOLE,
+    Coded,
+    by_casefold,
+    encode_exactly,
+    encode_groups,
+    key_of,
+    label_of,
+    padded_keys,
+    unpadded,
+)
 from calibrant.policy.steps import Chain
-
-MISSING_TEXTS = ("", "nan", "NaN")
-BOOLEAN_TEXTS = {"true": "1", "True": "1", "TRUE": "1", "false": "0", "False": "0", "FALSE": "0"}
-# A float holds fifteen digits exactly. With a leading zero, as in 007, it is a name.
-WHOLE = re.compile(r"0|-?[1-9][0-9]{0,14}")
 
 # Whatever the corrections add up to, each group's curve still rises.
 LEAST_SLOPE = 0.05
@@ -26,28 +34,6 @@ LEAST_SLOPE = 0.05
 MAX_CROSSED = 3
 # What a single column is called when it has no name of its own.
 UNNAMED = "by"
-
-
-def spellings(label: str | None) -> list[str]:
-    """List the texts that mean a label, other than by spaces or zeros after the point."""
-    if label is None:
-        return list(MISSING_TEXTS)
-    return [label, *(text for text, meant in BOOLEAN_TEXTS.items() if meant == label)]
-
-
-def label_of(value: Any) -> str | None:
-    """Spell a value in the one way that it is saved. None is a missing one.
-
-    >>> [label_of(value) for value in (1, 1.0, "1", " 1.00", True, "007", "v1.0", "")]
-    ['1', '1', '1', '1', '1', '007', 'v1.0', None]
-    """
-    text = "" if value is None else str(value).strip(" ")
-    if text in MISSING_TEXTS:
-        return None
-    whole, point, zeros = text.partition(".")
-    if point and set(zeros) == {"0"} and WHOLE.fullmatch(whole):
-        return whole
-    return BOOLEAN_TEXTS.get(text, text)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,20 +55,43 @@ class Cut:
     def unseen(self) -> int:
         return self.missing + 1
 
-    @property
+    @cached_property
     def is_numeric(self) -> bool:
         return all(map(WHOLE.fullmatch, self.labels))
+
+    @cached_property
+    def _groups(self) -> dict[str | None, int]:
+        """The group of each label, of each label's key, and of each number that a label pads."""
+        labels = {label: group for group, label in enumerate((*self.labels, None))}
+        keys = {key_of(label): group for label, group in labels.items()}
+        return {number: keys[key] for number, key in padded_keys(keys).items()} | keys | labels
+
+    def group_of(self, value: object) -> int:
+        """Find a label's group, whatever its type and the other rows: files and SQL show neither.
+
+        So "1" finds a lone "01", and where all labels are numbers "01" finds 1.
+        """
+        if (label := label_of(value)) in self._groups:
+            return self._groups[label]
+        key = key_of(value)
+        return self._groups.get(unpadded(key) if key and self.is_numeric else key, self.unseen)
+
+    def spellings(self) -> dict[str, int]:
+        """List the likely texts of each group, for engines that cannot compute `key_of`."""
+        texts = list(SYNONYMS)
+        for text in filter(None, self._groups):
+            texts += [text, unicodedata.normalize("NFD", text), text.replace(" ", NO_BREAK_SPACE)]
+            texts += [time for time in _times(text) if key_of(time) == text]
+        return {text: group for text in texts if (group := self.group_of(text)) != self.unseen}
 
     def groups_of(self, column: Coded) -> Ints:
         """Give each row the number of its group."""
         if self.edges is None:
-            known = {label: group for group, label in enumerate((*self.labels, None))}
-            groups = [known.get(label_of(value), self.unseen) for value in column.values]
-            return np.array(groups, np.intp)[column.codes]
+            return np.array(list(map(self.group_of, column.values)), np.intp)[column.codes]
         numbers = numbers_in(column.values)
         ranges = np.searchsorted(self.edges, numbers, side="right")
         for place in np.flatnonzero(np.isnan(numbers)):
-            ranges[place] = self.missing if label_of(column.values[place]) is None else self.unseen
+            ranges[place] = self.missing if key_of(column.values[place]) is None else self.unseen
         return ranges[column.codes]
 
     def describe(self, group: int) -> str:
@@ -93,6 +102,13 @@ class Cut:
         low = [f"from {edge:g}" for edge in self.edges[:group][-1:]]
         high = [f"under {edge:g}" for edge in self.edges[group:][:1]]
         return f"{self.column} {' to '.join(low + high)}"
+
+
+def _times(key: str) -> list[str]:
+    """Spell a date or a time as ISO 8601 and the databases do."""
+    day, _, clock = key.partition(" ")
+    clock = clock or "00:00:00"
+    return [f"{day}T{clock}", *(f"{day} {clock}{end}" for end in ("", ".000", "+00"))]
 
 
 def numbers_in(values: list[Any]) -> Floats:
@@ -181,6 +197,19 @@ class GroupFix:
             unseen[cut.column] = unseen.get(cut.column, rows) & rows
         return {name: int(rows.sum()) for name, rows in unseen.items()}
 
+    def case_notes(self, columns: Mapping[str, Coded]) -> Iterator[str]:
+        """Point out unseen values that differ from a label only in case."""
+        for cut in self.cuts:
+            values = columns[cut.column].values if cut.labels else []
+            unseen = by_casefold(value for value in values if cut.group_of(value) == cut.unseen)
+            known = by_casefold(cut.labels) if unseen else {}
+            if pairs := [f"{unseen[k][0]!r} for {known[k][0]!r}" for k in unseen if k in known]:
+                yield (
+                    f"{cut.column} has names that differ only in case from those of the fit, and "
+                    f"so get no correction: {listing(pairs)}. If they mean the same, spell them "
+                    "as then."
+                )
+
     def read(self, by: Any, forecasts: Column, size: int) -> dict[str, Coded]:
         """Find the fix's columns in `by`, which may hold others too."""
         given = columns_of(None, by, UNNAMED)
@@ -190,14 +219,17 @@ class GroupFix:
             raise InputError(_lacking(absent, list(given)))
         needed = {name: given[name] for name in self.columns}
         require_same_index(needed | {"y_prob": forecasts})
-        return coded_columns(needed, size)
+        if all(isinstance(column, Coded) for column in needed.values()):
+            return needed
+        # Values stay as they are written, so that no row's group depends on the other rows.
+        coded = {name: encode_exactly(column, name, size) for name, column in needed.items()}
+        for note in self.case_notes(coded):
+            warnings.warn(note, stacklevel=4)
+        return coded
 
 
 def coded_columns(columns: Mapping[str, Column], size: int) -> dict[str, Coded]:
-    return {
-        name: column if isinstance(column, Coded) else encode(column, name, size)
-        for name, column in columns.items()
-    }
+    return {name: encode_groups(column, name, size) for name, column in columns.items()}
 
 
 def take_rows(columns: Mapping[str, Coded], rows: Any) -> dict[str, Coded]:

@@ -8,10 +8,11 @@ import numpy as np
 from calibrant.core.arrays import Floats
 from calibrant.core.documents import UnsoundError, require
 from calibrant.data.forecasts import MAX_CLASSES, Scale
+from calibrant.data.groups import label_of
 from calibrant.policy import rules, steps
 from calibrant.policy.codec import RULE_NAMES, STEP_NAMES
 from calibrant.policy.fitted import Fitted
-from calibrant.policy.groups import MAX_CROSSED, Correction, Cut, GroupFix, label_of
+from calibrant.policy.groups import MAX_CROSSED, Correction, Cut, GroupFix
 from calibrant.policy.steps import Step
 
 _SLACK = 1e-9

@@ -1,6 +1,7 @@
 """Run a policy over files or frames, a batch at a time."""
 
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ import polars as pl
 from calibrant.core.arrays import Array, Flags, Floats
 from calibrant.core.errors import InputError, counted, listing
 from calibrant.data.forecasts import ROUNDING, sums_off
-from calibrant.data.groups import Coded, encode
+from calibrant.data.groups import Coded, encode, encode_exactly
 from calibrant.policy import rules
 from calibrant.policy.export.extras import DECISION
 from calibrant.policy.groups import GroupFix, take_rows
@@ -183,6 +184,10 @@ class Scoring:
             return {}
         by = {name: read_groups(select(table, _GROUP, name), fix, name) for name in fix.columns}
         self._unseen.update(fix.count_unseen(by))
+        for note in fix.case_notes(by):
+            if self.in_python and note not in self._notices:
+                warnings.warn(note, stacklevel=2)
+            self._notices[note] = None
         return by
 
     def _calibrate(
@@ -266,7 +271,9 @@ def read_groups(column: Column, fix: GroupFix, name: str) -> Coded:
     """Read a column as the fit knew it, since a batch alone may look like another kind."""
     if fix.is_numeric(name):
         values = to_groups(column)
-        return encode(without_missing(values) if values.dtype == pl.String else values, name)
+        return encode_exactly(
+            without_missing(values) if values.dtype == pl.String else values, name
+        )
     known = [label for cut in fix.cuts if cut.column == name for label in cut.labels]
     is_missing = to_text(column).is_null()
     written = column.values.cast(pl.String).str.strip_chars()

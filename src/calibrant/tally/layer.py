@@ -10,7 +10,7 @@ import numpy as np
 from calibrant.core.arrays import Array, Flags, Ints
 from calibrant.core.errors import listing
 from calibrant.core.sorting import distinct
-from calibrant.data.groups import Coded
+from calibrant.data.groups import Coded, encode_groups, key_of
 from calibrant.data.sample import Sample
 from calibrant.sources.source import MAX_PARTS, UnstreamableError
 from calibrant.tally.clock import Clock
@@ -73,6 +73,10 @@ class Layer:
         if self.clock is None:
             return np.array(values, object)
         return self.clock.times(np.array(values, np.float64))
+
+    def groups(self) -> dict[str, Coded]:
+        """Give each slice's groups. Spellings join only now, so the order of adding is moot."""
+        return {name: encode_groups(self.column(name), name) for name in self.columns}
 
     def rows(self, grids: tuple[Grid, Grid]) -> Counted:
         if self.clustered is None:
@@ -166,9 +170,9 @@ def _rounded(labels: Sequence[Label], clock: Clock) -> list[float | None]:
 
 
 def _plain(value: Any) -> Any:
-    """Keep what JSON can hold, and spell out anything else, such as a date."""
+    """Keep what JSON can hold, and give anything else as its key."""
     is_plain = value is None or isinstance(value, int | str)
-    return value if is_plain or (isinstance(value, float) and np.isfinite(value)) else str(value)
+    return value if is_plain or (isinstance(value, float) and np.isfinite(value)) else key_of(value)
 
 
 def _order(label: Label) -> list[tuple[bool, bool, Any]]:

@@ -18,7 +18,7 @@ from calibrant.core.arrays import (
 from calibrant.data.class_sample import ClassSample, event_of
 from calibrant.data.clusters import cluster_hashes
 from calibrant.data.frames import name_of
-from calibrant.data.groups import encode
+from calibrant.data.groups import encode, encode_groups
 from calibrant.data.labels import meaning
 from calibrant.data.sample import Sample
 from calibrant.data.times import as_times
@@ -102,7 +102,7 @@ class Plan:
         rows = (replace(rows, top=event) if isinstance(rows, ClassSample) else event).take(kept)
         form, slicings = self._form(given, rows), dict[LayerName, Slicing]()
         if given.groups:
-            coded = {name: encode(column, name, size) for name, column in given.groups.items()}
+            coded = {name: encode_groups(by, name, size) for name, by in given.groups.items()}
             slicings["groups"] = by_groups(coded).take(kept)
         if self.arguments.time is not None:
             name = name_of(self.arguments.time, "time")

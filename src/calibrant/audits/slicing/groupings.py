@@ -1,21 +1,20 @@
 """The ways in which `by` and `time` columns cut the rows."""
 
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from calibrant.core.arrays import Array, Floats, Ints
-from calibrant.core.errors import InputError
+from calibrant.core.errors import InputError, listing
 from calibrant.data.groups import Coded, encode
+from calibrant.data.measurements import FEW_LABELS, FEW_NUMBERS, are_whole, is_measurement
 from calibrant.data.times import Unit, cut_times
 
 SliceKind: TypeAlias = Literal["group", "period"]
 
 MAX_SLICES = 5_000
-# Up to this many distinct numbers are just labels. More of them also form ranges.
-_FEW_NUMBERS = 12
-_MOST_WHOLE_NUMBERS = 50
 _RANGES = 10
 
 
@@ -24,7 +23,7 @@ class Grouping:
     """One column's slices. `values[codes[i]]` names row i's slice, with None for missing.
 
     Where slices have an order, `spans` gives the first and last label of each but the missing one.
-    Slices that are not `listed` are only searched.
+    Slices that are not `listed` are only searched. `note` tells the user how numbers were read.
     """
 
     name: str
@@ -33,6 +32,7 @@ class Grouping:
     values: list[Any]
     spans: list[tuple[str, str]] | None = None
     listed: bool = True
+    note: str | None = None
 
     def label(self, first: int, last: int) -> Any:
         """Name one slice, or a run of them."""
@@ -45,30 +45,72 @@ def span_label(first: str, last: str) -> str:
     return first if first == last else f"{first} to {last}"
 
 
-def group_by(name: str, coded: Coded, sizes: Floats | None = None) -> list[Grouping]:
-    """Make a slice of each label, or of each tenth of a measurement.
+def checked_ranges(ranges: str | Iterable[str] | None, by: Collection[str]) -> list[str] | None:
+    """Check that `ranges` names columns of `by`. None leaves every column to the guess."""
+    if ranges is None:
+        return None
+    names = list(ranges) if isinstance(ranges, Iterable) and type(ranges) is not str else [ranges]
+    for name in names:
+        if not isinstance(name, str) or name not in by:
+            known = listing(list(map(repr, by)), shown=20) or "none"
+            raise InputError(
+                f"--ranges (ranges= in Python) takes names of the columns to group by; got "
+                f"{name!r}, and those are {known}."
+            )
+    return list(map(str, names))
 
-    `sizes` says how many rows each of the codes stands for, where that is not one.
+
+def group_by(
+    name: str, coded: Coded, sizes: Floats | None = None, ranges: Collection[str] | None = None
+) -> list[Grouping]:
+    """Make a slice of each label or code, or of each tenth of a measurement.
+
+    `sizes` says how many rows each of the codes stands for, where that is not one. `ranges` names
+    all the columns that are measurements; without it, that is guessed.
     """
-    rows = len(coded.codes) if sizes is None else int(sizes.sum())
     present = coded.values[: len(coded.values) - coded.has_missing]
-    if len(present) > _FEW_NUMBERS and all(isinstance(value, int | float) for value in present):
-        whole = not any(value % 1 for value in present)
-        if whole and len(present) <= _MOST_WHOLE_NUMBERS:
-            return [Grouping(name, "group", *coded, spans=[(str(v), str(v)) for v in present])]
-        # Whole numbers may be codes, such as stores, so single ones are searched as well.
-        singles = [Grouping(name, "group", *coded, listed=False)]
-        return [
-            _ranges(name, coded, present, sizes),
-            *singles * (whole and len(present) <= MAX_SLICES),
-        ]
-    if len(present) > min(MAX_SLICES, max(rows / 2, _MOST_WHOLE_NUMBERS)):
+    counts = np.bincount(coded.codes, sizes, len(coded.values)).astype(np.float64)
+    is_numeric = set(map(type, present)) <= {int, float, bool}
+    is_chosen = ranges is not None and name in ranges
+    if is_chosen and not is_numeric:
+        example = next(value for value in present if not isinstance(value, int | float))
         raise InputError(
-            f"{name} has {len(present):,} different values in {rows:,} rows. Groups need "
-            f"several rows each, and at most {MAX_SLICES:,} are judged. Merge them into fewer "
-            "or, if it is an id, make it the cluster."
+            f"Only numbers form ranges, but {name} holds text, such as {example!r}. Convert it, or "
+            "leave it out of --ranges (ranges= in Python)."
         )
-    return [Grouping(name, "group", *coded)]
+    if not is_numeric or len(present) <= (1 if is_chosen else FEW_NUMBERS):
+        _require_few(name, len(present), counts.sum(), "")
+        return [Grouping(name, "group", *coded)]
+
+    numbers = np.array(present, np.float64)
+    if not (is_measurement(name, numbers, counts[: len(present)]) if ranges is None else is_chosen):
+        cure = f"if it is a measurement, name it in --ranges (ranges=[{name!r}] in Python)."
+        _require_few(name, len(present), counts.sum(), f" Or, {cure}")
+        note = f"{name} was read as {len(present):,} codes, each a group of its own; {cure}"
+        return [Grouping(name, "group", *coded, note=note)]
+
+    note = (
+        f"{name} was read as a measurement, so neighbouring values are judged together; if they "
+        "are codes, give --ranges without it, or --ranges none (ranges=[] in Python)."
+    )
+    whole = are_whole(numbers)
+    if len(present) <= (FEW_LABELS if whole else FEW_NUMBERS):
+        spans = [(str(value), str(value)) for value in present]
+        told = note if len(present) > FEW_NUMBERS else None
+        return [Grouping(name, "group", *coded, spans=spans, note=told)]
+    # One value may be off alone, as a code for "unknown" is, so single ones are searched as well.
+    singles = [Grouping(name, "group", *coded, listed=False)]
+    tenths = _tenths(name, coded, present, counts[: len(present)], note)
+    return [tenths, *singles * (whole and len(present) <= MAX_SLICES)]
+
+
+def _require_few(name: str, values: int, rows: float, cure: str) -> None:
+    if values > min(MAX_SLICES, max(rows / 2, FEW_LABELS)):
+        raise InputError(
+            f"{name} has {values:,} different values in {rows:,.0f} rows. Groups need "
+            f"several rows each, and at most {MAX_SLICES:,} are judged. Merge them into fewer "
+            f"or, if it is an id, make it the cluster.{cure}"
+        )
 
 
 def group_by_time(
@@ -93,14 +135,14 @@ def group_by_time(
     return Grouping(name, "period", codes, values, spans)
 
 
-def _ranges(name: str, coded: Coded, numbers: list[float], sizes: Floats | None) -> Grouping:
-    below = np.cumsum(np.bincount(coded.codes, sizes)[: len(numbers)])
+def _tenths(name: str, coded: Coded, numbers: list[float], counts: Floats, note: str) -> Grouping:
+    below = counts.cumsum()
     lasts = np.unique(np.searchsorted(below, below[-1] * np.arange(1, _RANGES + 1) / _RANGES))
     ends = [numbers[i] for pair in zip([0, *(lasts[:-1] + 1)], lasts, strict=True) for i in pair]
     labels = _short_labels(ends)
     spans = list(zip(labels[::2], labels[1::2], strict=True))
     values: list[Any] = [span_label(*span) for span in spans] + [None] * coded.has_missing
-    return Grouping(name, "group", np.searchsorted(lasts, coded.codes), values, spans)
+    return Grouping(name, "group", np.searchsorted(lasts, coded.codes), values, spans, note=note)
 
 
 def _short_labels(ends: list[float]) -> list[str]:

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from calibrant.data.clusters import cluster_keys
 from calibrant.monitor.logs.spool import Spool, by_hash
 from calibrant.monitor.logs.steps import step
 from calibrant.sources.columns.expressions import select, split_list
@@ -23,7 +24,7 @@ class ClusterReader:
 
     def read(self, table: Table) -> dict[str, pl.Series]:
         texts = enumerate(split_list(self.texts, table))
-        keys = {f"key {i}": to_ids(select(table, "--cluster", text)) for i, text in texts}
+        keys = {f"key {i}": cluster_keys(to_ids(select(table, "--cluster", t))) for i, t in texts}
         for name, key in keys.items():
             self._has_names[name] = self._has_names.get(name) or (
                 key.dtype == pl.String and not without_missing(key).str.contains(_NUMBER).all()

@@ -11,7 +11,7 @@ import polars as pl
 
 from calibrant.core.arrays import Array, Ints
 from calibrant.core.errors import InputError
-from calibrant.data.groups import Coded, encode, whole_as_int
+from calibrant.data.groups import Coded, encode_groups
 from calibrant.sources.columns.groups import to_groups
 from calibrant.sources.columns.values import to_text
 from calibrant.sources.table import Column
@@ -86,9 +86,8 @@ class Vocabulary:
     def groups(self) -> Coded:
         """Give the group that each code stands for."""
         column = self.column()
-        codes, values = encode(np.array(to_groups(column).to_list(), object), column.name)
-        plain = list(map(whole_as_int, values))
-        return Coded(codes.astype(np.min_scalar_type(len(values))), plain)
+        codes, values = encode_groups(np.array(to_groups(column).to_list(), object), column.name)
+        return Coded(codes.astype(np.min_scalar_type(len(values))), values)
 
 
 def emptied(column: Column) -> Column:

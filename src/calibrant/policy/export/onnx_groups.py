@@ -6,8 +6,9 @@ from functools import partial, reduce
 import numpy as np
 
 from calibrant.core.arrays import Floats
+from calibrant.data.groups import NO_BREAK_SPACE, WHOLE
 from calibrant.policy.export.onnx_graph import DOUBLE, TEXT, Graph, Tensor
-from calibrant.policy.groups import LEAST_SLOPE, WHOLE, Cut, GroupFix, numbers_in, spellings
+from calibrant.policy.groups import LEAST_SLOPE, Cut, GroupFix, numbers_in
 from calibrant.policy.steps import Chain
 
 
@@ -44,8 +45,9 @@ def _groups(g: Graph, cut: Cut, is_numeric: bool) -> Tensor:
 
 
 def _labelled(g: Graph, cut: Cut, column: Tensor) -> Tensor:
-    known = {text: i for i, label in enumerate((*cut.labels, None)) for text in spellings(label)}
+    known = cut.spellings()
     known |= {f"{text}.0": group for text, group in known.items() if WHOLE.fullmatch(text)}
+    known = {text + NO_BREAK_SPACE: group for text, group in known.items()} | known
     table = {"keys_strings": list(known), "values_int64s": list(known.values())}
     return g("LabelEncoder", column, domain="ai.onnx.ml", default_int64=cut.unseen, **table)
 

@@ -6,13 +6,17 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
+from calibrant.data.groups import NO_BREAK_SPACE, WHOLE, key_of
 from calibrant.policy.export import sql_terms as q
 from calibrant.policy.export.sql_steps import Share, Value, translate
 from calibrant.policy.export.sql_terms import Sql, Term, typed
-from calibrant.policy.groups import LEAST_SLOPE, WHOLE, Cut, GroupFix, spellings
+from calibrant.policy.groups import LEAST_SLOPE, Cut, GroupFix
 from calibrant.policy.steps import Chain
 
 Table = Mapping[tuple[int, ...], float]
+
+# Trimming every kind of space would make DuckDB read labels ten times as slowly.
+_BLANKS = f" \t{NO_BREAK_SPACE}"
 
 
 class _Ranges(NamedTuple):
@@ -28,20 +32,25 @@ class _Ranges(NamedTuple):
 
 
 class _Labels(NamedTuple):
-    """`whole` is `text` without a point and the zeros after it."""
+    """`whole` is `text` without the zeros that pad a whole number.
+
+    `texts` and `wholes` hold what each of them may be in each group.
+    """
 
     cut: Cut
     text: Sql
     whole: Sql
+    texts: Mapping[int, Sequence[str]]
+    wholes: Mapping[int, Sequence[str]]
 
     def choose(self, choices: Mapping[int, Term]) -> Sql:
-        labels = (*self.cut.labels, None)
-        as_text: list[tuple[Sql, Term]] = []
-        as_whole: list[tuple[Sql, Term]] = []
-        for group, choice in choices.items():
-            first, *others = spellings(labels[group])
-            (as_whole if WHOLE.fullmatch(first) else as_text).append((q.text(first), choice))
-            as_text += [(q.text(other), choice) for other in others]
+        if any("" in self.wholes[group] for group in choices):
+            # Without its zeros, 0 looks like a missing value, which must be caught first.
+            choices = {self.cut.missing: 0, **choices}
+        as_text, as_whole = (
+            [(q.text(text), then) for group, then in choices.items() for text in known[group]]
+            for known in (self.texts, self.wholes)
+        )
         return q.case(self.text, as_text, q.case(self.whole, as_whole, 0))
 
 
@@ -68,14 +77,30 @@ def _reader(cut: Cut, share: Share) -> _Ranges | _Labels:
     column = typed(cut.column)
     if cut.edges is not None:
         return _Ranges(cut, share(q.double(column)))
-    text = share(exp.Trim(this=q.as_text(column)))
+    text, spellings, blanks = q.as_text(column), cut.spellings(), " "
+    # A saved policy may correct two spellings of one group apart, and then they stay apart.
+    if len(set(map(key_of, (*cut.labels, None)))) == cut.unseen:
+        blanks = _BLANKS
+        if any(" " in spelt for spelt in spellings):
+            text = exp.Replace(
+                this=text, expression=q.text(NO_BREAK_SPACE), replacement=q.text(" ")
+            )
+            spellings = {s.replace(NO_BREAK_SPACE, " "): group for s, group in spellings.items()}
+    text = share(_trim(text, blanks))
     is_padded = exp.Like(this=text, expression=q.text("%.%0"))
-    whole = q.when(is_padded, _trim_end(_trim_end(text, "0"), "."), text)
-    return _Labels(cut, text, share(whole))
+    whole = q.when(is_padded, _trim(_trim(text, "0", "TRAILING"), ".", "TRAILING"), text)
+    texts, wholes = defaultdict[int, list[str]](list), defaultdict[int, list[str]](list)
+    for spelt, group in spellings.items():
+        if WHOLE.fullmatch(spelt):
+            wholes[group].append(spelt.lstrip("0") if cut.is_numeric else spelt)
+        else:
+            texts[group].append(spelt)
+    whole = _trim(whole, "0", "LEADING") if cut.is_numeric else whole
+    return _Labels(cut, text, share(whole), texts, wholes)
 
 
-def _trim_end(text: Sql, character: str) -> Sql:
-    return exp.Trim(this=text, expression=q.text(character), position="TRAILING")
+def _trim(text: Sql, characters: str, position: str | None = None) -> Sql:
+    return exp.Trim(this=text, expression=q.text(characters), position=position)
 
 
 def _look_up(readers: Sequence[_Ranges | _Labels], table: Table) -> Term:

@@ -7,6 +7,7 @@ import polars as pl
 
 from calibrant.core.arrays import Ints
 from calibrant.core.errors import InputError
+from calibrant.data.clusters import cluster_keys
 from calibrant.sources.columns.values import (
     blank,
     to_integers,
@@ -62,7 +63,7 @@ def as_written(column: Column) -> pl.Series:
 
 def to_hashes(column: Column) -> pl.Series:
     """Give a batch's ids as integers that agree with other batches'. A missing id gets its own."""
-    ids = to_ids(column)
+    ids = cluster_keys(to_ids(column))
     if ids.dtype == pl.String:
         whole = ids.cast(pl.Int64, strict=False)
         # Among numbers, NA is missing. Among names, it may be North America.
