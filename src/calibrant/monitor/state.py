@@ -26,7 +26,9 @@ STATE = Format(
 _CODEC = Codec()
 # Sums of such numbers, and their squares, stay finite.
 _LARGEST = 1e100
-_UNSIGNED = [WEIGHT, SQUARES, *VARIANCE]
+# The least that each column of a summary can hold.
+_LEAST = np.full(len(COLUMNS), -_LARGEST)
+_LEAST[[WEIGHT, SQUARES, *VARIANCE]], _LEAST[CASES] = 0, np.finfo(float).tiny
 
 
 # The fields of these records, in their order, are the file format. Add to them; never rename.
@@ -138,9 +140,7 @@ def _check_numbers(periods: list[Period], known_slices: int) -> None:
     slices = np.concatenate([period.slices for period in periods])
     require_all((slices >= 0) & (slices < known_slices), by_slice, "slices has an unknown slice")
     summaries = np.concatenate([period.summaries for period in periods])
-    sound = (summaries > -_LARGEST) & (summaries < _LARGEST)
-    sound[:, CASES] &= summaries[:, CASES] > 0
-    sound[:, _UNSIGNED] &= summaries[:, _UNSIGNED] >= 0
+    sound = (summaries >= _LEAST) & (summaries < _LARGEST)
     require_all(sound, by_slice, "summaries has a sum that no rows could give")
     counts = np.array([period.counts for period in periods])
     sound = (counts >= 0) & (counts < _LARGEST) & counts.any(axis=1, keepdims=True)
