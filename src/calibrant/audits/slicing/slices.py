@@ -10,14 +10,17 @@ import numpy as np
 from calibrant.audits.cases import Sliced
 from calibrant.audits.judgement import Judgement, judge, seriousness
 from calibrant.audits.slicing.groupings import Grouping, SliceKind
-from calibrant.audits.slicing.screening import (
+from calibrant.audits.slicing.search import (
+    DEPTH,
     ROWS,
+    Atoms,
+    Pick,
     beyond_the_whole,
     clearest_run,
     evidence,
+    search,
     sum_by,
 )
-from calibrant.audits.slicing.search import DEPTH, Atoms, Pick, search
 from calibrant.core.arrays import Flags, Ints
 from calibrant.core.errors import InputError
 from calibrant.data.groups import rows_by_code
