@@ -39,7 +39,7 @@ def test_damaged_input(kind):
         TRIALS[kind](Random(seed))
 
 
-def test_a_panic_in_rust_stays_out_of_the_terminal():
+def test_a_date_that_cannot_be_spelled_is_refused_before_rust_panics():
     BY_HAND["identity"].save("policy.json")
     TABLE.with_columns(t=pl.lit(2**30).cast(pl.Date)).write_parquet("late.parquet")
     command = [sys.executable, "-m", "calibrant", "apply", "policy.json", "late.parquet"]

@@ -130,7 +130,7 @@ def test_refusals(function, y, p, options, message):
         (P, {"by": ["regoin"], "data": {"region": Y}}, "Did you mean 'region'"),
         (P, {"by": {"g": [1, 2]}}, "g has 2 rows"),
         (pd.Series(P), {"by": pd.DataFrame({"g": Y})[::-1]}, "different indexes"),
-        (P, {"time": ["31/01/2024"] * 4}, "not a date"),
+        (P, {"time": ["31/02/2024"] * 4}, "not a date"),
         (P, {"time": [1, 2, 3, 4], "every": "week"}, "numbers, not dates"),
         (P, {"every": "week"}, "time column"),
         (P, {"split": [0, 1, 0, 1]}, "Which marks the rows"),

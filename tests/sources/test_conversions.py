@@ -1,7 +1,12 @@
 import shlex
 from datetime import datetime
 
+import pandas as pd
 import pytest
+
+from calibrant.sources.columns.expressions import select
+from calibrant.sources.columns.values import to_times
+from calibrant.sources.table import open_table
 
 
 @pytest.mark.parametrize(
@@ -93,3 +98,46 @@ def test_ids_are_not_merged(read, with_column, ids):
 def test_a_typeset_minus_sign(read, with_column):
     content = with_column("\N{MINUS SIGN}2").encode("utf-8-sig")
     assert read(content, forecasts=("x",), scale="logit").forecasts["x"].tolist() == [-2]
+
+
+@pytest.mark.parametrize(
+    ("cell", "form"),
+    [
+        *((cell, None) for cell in ("01Oct2018", "01OCT18", "01OCT2018:00:00:00", "Oct-18")),
+        *((cell, None) for cell in ("Oct 2018", "October 2018", "2018-Oct", "Oct '18", "10/2018")),
+        *((cell, None) for cell in ("2018Q4", "2018-Q4", "Q4 2018", "4Q2018", "2018M10", "201810")),
+        *((cell, None) for cell in ("2018-W40", "2018W40", "2018-10-01/2018-10-07")),
+        *(("1538352000" + zeros, "%s") for zeros in ("", ".0", "000", "000000", "000000000")),
+        ("43374", "excel"),
+    ],
+)
+def test_periods_and_counts_of_time(read, with_column, cell, form):
+    rows = read(with_column(cell, "NA"), time="x", date_format=form)
+    assert rows.time.tolist() == [datetime(2018, 10, 1), None]
+
+
+@pytest.mark.parametrize(
+    ("cells", "form", "cure"),
+    [
+        (["45200", "45201"], "%s", "--date-format excel"),
+        (["20240131"], "%s", "--date-format %Y%m%d"),
+        (["1700000000"], "excel", "not a date"),
+        (["1" + "0" * 25], "%s", "not a date"),
+        (["01/02/24"], "%d/%m/%Y", "not a date"),
+        (["Oct 23"], None, "not a date"),
+        (["Oct-01", "Oct-02", "Oct-03", "Oct-04"], None, "--date-format %b-%y"),
+    ],
+)
+def test_a_wrong_year_is_refused(refusal, with_column, cells, form, cure):
+    assert cure in refusal(with_column(*cells), time="x", date_format=form)
+
+
+def test_pandas_periods_in_parquet_are_their_starts():
+    units = ["M", "Q", "Q-MAR", "Y", "Y-JUN", "W", "W-WED", "W-SAT", "W-MON", "D", "h", "min"]
+    frame = pd.DataFrame(
+        {unit: pd.period_range("2023-10-04", periods=2, freq=unit) for unit in units}
+    )
+    frame.to_parquet("periods.parquet")
+    table = open_table(["periods.parquet"])
+    for unit in units:
+        assert to_times(select(table, "--time", unit)).to_list() == list(frame[unit].dt.start_time)

@@ -1,12 +1,13 @@
 import csv
 import gzip
 import io
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from calibrant.sources.files.delimited import read_delimited
+from calibrant.sources.table import open_table
 
 PLAIN = "prob,y,city\n0.25,0,Zürich\n0.75,1,Köln\n"
 SAME_TABLE = {
@@ -102,6 +103,57 @@ def test_what_the_csv_module_writes_is_read_back(notes, separator, quoting):
     text = io.StringIO()
     writer = csv.writer(text, delimiter=separator, quoting=quoting, lineterminator="\n")
     writer.writerows([["prob", "note", "y"], *([0.5, note, 1] for note in notes)])
-    part = read_delimited(text.getvalue().encode(), "data.csv")
+    Path("data.csv").write_text(text.getvalue())
+    (part,) = open_table(["data.csv"]).parts
     assert part.names == ["prob", "note", "y"]
     assert part.frame.collect().fill_null("").rows() == [("0.5", note, "1") for note in notes]
+
+
+def table_of(content):
+    Path("data.csv").write_text(content)
+    table = open_table(["data.csv"])
+    return {name: table.values(name).to_list() for name in table.names}
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        ('"","prob",""\n"a",0.5,1\n"b",0.2,0\n', ["column_1", "prob", "column_3"]),
+        ('"","prob",""\n"a",0.5,"yes"\n"b",NA,"no"\n', ["column_1", "prob", "column_3"]),
+        ("name,2023,prob,y\na,1,0.5,1\nb,NA,NA,NA\n", ["name", "2023", "prob", "y"]),
+        ("name,2023,prob,y\nb,NA,NA,NA\na,1,0.5,1\n", ["name", "2023", "prob", "y"]),
+        ("name,2023,prob\na,1,0.5\nb,gone,gone\n", ["name", "2023", "prob"]),
+        ("Title\n0,1,2\n0.2,0.8,1\n0.3,0.7,0\n", ["0", "1", "2"]),
+        ('"my prob" "y"\n"1" 0.5 1\n"2" NA 0\n', ["column_1", "my prob", "y"]),
+        ('"city" "prob"\n"a" "Rome, NY" 0,5\n"b" "Oslo" 0,2\n', ["column_1", "city", "prob"]),
+        ('"prob","y"\n"1",0.5,1\n"2",0.2,0\n', ["column_1", "prob", "y"]),
+        ("prob\ty\n1\t0.5\t1\n2\t0.2\t0\n", ["column_1", "prob", "y"]),
+        ("prob y\n0.5 1\n0.2 0\n", ["prob", "y"]),
+        ("my prob\n0.5\n0.2\n", ["my prob"]),
+    ],
+)
+def test_the_header_is_found(content, names):
+    table = table_of(content)
+    assert list(table) == names
+    assert len(table[names[0]]) == 2
+
+
+@pytest.mark.parametrize("separator", ["\t", ","])
+def test_stray_quotes_do_not_swallow_rows(refusal, separator):
+    content = 'prob,y,note\n0.1,0,a\n0.2,1,"big\n0.3,0,b\n0.4,1,5 inch"\n'.replace(",", separator)
+    assert "Line 3 of data.csv has a quote that closes on line 5" in refusal(content)
+
+
+@pytest.mark.parametrize("note", ["two\nlines", "a, b, c\nd, e, f", "a\tb\nc"])
+@pytest.mark.parametrize("separator", ["\t", ","])
+def test_a_quoted_value_may_have_several_lines(note, separator):
+    for row in ([f'"{note}"', "0.5", "1"], ["0.5", "1", f'"{note}"']):
+        names = ["note" if note in cell else cell + "s" for cell in row]
+        assert table_of(f"{separator.join(names)}\n{separator.join(row)}\n")["note"] == [note]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_symbols_do_not_sway_the_encoding(read, encoding):
+    names = ["±½", "µ€°", "Ã ™"] + ["\N{ZERO WIDTH SPACE}µ"] * (encoding != "cp1252")
+    content = "prob,y,x\n" + "".join(f"0.5,1,{name}\n" for name in names)
+    assert read(content.encode(encoding), by=("x",)).by["x"].to_list() == names

@@ -2,7 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from calibrant.sources.columns.expressions import needs_all_rows
+from calibrant.sources.columns.expressions import needs_all_rows, select
+from calibrant.sources.columns.groups import to_groups
 from calibrant.sources.table import open_table
 
 GAMES = """prob;y;result;day;region;rlz.C1;zip;home team;ok
@@ -98,3 +99,58 @@ def test_ambiguous_dates_are_not_compared(read, refusal, with_column):
 def test_what_needs_all_rows(text, needs):
     Path("games.csv").write_text(GAMES)
     assert needs_all_rows(open_table(["games.csv"]), text) is needs
+
+
+ANSWERS = """answer,truth,other,flag,ok,id,twin
+4,4,4.0,true,true,9007199254740993,9007199254740993
+5.0,5,6,false,true,9007199254740993,9007199254740992
+unknown,6,unknown,unknown,true,unknown,1
+NA,7,8,NA,false,NA,1
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("answer = truth", [True, True, False, None]),
+        ("truth == answer", [True, True, False, None]),
+        ("answer != truth", [False, False, True, None]),
+        ("NOT (truth + 0 <> answer)", [True, True, False, None]),
+        ("trim(answer) = truth", [True, True, False, None]),
+        ("answer IN (4, 6)", [True, False, False, None]),
+        ("answer NOT IN (truth, 1)", [False, False, True, None]),
+        ("truth IN (answer, 7)", [True, True, False, True]),
+        ("answer = 'unknown' OR answer = truth", [True, True, True, None]),
+        ("CASE WHEN answer = 5 THEN 1 ELSE 0 END", [0, 1, 0, 0]),
+        ("answer = other", [True, False, True, False]),
+        ("flag = ok", [True, False, False, None]),
+        ("id = twin", [True, False, False, None]),
+    ],
+)
+def test_a_word_among_numbers_equals_none_of_them(text, values):
+    Path("answers.csv").write_text(ANSWERS)
+    assert select(open_table(["answers.csv"]), "--outcome", text).values.to_list() == values
+
+
+def test_names_alone_are_not_compared_with_a_number(refusal):
+    assert "'region' holds text" in refusal(GAMES, where="region = 1")
+
+
+@pytest.mark.parametrize(
+    ("text", "groups"),
+    [
+        ("cast(zip as text)", ["007", "7", "8"]),
+        ("y::text", ["1", "0", "1"]),
+        ("right(zip, 1)", ["7", "7", "8"]),
+        ('"rlz.C1"', [1, 0, 1]),
+    ],
+)
+def test_computed_text_stays_text_as_a_group(text, groups):
+    Path("games.csv").write_text(GAMES)
+    assert to_groups(select(open_table(["games.csv"]), "--by", text)).to_list() == groups
+
+
+def test_quarters_are_text_unless_used_as_dates(read, with_column):
+    content = with_column("2023Q4", "2024Q1")
+    for where in ("x >= '2024Q1'", "year(x) = 2024", "x >= '2024-01-01'"):
+        assert len(read(content, where=where).outcome) == 1

@@ -23,7 +23,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code. With no `arguments`, it is the whole process."""
     if arguments is not None:
         return _run(arguments)
-    process.mute_native_code()
     with process.unwinding_on_signals(), process.collecting_seldom():
         return _run(None)
 
@@ -33,6 +32,9 @@ def _run(arguments: Sequence[str] | None) -> int:
         # Imported here, so that Ctrl-C is quiet from the first moment.
         from calibrant.cli.app import run
 
+        # Help, and a command's name alone, read nothing and need not wait for polars.
+        if arguments is None and sys.argv[2:] and not {"-h", "--help"} & set(sys.argv):
+            process.interrupt_waiting()
         return run(arguments)
     except BrokenPipeError:
         # Python would fail once more while flushing at exit.

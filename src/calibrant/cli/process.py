@@ -1,8 +1,6 @@
-"""What the command line changes about its own process: signals, garbage, and native output."""
+"""What the command line changes about its own process: signals and the collection of garbage."""
 
-import faulthandler
 import gc
-import os
 import signal
 import sys
 import tempfile
@@ -54,12 +52,9 @@ def collecting_seldom() -> Iterator[None]:
         gc.freeze()
 
 
-def mute_native_code() -> None:
-    """Keep standard error for Python. Rust prints a panic there, even one that is then caught."""
-    if sys.stderr is None or any(word.endswith("/dev/stderr") for word in sys.argv):
-        return
-    native = sys.stderr.fileno()
-    sys.stderr = os.fdopen(os.dup(native), "w", 1, sys.stderr.encoding, "backslashreplace")
-    os.dup2(os.open(os.devnull, os.O_WRONLY), native)
-    # A real crash must still say so.
-    faulthandler.enable(sys.stderr, all_threads=False)
+def interrupt_waiting() -> None:
+    """Let Ctrl-C end a wait on a pipe. Loading polars undoes that, so it is loaded first."""
+    import polars  # noqa: F401
+
+    if hasattr(signal, "siginterrupt"):
+        signal.siginterrupt(signal.SIGINT, True)

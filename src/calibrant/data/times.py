@@ -2,19 +2,25 @@
 
 import datetime
 import math
+import sys
 from collections.abc import Callable
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
 from calibrant.core.arrays import Array, Column, Floats, as_floats, as_vector
 from calibrant.core.errors import InputError, require_choice
 from calibrant.data.groups import encode
+from calibrant.data.missing import MISSING
 
 Unit: TypeAlias = Literal["hour", "day", "week", "month", "quarter", "year", "decade"]
 
 # By default, the finest unit that gives at most this many periods.
 _MOST_PERIODS = 36
+
+# Numbers that would be dates from about 1955 to 2065, and from 1985 to 2065.
+EXCEL_DAYS = (20_000, 60_000)
+_UNIX_SECONDS = (5e8, 3e9)
 
 # Each unit as NumPy's unit, how many of those it spans, and a shift that aligns its start.
 # NumPy counts from Thursday, 1 January 1970; weeks start on Mondays.
@@ -35,38 +41,84 @@ def require_time(time: Column, every: Unit | float | None) -> None:
 
 
 def as_times(column: Column, name: str, length: int) -> Array:
-    """Return datetimes in UTC, or plain numbers such as seasons."""
+    """Return datetimes in UTC, or plain numbers such as seasons. Text is read as in a file."""
     import narwhals as nw
 
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(getattr(column, "dtype", None), pandas.PeriodDtype):
+        column = pandas.PeriodIndex(column).start_time
     series = nw.from_native(column, series_only=True, pass_through=True)
     if isinstance(series, nw.Series) and getattr(series.dtype, "time_zone", None):
         column = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
     array = as_vector(column, name, length)
-    if array.dtype.kind != "O":
-        return array if array.dtype.kind == "M" else as_floats(array, name).astype(np.float64)
-    coded = encode(array, name)
-    if coded.values == [None] and isinstance(series, nw.Series) and series.dtype == nw.String:
+    if array.dtype.kind == "M":
+        return array
+    if array.dtype.kind not in "OUST" and not _may_be_compact_dates(array):
+        return as_floats(array, name).astype(np.float64)
+    codes, values = encode(array, name)
+    present = [value for value in values if value is not None]
+    if not present and not (isinstance(series, nw.Series) and series.dtype == nw.String):
+        return np.full(length, np.nan)
+    if all(isinstance(value, datetime.date) or hasattr(value, "start_time") for value in present):
         # One batch of a column of dates may have none.
-        return np.full(length, "NaT", "M8[us]")
-    try:
-        return np.array([np.nan if v is None else v for v in coded.values], float)[coded.codes]
-    except (TypeError, ValueError):
-        return np.array([_moment(v, name) for v in coded.values], "M8[us]")[coded.codes]
+        return np.array(list(map(_moment, values)), "M8[us]")[codes]
+    return _read_text(values, name)[codes]
 
 
-def _moment(value: Any, name: str) -> datetime.datetime | None:
-    if value is None:
-        return None
-    text = str(value).strip()
+def _may_be_compact_dates(numbers: Array) -> bool:
+    """Recognise integers as long as 202401 or 20240131."""
+    if numbers.dtype.kind not in "iu" or not len(numbers):
+        return False
+    low, high = int(numbers.min()), int(numbers.max())
+    return any(19 * place < low and high < 21 * place for place in (10**4, 10**6))
+
+
+def _moment(value: object) -> object:
+    """A pandas Period stands for its start."""
+    moment = getattr(value, "start_time", value)
+    if isinstance(moment, datetime.datetime) and moment.tzinfo:
+        return moment.astimezone(datetime.UTC).replace(tzinfo=None)
+    return moment
+
+
+def _read_text(values: list[object], name: str) -> Array:
+    import polars as pl
+
+    from calibrant.data.dates import DoubtfulDatesError, are_dates, read_dates
+
+    cells = [v.decode("latin-1") if isinstance(v, bytes) else str(_moment(v)) for v in values]
+    cells = [cell.strip() for cell in cells]
+    text = pl.Series([None if cell.lower() in MISSING else cell for cell in cells], dtype=pl.String)
     try:
-        # A month, such as 2026-03, stands for its first day.
-        moment = datetime.datetime.fromisoformat(f"{text}-01" if len(text) == 7 else text)
-    except ValueError:
+        times = read_dates(text) if are_dates(text) else text.cast(pl.Float64, strict=False)
+    except DoubtfulDatesError as doubt:
         raise InputError(
-            f"{name} holds {value!r}, which is not a date written as 2026-03-31. "
-            "Convert the column to dates first."
+            f"{name} holds {text.filter(doubt.rows)[0]!r}, which is ambiguous. {doubt} Convert the "
+            f"column to dates first, with the format {' or '.join(map(repr, doubt.formats))}."
         ) from None
-    return moment.astimezone(datetime.UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    for cell in text.filter(times.is_null()).drop_nulls().head(1):
+        raise InputError(
+            f"{name} holds {cell!r}, which is not a date written as 2026-03-31 or in another "
+            "usual way. Correct it, or convert the column to dates first."
+        )
+    return times.to_numpy()
+
+
+def time_note(name: str, times: Array) -> str | None:
+    """Point out plain numbers that look like dates, and say how to make them so."""
+    if times.dtype.kind == "M" or not (known := np.isfinite(times)).any():
+        return None
+    low, high = times[known].min(), times[known].max()
+    if EXCEL_DAYS[0] <= low and high <= EXCEL_DAYS[1]:
+        kind, form = "Excel's serial dates", "excel"
+    elif any(_UNIX_SECONDS[0] <= high / 1_000**unit <= _UNIX_SECONDS[1] for unit in range(4)):
+        kind, form = "Unix times", "%s"
+    else:
+        return None
+    return (
+        f"If the numbers in {name} are {kind}, add --date-format {form} "
+        "(or convert them to dates in Python)."
+    )
 
 
 _Cut: TypeAlias = tuple[Array, Callable[[int], tuple[str, str]]]
@@ -142,10 +194,11 @@ def _cut_numbers(name: str, numbers: Floats, every: Unit | float | None) -> _Cut
     if isinstance(step, str) and numbers.min() >= 1000 and numbers.max() <= 3000:
         step = {"year": 1, "decade": 10}.get(step, step)
     if isinstance(step, str) or not np.abs(numbers).max() / 2**53 < step < math.inf:
-        raise InputError(
+        problem = (
             f"{name} holds numbers, not dates, so every must be a length above 0, such as 5; "
             f"got {every!r}."
         )
+        raise InputError(" ".join(filter(None, [problem, time_note(name, numbers)])))
     length = step
     # Whole numbers from 1920 up to 1925 read better as "1920 to 1924".
     reach = length - (length % 1 == 0 and not (numbers % 1).any())

@@ -3,7 +3,6 @@
 import gzip
 from collections.abc import Generator, Sequence
 from contextlib import closing
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -73,12 +72,6 @@ def _size(path: Path, forecasts: list[str]) -> Size:
     return Size(round(text.count(b"\n") * scale), round(len(text) * scale))
 
 
-@lru_cache(1)
-def _row_numbers(rows: int) -> pl.Series:
-    """Most batches are equally long, so they share these."""
-    return pl.int_range(rows, dtype=pl.UInt32, eager=True)
-
-
 def read_tables(
     files: Sequence[str],
     *,
@@ -88,20 +81,15 @@ def read_tables(
     task: str = "Reading",
 ) -> Generator[Table]:
     """Yield about `rows` rows at a time, under a progress bar. A column is read when asked for."""
-    paths, most = expand(files), rows or TABLE_ROWS
+    most = rows or TABLE_ROWS
     parts: list[Part] = []
     held = texts = 0
-
-    def table() -> Table:
-        every_row = _row_numbers(held)
-        return Table(parts, {}, every_row, date_format, is_batch=True, among_files=len(paths) > 1)
-
-    with closing(read_batches(paths, sheet, task, most)) as batches:
+    with closing(read_batches(expand(files), sheet, task, most, verbatim=False)) as batches:
         for batch in batches:
             if held and (held + len(batch.part.lines) > most or texts == _MOST_PARTS):
-                yield table()
+                yield Table.of_batch(parts, date_format)
                 parts, held, texts = [], 0, 0
             parts.append(batch.part)
             held += len(batch.part.lines)
             texts += batch.part.unit == "line"
-    yield table()
+    yield Table.of_batch(parts, date_format)

@@ -1,19 +1,25 @@
 """Several files as one table, whose rows remember where they came from."""
 
-from collections.abc import Sequence
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import accumulate, groupby
 from typing import Self
 
 import polars as pl
 
 from calibrant.core.errors import InputError, counted, listing
 from calibrant.sources.files.arrays import read_array
-from calibrant.sources.files.batches import open_part
+from calibrant.sources.files.batches import Origin, read_whole
 from calibrant.sources.files.limits import check_years
 from calibrant.sources.files.part import Part, fold
-from calibrant.sources.files.paths import expand, reading, with_partitions
+from calibrant.sources.files.paths import expand, reading
+from calibrant.sources.files.periods import from_periods
 from calibrant.sources.wording import EXAMPLES, choices, rows_error, shell_word, shown
+
+_ROWS_AHEAD = 1 << 19
 
 
 class AmbiguousError(InputError):
@@ -38,6 +44,14 @@ class Table:
     among_files: bool = False
     _loaded: dict[str, pl.Series] = field(default_factory=dict, repr=False)
 
+    @classmethod
+    def of_batch(cls, parts: Sequence[Part], date_format: str | None) -> Self:
+        """Make a table of some of the rows of files."""
+        origin = parts[0].origin
+        among_files = origin is not None and len(origin.files.paths) > 1
+        every_row = _row_numbers(sum(len(part.lines) for part in parts))
+        return cls(parts, {}, every_row, date_format, is_batch=True, among_files=among_files)
+
     def __len__(self) -> int:
         return len(self.kept)
 
@@ -57,6 +71,11 @@ class Table:
         found = [name for name in self.names if fold(name) == fold(typed)]
         # With several, the name as typed lets the file that has them report the doubt.
         return typed if len(found) > 1 else next(iter(found), None)
+
+    def find_later(self, typed: str) -> str | None:
+        """Find a column that these rows lack, but that a later batch of their file has."""
+        files = (part.origin.file for part in self.parts if part.origin and self.is_batch)
+        return next((n for file in files for n in file.late_names if fold(n) == fold(typed)), None)
 
     def values(self, name: str) -> pl.Series:
         """Read a column's values in the rows still in use."""
@@ -82,13 +101,12 @@ class Table:
         """Load the columns that some of these texts name. The others may be expressions."""
         self.load([name for text in texts if (name := self.find(text))])
 
-    def sample(self, rows: int) -> list[pl.Series]:
-        """Read the first values of every text column of every file."""
-        samples: list[pl.Series] = []
-        for part in self.parts:
-            with reading(part.source):
-                samples.extend(part.frame.head(rows).select(pl.col(pl.String)).collect())
-        return samples
+    def first_texts(self) -> list[pl.Series]:
+        """Give the first values of every text column of a table of one file."""
+        part = self.parts[0] if self.parts else None
+        if part and part.origin and self.is_batch:
+            return part.origin.file.first_texts
+        return part.first_texts() if part else []
 
     def filter(self, keep: pl.Series) -> Self:
         """Keep the rows marked."""
@@ -115,18 +133,28 @@ class Table:
         )
 
 
+@lru_cache(1)
+def _row_numbers(rows: int) -> pl.Series:
+    """Most batches are equally long, so they share these."""
+    return pl.int_range(rows, dtype=pl.UInt32, eager=True)
+
+
 def _columns_of(part: Part, names: list[str]) -> list[pl.Series]:
     columns: list[pl.Expr] = []
     for name in names:
         position = part.position(name)
-        if position is None:
+        if position is not None:
+            column = pl.nth(position)
+        elif part.origin and fold(name) in map(fold, part.origin.file.late_names):
+            column = pl.repeat(None, len(part.lines), dtype=pl.String)
+        else:
             raise InputError(
                 f"{part.source} has no column {shown(name)}, which every file needs. "
                 + choices("columns", part.names, name)
             )
-        columns.append(pl.nth(position).alias(str(len(columns))))
+        columns.append(column.alias(str(len(columns))))
     with reading(part.source):
-        return part.frame.select(columns).collect().get_columns()
+        return [from_periods(values) for values in part.frame.select(columns).collect()]
 
 
 @dataclass(frozen=True)
@@ -134,6 +162,7 @@ class Column:
     """The values that an option chose, with what an error about them must say.
 
     `name` is the column's name or the expression as typed; `sql` can stand in a longer one.
+    `again` chooses the same column of another batch, under the same --where.
     """
 
     option: str
@@ -141,6 +170,7 @@ class Column:
     sql: str
     values: pl.Series
     table: Table
+    again: Callable[[Table], "Column"] | None = field(default=None, kw_only=True, repr=False)
 
     def __post_init__(self) -> None:
         check_years(self, self.values)
@@ -151,6 +181,64 @@ class Column:
     def filter(self, keep: pl.Series) -> Self:
         """Keep the rows marked."""
         return replace(self, values=self.values.filter(keep), table=self.table.filter(keep))
+
+    @property
+    def is_computed(self) -> bool:
+        """Say whether this is an expression's result, and not a column as it was written."""
+        return not (
+            re.fullmatch(r'[\w.]+|"[^"]*"|`[^`]*`', self.name) or self.table.find(self.name)
+        )
+
+    def by_file(self) -> list[Self]:
+        """Split the rows by their file, since each has its own way to write dates and numbers."""
+        table = self.table
+        files = [list(parts) for _, parts in groupby(table.parts, lambda part: part.source)]
+        if self.again is None or len(files) < 2 or len(self.values) != len(table):
+            return [self]
+        starts = list(accumulate((sum(len(p.lines) for p in own) for own in files), initial=0))
+        cuts = table.kept.search_sorted(pl.Series(starts, dtype=table.kept.dtype)).to_list()
+        columns = []
+        for parts, start, first, end in zip(files, starts, cuts, cuts[1:], strict=False):
+            if first < end:
+                kept = table.kept[first:end] - start
+                own = replace(
+                    table, parts=parts, arrays={}, kept=kept, among_files=True, _loaded={}
+                )
+                columns.append(replace(self, values=self.values[first:end], table=own))
+        return columns or [self]
+
+    @property
+    def can_look_ahead(self) -> bool:
+        """Say whether these are some rows of files whose others can be read."""
+        return self.table.is_batch and self.again is not None and bool(self.table.parts[0].origin)
+
+    def look_ahead(
+        self,
+        question: str,
+        count: Callable[["Column"], Counter[str]],
+        enough: Callable[[Counter[str]], bool],
+        *,
+        in_file: bool,
+    ) -> Counter[str]:
+        """Add up what `count` finds in this column, from its first batch until that is `enough`.
+
+        This is how a batch comes to be read as the whole would be. It covers all files, or only
+        this batch's if `in_file`. Each `question` is answered once.
+        """
+        table, origin = self.table, self.table.parts[0].origin
+        assert origin is not None
+        assert self.again is not None
+        files = origin.files
+        key = question, fold(self.name), table.where, origin.file.path if in_file else None
+        with files.lock:
+            if key not in files.findings:
+                total = Counter[str]()
+                origins = [origin] if in_file else map(files.open, files.paths)
+                for column in map(self.again, _tables_of(origins, table.date_format)):
+                    if len(column.values) and enough(total := total + count(column)):
+                        break
+                files.findings[key] = total
+            return files.findings[key]
 
     def error(
         self, bad: pl.Series, problem: str, cure: str, kind: type[InputError] = InputError
@@ -171,6 +259,12 @@ class Column:
         return f"{value:g}" if self.values.dtype == pl.Float32 else shown(value)
 
 
+def _tables_of(origins: Iterable[Origin], date_format: str | None) -> Iterator[Table]:
+    for origin in origins:
+        for batch in origin.batches(_ROWS_AHEAD):
+            yield Table.of_batch([batch.part], date_format)
+
+
 def open_table(
     files: Sequence[str],
     *,
@@ -179,7 +273,7 @@ def open_table(
     date_format: str | None = None,
 ) -> Table:
     """Open files, and the .npy arrays that hold further columns."""
-    parts = [with_partitions(open_part(path, sheet), path) for path in expand(files)]
+    parts = read_whole(expand(files), sheet)
     columns = {path: read_array(path) for path in arrays}
     heights = {path: len(values) for path, values in columns.items()}
     if parts:
@@ -193,6 +287,4 @@ def open_table(
     if others:
         counts = [f"{counted(rows, 'row')} in {source}" for source, rows in heights.items()]
         raise InputError(f"The lengths differ: {listing(counts)}. Each needs one row a case.")
-    if height == 0:
-        raise InputError(f"There are no rows in {listing(list(heights))}.")
     return Table(parts, columns, pl.int_range(height, dtype=pl.UInt32, eager=True), date_format)

@@ -10,7 +10,7 @@ from calibrant.core.arrays import Array, Floats, Ints
 from calibrant.core.errors import InputError, listing
 from calibrant.data.groups import Coded, encode
 from calibrant.data.measurements import FEW_LABELS, FEW_NUMBERS, are_whole, is_measurement
-from calibrant.data.times import Unit, cut_times
+from calibrant.data.times import Unit, cut_times, time_note
 
 SliceKind: TypeAlias = Literal["group", "period"]
 
@@ -132,7 +132,7 @@ def group_by_time(
     codes = np.full(len(times), len(spans))
     codes[known] = coded.codes
     values: list[Any] = [span_label(*span) for span in spans] + [None] * (not known.all())
-    return Grouping(name, "period", codes, values, spans)
+    return Grouping(name, "period", codes, values, spans, note=time_note(name, times))
 
 
 def _tenths(name: str, coded: Coded, numbers: list[float], counts: Floats, note: str) -> Grouping:

@@ -3,15 +3,11 @@
 import numpy as np
 import polars as pl
 
-from calibrant.data.clusters import cluster_keys
 from calibrant.monitor.logs.spool import Spool, by_hash
 from calibrant.monitor.logs.steps import step
 from calibrant.sources.columns.expressions import select, split_list
-from calibrant.sources.columns.groups import to_ids
-from calibrant.sources.columns.values import without_missing
+from calibrant.sources.columns.groups import to_clusters
 from calibrant.sources.table import Table
-
-_NUMBER = r"^-?(0|[1-9]\d*)([.,]\d+)*([eE][-+]\d+)?$"
 
 
 class ClusterReader:
@@ -19,25 +15,17 @@ class ClusterReader:
 
     def __init__(self, texts: tuple[str, ...]) -> None:
         self.texts = texts
-        # Among numbers, NA is missing. Among names, it may be North America.
-        self._has_names: dict[str, bool] = {}
+        self._keys: list[str] = []
 
     def read(self, table: Table) -> dict[str, pl.Series]:
         texts = enumerate(split_list(self.texts, table))
-        keys = {f"key {i}": cluster_keys(to_ids(select(table, "--cluster", t))) for i, t in texts}
-        for name, key in keys.items():
-            self._has_names[name] = self._has_names.get(name) or (
-                key.dtype == pl.String and not without_missing(key).str.contains(_NUMBER).all()
-            )
+        keys = {f"key {i}": to_clusters(select(table, "--cluster", text)) for i, text in texts}
+        self._keys = list(keys)
         return keys
-
-    def settled(self, frame: pl.DataFrame) -> pl.DataFrame:
-        numeric = (frame[name] for name, has_names in self._has_names.items() if not has_names)
-        return frame.with_columns(without_missing(k) for k in numeric if k.dtype == pl.String)
 
     def numbered(self, rows: Spool) -> Spool:
         """Replace the keys by `cluster` and `since`, the time of the cluster's first row."""
-        keys, count = list(self._has_names), rows.share_count()
+        keys, count = self._keys, rows.share_count()
         if not keys:
             return rows
         numbered, taken = rows.empty_like(), 0

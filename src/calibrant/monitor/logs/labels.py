@@ -1,6 +1,6 @@
 """Labels, read a batch at a time, as the codes that a `Log` holds."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -14,13 +14,13 @@ from calibrant.data.groups import encode
 from calibrant.data.labels import meaning
 from calibrant.monitor.log import ABSENT
 from calibrant.monitor.logs.predictions import PredictionReader
-from calibrant.monitor.logs.times import TimeReader
 from calibrant.monitor.logs.vocabulary import Vocabulary, recoded
 from calibrant.monitor.schedule import require_same_kind
 from calibrant.sources.columns.classes import class_labels, read_classes
 from calibrant.sources.columns.defaults import choose_columns
 from calibrant.sources.columns.expressions import select, split_list
 from calibrant.sources.columns.outcomes import distinct_labels, merged_labels, to_events, to_labels
+from calibrant.sources.columns.values import to_times
 from calibrant.sources.request import Request
 from calibrant.sources.table import Column, Table
 from calibrant.sources.wording import choices
@@ -42,19 +42,12 @@ class LabelReader:
     """Reads every batch, and then `settle`s what its labels mean. `name` is their column's."""
 
     def __init__(
-        self,
-        request: Request,
-        source: LabelRequest,
-        predictions: PredictionReader,
-        tables: Callable[[], Iterator[Table]],
+        self, request: Request, source: LabelRequest, predictions: PredictionReader
     ) -> None:
         self.request, self.source, self._predictions = request, source, predictions
         self.name: str | None = None
         self.classes: list[Any] | None = None
         self.notices: list[str] = []
-        self._times = None
-        if source.time is not None:
-            self._times = TimeReader("--label-time", source.time, tables)
         self._has_chosen = False
         self._vocabulary: Vocabulary | None = None
         self._meanings: Array | None = None
@@ -66,8 +59,9 @@ class LabelReader:
             return {}
         with self._cures_that_work():
             found = {"outcome": self._outcomes(table, self.name)}
-            if self._times is not None:
-                found["label_time"] = self._checked(self._times.read(table))
+            if self.source.time is not None:
+                times = to_times(select(table, "--label-time", self.source.time))
+                found["label_time"] = self._checked(times)
         return found
 
     def settle(self) -> None:

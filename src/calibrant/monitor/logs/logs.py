@@ -1,8 +1,8 @@
 """From files of predictions and of labels to the log that a monitor is fed."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable
 from contextlib import ExitStack, closing
-from functools import cache, partial
+from functools import cache
 
 import polars as pl
 
@@ -35,9 +35,8 @@ class LogReader:
         self.request, self.source, self.cleanup = request, source, cleanup
         self.left_out: list[LeftOut] = []
         self.notices: list[str] = []
-        self.predictions = PredictionReader(request, self._kept_again)
-        holders = partial(self._tables, source.files) if source.files else self._kept_again
-        self.labels = LabelReader(request, source, self.predictions, holders)
+        self.predictions = PredictionReader(request)
+        self.labels = LabelReader(request, source, self.predictions)
         self._is_large = cache(is_large)
         self._places = Places()
         self._first_ids: list[object] = []
@@ -93,9 +92,6 @@ class LogReader:
             if not table.is_batch:
                 raise
             return table.filter(pl.repeat(False, len(table), eager=True))
-
-    def _kept_again(self) -> Iterator[Table]:
-        return filter(len, map(self._kept, self._tables(self.request.files)))
 
     def _try_label_options(self) -> None:
         """Refuse what cannot be read in batches now, and not after all the predictions."""

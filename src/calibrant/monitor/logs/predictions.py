@@ -1,7 +1,6 @@
 """All of a log but its labels and ids, read a batch at a time."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,14 +12,13 @@ from calibrant.core.errors import InputError, counted
 from calibrant.core.result import NO_WEIGHT
 from calibrant.data.groups import Coded
 from calibrant.monitor.logs.clustering import ClusterReader
-from calibrant.monitor.logs.times import TimeReader
 from calibrant.monitor.logs.vocabulary import Vocabulary, emptied, recoded
 from calibrant.monitor.schedule import require_same_kind
 from calibrant.sources.columns.classes import join_classes
 from calibrant.sources.columns.defaults import choose_probability
 from calibrant.sources.columns.expressions import select, select_all, split_list
 from calibrant.sources.columns.forecasts import check_scale, rows_with, to_forecasts
-from calibrant.sources.columns.values import to_amounts
+from calibrant.sources.columns.values import to_amounts, to_times
 from calibrant.sources.request import SCALE_OPTIONS, Request
 from calibrant.sources.table import Column, Table
 from calibrant.sources.wording import choices
@@ -60,8 +58,8 @@ class PredictionReader:
     or None for a vector. `moment` is one of the times, to show their kind.
     """
 
-    def __init__(self, request: Request, tables: Callable[[], Iterator[Table]]) -> None:
-        self.request, self.clusters, self._tables = request, ClusterReader(request.cluster), tables
+    def __init__(self, request: Request) -> None:
+        self.request, self.clusters = request, ClusterReader(request.cluster)
         self.forecasts: list[Column] = []
         self.size: int | None = None
         self.moment: Any = None
@@ -69,7 +67,6 @@ class PredictionReader:
         self.lost = Counter[str]()
         self.notices: list[str] = []
         self._texts: list[str] = []
-        self._times: TimeReader | None = None
         self._ranges: dict[str, _Range] = {}
         self._vocabularies: dict[str, Vocabulary] = {}
 
@@ -81,10 +78,9 @@ class PredictionReader:
                 "Say when each forecast was made, with --time. " + choices("columns", table.names)
             )
         self._texts = self._texts or self._forecast_texts(table)
-        self._times = self._times or TimeReader("--time", request.time, self._tables)
         columns = select_all(table, SCALE_OPTIONS[request.scale], self._texts)
         values = [to_forecasts(column) for column in columns]
-        time = self._times.read(table).to_numpy()
+        time = to_times(select(table, "--time", request.time)).to_numpy()
         amounts = {
             name: to_amounts(select(table, f"--{name}", text), whole=name == "count")
             for name, text in (("weight", request.weight), ("count", request.count))
@@ -113,10 +109,9 @@ class PredictionReader:
             self.notices += self._ranges[column.name].notices(column, self.request)
 
     def settled(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """Give the groups and the clusters their meaning."""
+        """Give the groups their meaning."""
         groups = enumerate(self.groups.values())
-        frame = frame.with_columns(recoded(frame, f"by {i}", coded.codes) for i, coded in groups)
-        return self.clusters.settled(frame)
+        return frame.with_columns(recoded(frame, f"by {i}", coded.codes) for i, coded in groups)
 
     def _forecast_texts(self, table: Table) -> list[str]:
         if texts := split_list(self.request.forecasts, table):

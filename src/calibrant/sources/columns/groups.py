@@ -1,6 +1,8 @@
 """Columns that name groups, clusters or cases, where two different ids must never become one."""
 
 import zlib
+from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -10,6 +12,7 @@ from calibrant.core.errors import InputError
 from calibrant.data.clusters import cluster_keys
 from calibrant.sources.columns.values import (
     blank,
+    survey_of,
     to_integers,
     to_numbers,
     to_text,
@@ -17,18 +20,21 @@ from calibrant.sources.columns.values import (
 )
 from calibrant.sources.table import Column, Table
 
-_TELLING_IDS = 100_000
 # No leading zero, plus sign or bare exponent: 007, +44 and 12E3 are ids.
 _INTEGER = r"^(0|-?[1-9]\d*)$"
 # A float holds fifteen digits exactly.
-_DECIMAL = r"^-?(0|[1-9]\d{0,14})([.,]\d+)*([eE][-+]\d+)?$"
+_DECIMAL = r"^-?(0|[1-9]\d{0,14})(([.,]\d{3})*[.,]\d+)?([eE][-+]\d+)?$"
+_NUMBER = f"{_INTEGER}|{_DECIMAL}"
 
 _WHOLE_WITH_POINT = r"^(0|-?[1-9]\d*)\.0+$"
 _LINE_BITS = 40
 
 
 def to_groups(column: Column) -> pl.Series:
-    """Give numbers where every value is a plain one, else stripped text. Missing is null."""
+    """Give numbers where every value is a plain one, else stripped text. Missing is null.
+
+    Text that an expression gives stays text.
+    """
     values = column.values
     # NumPy has no wider integers, so those go by way of text.
     if values.dtype.is_integer() and values.dtype not in (pl.Int128, pl.UInt128):
@@ -37,19 +43,26 @@ def to_groups(column: Column) -> pl.Series:
         return values.fill_nan(None)
     text = to_text(column)
     present = without_missing(text)
-    if present.count() == 0:
+    if (column.is_computed and values.dtype == pl.String) or present.count() == 0:
         return text
     if present.str.contains(_INTEGER).all():
         return to_integers(present)
-    if not present.str.contains(_DECIMAL).all():
+    if _kinds(present)["name"]:
         return text
+    if not present.str.contains(_DECIMAL).all():
+        return present
     try:
         numbers = to_numbers(column)
     except InputError:
-        return text
+        return present
     # 1 and 1.0 are one value, but versions 1.1 and 1.10 are two.
     spellings = present.str.replace(r"[.,]0+$", "").str.replace(",", ".").n_unique()
     return numbers if numbers.n_unique() == spellings else present
+
+
+def _kinds(present: pl.Series) -> Counter[str]:
+    numbers = int(present.str.contains(_NUMBER).sum())
+    return +Counter(number=numbers, name=present.count() - numbers)
 
 
 def as_written(column: Column) -> pl.Series:
@@ -61,15 +74,27 @@ def as_written(column: Column) -> pl.Series:
     return column.values if is_plain else to_text(column)
 
 
+def to_clusters(column: Column) -> pl.Series:
+    """Give ids in which NA is missing among numbers. Among names, it may be North America."""
+    ids = cluster_keys(to_ids(column))
+    if ids.dtype != pl.String or column.is_computed:
+        return ids
+    present = without_missing(ids)
+    if present.count() == ids.count():
+        return ids
+    kinds = _kinds(present)
+    if "name" not in kinds and (survey := survey_of(column, in_file=False)):
+        kinds = survey("names or numbers", _kinds, lambda seen: "name" in seen)
+    return to_ids(replace(column, values=present)) if kinds.keys() == {"number"} else ids
+
+
 def to_hashes(column: Column) -> pl.Series:
     """Give a batch's ids as integers that agree with other batches'. A missing id gets its own."""
-    ids = cluster_keys(to_ids(column))
+    ids = to_clusters(column)
     if ids.dtype == pl.String:
         whole = ids.cast(pl.Int64, strict=False)
-        # Among numbers, NA is missing. Among names, it may be North America.
-        if without_missing(ids.filter(whole.is_null()).head(_TELLING_IDS)).count():
-            whole = whole.fill_null(blank(ids.hash().reinterpret(signed=True), ids.is_null()))
-        ids = whole
+        hashes = blank(ids.hash().reinterpret(signed=True), ids.is_null())
+        ids = whole.zip_with((whole.cast(pl.String) == ids).fill_null(False), hashes)
     ids = ids.cast(pl.Int64, wrap_numerical=True)
     if not ids.has_nulls():
         return ids
@@ -107,12 +132,7 @@ class Places:
         numbers = []
         for part in table.parts:
             file = self._files.setdefault((part.source, part.unit), len(self._files))
-            lines = part.lines
-            if isinstance(lines, range):
-                own = np.arange(lines.start, lines.stop, lines.step)
-            else:
-                own = np.asarray(lines, np.int64)
-            numbers.append(own + (file << _LINE_BITS))
+            numbers.append(part.line_numbers() + (file << _LINE_BITS))
         return np.take(np.concatenate(numbers), table.kept.to_numpy())
 
     def describe(self, place: int) -> str:

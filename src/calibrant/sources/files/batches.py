@@ -1,45 +1,56 @@
-"""Read a file a batch of rows at a time, with every row and every cell as it was written."""
+"""The one reader of files: a batch of rows at a time. A whole file is its batches end to end."""
 
-import codecs
-import csv
 import io
 import re
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import suppress
+import weakref
+from array import array
+from collections import Counter
+from collections.abc import Generator, Hashable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from itertools import accumulate, chain
+from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
-from typing import Literal, TextIO
+from threading import RLock
+from typing import Literal, NamedTuple, TextIO
 
+import numpy as np
 import polars as pl
 
 from calibrant.core.errors import InputError, listing
 from calibrant.core.progress import progress
 from calibrant.sources.files.arrays import NPY
-from calibrant.sources.files.delimited import Layout, find_layout, read_delimited, split_rows
+from calibrant.sources.files.delimited import find_layout, with_line_feeds
 from calibrant.sources.files.json_lines import read_json_lines
-from calibrant.sources.files.limits import MAX_LINE_BYTES
-from calibrant.sources.files.part import Part, span
+from calibrant.sources.files.limits import MAX_LINE_BYTES, check_size
+from calibrant.sources.files.part import SAMPLE_ROWS, Part, fold
 from calibrant.sources.files.paths import (
-    STDIN,
-    detect_text,
+    SAFE_ENCODING,
+    encoding_of,
+    is_pipe,
     name_of,
+    not_a_table,
     on_disk,
-    read_bytes,
+    partitions_of,
     reading,
-    to_utf8,
-    with_line_feeds,
-    with_partitions,
 )
 from calibrant.sources.files.workbook import read_workbook
 
 BATCH_CHARACTERS = 1 << 22
 BATCH_CELLS = 1 << 19
 
-JSON = re.compile(rb"\s*(\[\s*)?\{")
-
 Format = Literal["parquet", "workbook", "array", "text"]
 _SIGNATURES: dict[bytes, Format] = {b"PAR1": "parquet", b"PK\x03\x04": "workbook", NPY: "array"}
+_JSON = re.compile(rb"\s*(\[\s*)?\{")
+_HEAD_CHARACTERS = 1 << 20
+_EVERY_ROW = 1 << 62
+
+
+def format_on_disk(path: Path) -> Format:
+    """Tell a file's format by its content."""
+    with path.open("rb") as file:
+        start = file.read(max(map(len, _SIGNATURES)))
+    return next((name for mark, name in _SIGNATURES.items() if start.startswith(mark)), "text")
 
 
 @dataclass(frozen=True)
@@ -62,181 +73,205 @@ class Batch:
             return replace(self, part=replace(self.part, frame=self.part.frame.collect().lazy()))
 
 
-def read_batches(
-    paths: Sequence[str], sheet: str | None, task: str, rows: int | None = None
-) -> Generator[Batch]:
-    """Read any format that `open_part` does, under a progress bar. A workbook is held whole.
+class File:
+    """One input, which can be read any number of times. A copy on disk lasts as long as this."""
 
-    Parquet comes `rows` at a time, or by default in batches whose every column can be held.
-    """
-    sizes = [Path(path).stat().st_size if Path(path).is_file() else 0 for path in paths]
-    found = False
-    with progress(task, sum(sizes) or None) as done:
-        for path, size, end in zip(paths, sizes, accumulate(sizes), strict=True):
-            for batch in _batches(path, sheet, rows):
-                part, found = with_partitions(batch.part, path), True
-                header = batch.header + part.names[len(batch.part.names) :]
-                yield replace(batch, part=part, header=header)
-                done(end - size * (1 - batch.share))
-    if not found:
-        raise InputError(f"There are no rows in {listing(list(map(name_of, paths)))}.")
+    def __init__(self, path: str, sheet: str | None, *, to_hold: bool) -> None:
+        self.path, self.name, self._sheet = path, name_of(path), sheet
+        self._is_json = False
+        copies = ExitStack()
+        weakref.finalize(self, copies.close)
+        with reading(self.name):
+            self._plain = copies.enter_context(on_disk(path, to_hold=to_hold))
+            self._format, self._size = format_on_disk(self._plain), self._plain.stat().st_size
+        if to_hold and self._format != "parquet":
+            check_size(self.name, self._size)
 
+    def batches(self, rows: int | None = None, *, verbatim: bool = False) -> Iterator[Batch]:
+        """Yield the rows, if there are any. A workbook is one batch.
 
-def _batches(path: str, sheet: str | None, rows: int | None) -> Iterator[Batch]:
-    source = name_of(path)
-    with reading(source), on_disk(path) as plain:
-        found = format_on_disk(plain)
-        if found == "parquet":
-            for batch in _parquet(pl.scan_parquet(plain, glob=False), source, rows):
-                # A copy on disk may be gone by the time that a column is asked for.
-                yield batch if plain == Path(path).resolve() else batch.loaded()
-        elif found == "workbook":
-            part = read_workbook(plain.read_bytes(), source, sheet)
-            yield Batch(part, part.names)
-        elif found == "array":
-            raise InputError(f"{source} is an array. Name it alone, and end its name with .npy.")
-        else:
-            yield from _text(plain, source)
+        Parquet comes `rows` at a time, or by default in batches whose every column can be held.
+        """
+        with reading(self.name):
+            if self._format == "array":
+                raise InputError(
+                    f"{self.name} is an array, with no column names. Give arrays as options, and "
+                    "end their names with .npy: --prob probs.npy --outcome labels.npy"
+                )
+            if self._format == "parquet":
+                batches = self._parquet(rows)
+            elif self._format == "workbook":
+                part = read_workbook(self._plain.read_bytes(), self.name, self._sheet)
+                batches = iter([Batch(part, part.names)])
+            else:
+                batches = self._text(verbatim)
+            partitions = partitions_of(self.path)
+            yield from (_named(batch, partitions) for batch in batches if len(batch.part.lines))
 
+    @cached_property
+    def late_names(self) -> list[str]:
+        """The columns that a batch may lack: a key of JSON Lines may first occur on any line."""
+        if not self._is_json:
+            return []
+        return list({name: None for batch in self.batches() for name in batch.part.names})
 
-def _parquet(frame: pl.LazyFrame, source: str, rows: int | None) -> Iterator[Batch]:
-    header = frame.collect_schema().names()
-    height, size = frame.select(pl.len()).collect().item(), rows or BATCH_CELLS // len(header) + 1
-    for first in range(0, height, size):
-        lines = range(first + 1, min(first + size, height) + 1)
-        part = Part(source, [name.strip() for name in header], frame.slice(first, size), lines)
-        yield Batch(part, header, share=lines[-1] / height)
+    @cached_property
+    def first_texts(self) -> list[pl.Series]:
+        return next(self.batches(SAMPLE_ROWS)).part.first_texts()
 
+    def _parquet(self, rows: int | None) -> Iterator[Batch]:
+        frame = pl.scan_parquet(self._plain, glob=False)
+        header = frame.collect_schema().names()
+        height = frame.select(pl.len()).collect().item()
+        size = rows or BATCH_CELLS // max(len(header), 1) + 1
+        for first in range(0, height, size):
+            lines = range(first + 1, min(first + size, height) + 1)
+            some = frame if size >= height else frame.slice(first, size)
+            yield Batch(Part(self.name, header, some, lines), header, share=lines[-1] / height)
 
-def _text(path: Path, source: str) -> Iterator[Batch]:
-    encoding, notices = _encoding(path, source)
-    with path.open("rb") as file, io.TextIOWrapper(file, encoding, newline="") as stream:
-        start = with_line_feeds(_read_lines(stream))
-        stream.seek(0)
-        if JSON.match(start):
-            batches = _json_lines(stream, source)
-        else:
-            batches = _delimited(stream, find_layout(start, source))
-        for batch in batches:
-            part = replace(batch.part, notices=notices + batch.part.notices)
-            yield replace(batch, part=part, share=file.tell() / path.stat().st_size)
+    @cached_property
+    def _encoding(self) -> str:
+        return encoding_of(self._plain, self.name)
 
+    def _text(self, verbatim: bool) -> Iterator[Batch]:
+        notice = f"Read {self.name} as Windows-1252. If letters look wrong, {SAFE_ENCODING}"
+        notices = (notice,) if self._encoding == "cp1252" else ()
+        with (
+            self._plain.open("rb") as file,
+            io.TextIOWrapper(file, self._encoding, newline="") as stream,
+        ):
+            start = with_line_feeds(self._read_lines(stream, _HEAD_CHARACTERS))
+            stream.seek(0)
+            self._is_json = _JSON.match(start) is not None
+            if self._is_json:
+                batches = self._json_lines(stream, verbatim)
+            else:
+                batches = self._delimited(stream, start, verbatim)
+            for batch in batches:
+                part = replace(batch.part, notices=notices + batch.part.notices)
+                yield replace(batch, part=part, share=file.tell() / self._size)
 
-def _encoding(path: Path, source: str) -> tuple[str, tuple[str, ...]]:
-    """Judge by the first stretch of the file that is not plain ASCII."""
-    with path.open("rb") as file:
-        if file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-            return "utf_16", ()
-        file.seek(0)
-        while stretch := file.read(BATCH_CHARACTERS) + file.readline(BATCH_CHARACTERS):
-            if not stretch.isascii() or b"\0" in stretch:
-                match, notices = detect_text(stretch, source)
-                return match.encoding.replace("utf_8", "utf_8_sig"), notices
-    return "utf_8", ()
+    def _read_lines(self, stream: TextIO, characters: int) -> str:
+        text = stream.read(characters) + stream.readline(MAX_LINE_BYTES + 1)
+        if "\0" in text:
+            raise not_a_table(self.name)
+        return text
 
+    def _json_lines(self, stream: TextIO, verbatim: bool) -> Iterator[Batch]:
+        line = 1
+        keys: list[str] = []
+        while text := with_line_feeds(self._read_lines(stream, BATCH_CHARACTERS)):
+            if not text.isspace():
+                part = read_json_lines(text, self.name, line, keys)
+                keys = part.names
+                objects = [row for row in text.splitlines() if row.strip()] if verbatim else None
+                yield Batch(part, keys, objects=objects)
+            line += text.count(b"\n")
+        if not keys:
+            raise InputError(f"{self.name} has no columns: its objects are all empty.")
 
-def _read_lines(stream: TextIO) -> str:
-    return stream.read(BATCH_CHARACTERS) + stream.readline(MAX_LINE_BYTES + 1)
-
-
-def _json_lines(stream: TextIO, source: str) -> Iterator[Batch]:
-    line = 1
-    seen: dict[str, None] = {}
-    while text := with_line_feeds(_read_lines(stream)):
-        if objects := [row for row in text.splitlines() if row.strip()]:
-            part = read_json_lines(text, source, line)
-            # A key that only earlier objects have is still a column, of missing values.
-            absent = [name for name in seen if name not in part.names]
-            seen |= dict.fromkeys(part.names)
-            frame = part.frame.with_columns(pl.lit(None, pl.String).alias(name) for name in absent)
-            part = replace(part, names=part.names + absent, frame=frame)
-            yield Batch(part, frame.collect_schema().names(), objects=objects)
-        line += text.count(b"\n")
-
-
-def _delimited(stream: TextIO, layout: Layout) -> Iterator[Batch]:
-    line = layout.first_line
-    for _ in range(line - 1):
-        stream.readline()
-    while text := _read_lines(stream):
-        body = with_line_feeds(text).removesuffix(b"\n") + b"\n"
-        if part := layout.regular_part(body, line):
-            line += len(part.lines)
-        else:
-            part, line = _irregular_part(text, stream, layout, line)
-        if part.lines:
+    def _delimited(self, stream: TextIO, start: bytes, verbatim: bool) -> Iterator[Batch]:
+        if (layout := find_layout(start, self.name)) is None:
+            return
+        line = layout.first_line
+        for _ in range(line - 1):
+            stream.readline()
+        while text := self._read_lines(stream, BATCH_CHARACTERS):
+            part, line = layout.read(text, stream, line, verbatim=verbatim)
             yield Batch(part, layout.header, layout.separator)
 
 
-def _irregular_part(text: str, rest: TextIO, layout: Layout, first: int) -> tuple[Part, int]:
-    """Read the rows that start in `text`, though the last may end in `rest`. Give the next line."""
-    own = io.StringIO(text, newline="").readlines()
-    taken: list[str] = []
-
-    def lines() -> Iterator[str]:
-        for line in chain(own, iter(rest.readline, "")):
-            taken.append(line)
-            yield line
-
-    rows: dict[int, list[str | None]] = {}
-    width = len(layout.header)
-    for line, cells in split_rows(lines(), layout.separator, layout.source, first):
-        if span(cells):
-            cells = layout.filled(line, _untrimmed(taken[line - first :], cells, layout.separator))
-            rows[line] = [cell or None for cell in cells]
-        elif len(cells) > 1 or width == 1:
-            # A row of empty cells is a row. So is an empty line, where there is one column.
-            rows[line] = [None] * width
-        if len(taken) >= len(own):
-            break
-    frame = pl.DataFrame(list(rows.values()), layout.schema, orient="row")
-    return layout.part(frame.lazy(), list(rows)), first + len(taken)
+def _named(batch: Batch, partitions: dict[str, str | None]) -> Batch:
+    """Tidy the names, give one to each column that has none, and add the folders' columns."""
+    own = set(map(fold, batch.header))
+    names = [
+        name.strip() or ("" if f"column_{place}" in own else f"column_{place}")
+        for place, name in enumerate(batch.header, start=1)
+    ]
+    added = {name: value for name, value in partitions.items() if fold(name) not in own}
+    frame = batch.part.frame
+    if added:
+        frame = frame.with_columns(pl.lit(text, pl.String).alias(n) for n, text in added.items())
+    part = replace(batch.part, names=[*names, *added], frame=frame)
+    return replace(batch, part=part, header=[*batch.header, *added])
 
 
-def _untrimmed(lines: list[str], cells: list[str], separator: str) -> list[str]:
-    """Put back the spaces that reading a row dropped, unless they lay outside quotes."""
-    written = "".join(lines)
-    if " " in written:
-        with suppress(csv.Error, ValueError):
-            (exact,) = csv.reader(lines, delimiter=separator, strict=True)
-            padded = any(cell[:1] == " " and cell.lstrip()[:1] == '"' for cell in exact)
-            if len(exact) == len(cells) and not padded:
-                return exact
-    return cells
+class Files:
+    """The files of one table. `findings` keeps what looking ahead has shown, under `lock`."""
+
+    def __init__(self, paths: Sequence[str], sheet: str | None, *, to_hold: bool = False) -> None:
+        self.paths, self._sheet, self._to_hold = paths, sheet, to_hold
+        self.findings: dict[Hashable, Counter[str]] = {}
+        self.lock = RLock()
+        self._in_use = weakref.WeakValueDictionary[str, File]()
+        self._pipes: list[File] = []
+
+    def open(self, path: str) -> "Origin":
+        with self.lock:
+            if (file := self._in_use.get(path)) is None:
+                file = self._in_use[path] = File(path, self._sheet, to_hold=self._to_hold)
+                if is_pipe(path):
+                    self._pipes.append(file)
+        return Origin(self, file)
+
+    def no_rows(self) -> InputError:
+        names = listing(list(map(name_of, self.paths)))
+        has = "has" if len(self.paths) == 1 else "have"
+        return InputError(f"{names} {has} no rows. A table needs a header and a row for each case.")
 
 
-def format_of(start: bytes) -> Format:
-    return next((name for mark, name in _SIGNATURES.items() if start.startswith(mark)), "text")
+class Origin(NamedTuple):
+    """A file among those of its table."""
+
+    files: Files
+    file: File
+
+    def batches(self, rows: int | None = None, *, verbatim: bool = False) -> Iterator[Batch]:
+        for batch in self.file.batches(rows, verbatim=verbatim):
+            yield replace(batch, part=replace(batch.part, origin=self))
 
 
-def format_on_disk(path: Path) -> Format:
-    with path.open("rb") as file:
-        return format_of(file.read(max(map(len, _SIGNATURES))))
+def read_batches(
+    paths: Sequence[str],
+    sheet: str | None,
+    task: str,
+    rows: int | None = None,
+    *,
+    verbatim: bool = True,
+) -> Generator[Batch]:
+    """Read files under a progress bar. If `verbatim`, keep every row and cell as it was written."""
+    files, found = Files(paths, sheet), False
+    sizes = [0 if is_pipe(path) else Path(path).stat().st_size for path in paths]
+    with progress(task, sum(sizes) or None) as done:
+        for path, size, end in zip(paths, sizes, accumulate(sizes), strict=True):
+            for batch in files.open(path).batches(rows, verbatim=verbatim):
+                found = True
+                yield batch
+                done(end - size * (1 - batch.share))
+    if not found:
+        raise files.no_rows()
 
 
-def open_part(path: str, sheet: str | None) -> Part:
-    """Open one file."""
-    source = name_of(path)
-    with reading(source):
-        # Looking at the first bytes of a pipe would use them up.
-        if path != STDIN and Path(path).is_file() and format_on_disk(Path(path)) == "parquet":
-            return _whole_parquet(pl.scan_parquet(Path(path).resolve(), glob=False), source)
-        data = read_bytes(path)
-        found = format_of(data)
-        if found == "parquet":
-            return _whole_parquet(pl.scan_parquet(io.BytesIO(data)), source)
-        if found == "workbook":
-            return read_workbook(data, source, sheet)
-        if found == "array":
-            raise InputError(
-                f"{source} is an array, with no column names. "
-                "Give arrays as options: --prob probs.npy --outcome labels.npy"
-            )
-        data, notices = to_utf8(data, source)
-        part = (read_json_lines if JSON.match(data) else read_delimited)(data, source)
-        return replace(part, notices=(*notices, *part.notices))
+def read_whole(paths: Sequence[str], sheet: str | None) -> list[Part]:
+    """Give a part for each file that has rows."""
+    files = Files(paths, sheet, to_hold=True)
+    pieces = ([batch.part for batch in files.open(path).batches(_EVERY_ROW)] for path in paths)
+    parts = [_end_to_end(some) for some in pieces if some]
+    if paths and not parts:
+        raise files.no_rows()
+    return parts
 
 
-def _whole_parquet(frame: pl.LazyFrame, source: str) -> Part:
-    names = [name.strip() for name in frame.collect_schema()]
-    return Part(source, names, frame, range(1, frame.select(pl.len()).collect().item() + 1))
+def _end_to_end(parts: list[Part]) -> Part:
+    last = parts[-1]
+    if len(parts) == 1:
+        return last
+    # The last has every key of JSON Lines, so its order of columns must come first.
+    frames = [last.frame.clear()]
+    frames += [part.frame if part.names else last.frame.clear(len(part.lines)) for part in parts]
+    frame = pl.concat(frames, how="diagonal")
+    spans = [part.lines for part in parts]
+    lines: Sequence[int] = range(spans[0][0], spans[-1][-1] + 1)
+    if len(lines) != sum(map(len, spans)):
+        lines = array("q", np.concatenate([part.line_numbers() for part in parts]).tobytes())
+    return replace(last, frame=frame, lines=lines)

@@ -7,7 +7,7 @@ last of two equal keys and cannot say which line is broken.
 import io
 import json
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import polars as pl
@@ -36,11 +36,14 @@ _DECODER = json.JSONDecoder(
 _Record = dict[str, str | None]
 
 
-def read_json_lines(text: bytes, source: str, first_line: int = 1) -> Part:
-    """Read one object a line. A nested key becomes a dotted name."""
+def read_json_lines(text: bytes, source: str, first_line: int, known: Sequence[str]) -> Part:
+    """Read one object a line. A nested key becomes a dotted name.
+
+    The keys `known` from earlier lines come first, and are columns even if no object here has them.
+    """
     check_lines(source, text, first_line)
     lines = array("q")
-    names: dict[str, None] = {}
+    names = dict.fromkeys(known)
 
     def records() -> Iterator[_Record]:
         for number, line in enumerate(io.BytesIO(text), start=first_line):
@@ -61,11 +64,10 @@ def read_json_lines(text: bytes, source: str, first_line: int = 1) -> Part:
                 f"the limit of {MAX_CELLS:,} empty cells. Save only the keys that you need."
             )
         columns = {name: [record.get(name) for record in batch] for name in names}
-        frames.append(pl.DataFrame(columns, schema=dict.fromkeys(names, pl.String)))
-    if not names:
-        raise InputError(f"{source} has no columns: its objects are all empty.")
+        schema = dict.fromkeys(names, pl.String)
+        frames.append(pl.DataFrame(columns, schema) if names else pl.DataFrame(height=len(batch)))
     frame = pl.concat(frames, how="diagonal")
-    return Part(source, [name.strip() for name in frame.columns], frame.lazy(), lines, "line")
+    return Part(source, frame.columns, frame.lazy(), lines, "line")
 
 
 def _parse(line: str, place: str) -> _Record:

@@ -1,18 +1,29 @@
 """One file's share of a table, and where its header is."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
+import numpy as np
 import polars as pl
 
+from calibrant.core.arrays import Ints
 from calibrant.core.errors import InputError, counted
+from calibrant.data.missing import MISSING
 from calibrant.sources.files.limits import check_width
 from calibrant.sources.wording import shown
 
-HEADER_SEARCH_ROWS = 100
+if TYPE_CHECKING:
+    from calibrant.sources.files.batches import Origin
 
+HEADER_SEARCH_ROWS = 100
+SAMPLE_ROWS = 100
+
+# So much of a table shows which of its columns hold numbers.
+_TELLING_ROWS, _TELLING_COLUMNS = 20, 64
+# Titles may look like a row of data, but not like so many.
+_ROWS_OF_DATA = 3
 _NUMBER_OR_DATE = re.compile(r"[-+]?[.,]?\d[-+\d.,:/%eETZ ]*")
 
 
@@ -26,7 +37,7 @@ class Part:
     """A file whose columns are read only when asked for.
 
     `names` follows the columns of `frame`, and may hold blanks and repeats. `lines` holds each
-    row's number as the user sees it, counted in `unit`.
+    row's number as the user sees it, counted in `unit`. `origin` can read the file again.
     """
 
     source: str
@@ -35,9 +46,19 @@ class Part:
     lines: Sequence[int]
     unit: str = "row"
     notices: tuple[str, ...] = ()
+    origin: "Origin | None" = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         check_width(self.source, len(self.names))
+
+    def line_numbers(self) -> Ints:
+        if isinstance(self.lines, range):
+            return np.arange(self.lines.start, self.lines.stop, dtype=np.int64)
+        return np.asarray(self.lines, np.int64)
+
+    def first_texts(self) -> list[pl.Series]:
+        """Give the first values of every column of text."""
+        return self.frame.head(SAMPLE_ROWS).select(pl.col(pl.String)).collect().get_columns()
 
     def position(self, name: str) -> int | None:
         """Find a column by its exact name or, failing that, in any letter case."""
@@ -59,18 +80,50 @@ def span(row: Sequence[str]) -> int:
     return end
 
 
+def is_number(cell: str) -> bool:
+    """Say whether a cell looks like a number or a date."""
+    return _NUMBER_OR_DATE.fullmatch(cell.strip()) is not None
+
+
+def is_word(cell: str) -> bool:
+    """Say whether a cell would be out of place among numbers."""
+    return not is_number(cell) and cell.strip().lower() not in MISSING
+
+
+def numeric_columns(rows: Sequence[Sequence[str]]) -> list[int]:
+    """Find the columns that hold mostly numbers or dates, going by the last of the first rows."""
+    width = _width(rows)
+    full = [row[:_TELLING_COLUMNS] for row in rows[-_TELLING_ROWS:] if span(row) >= width]
+    return [
+        place
+        for place, cells in enumerate(zip(*full, strict=False))
+        if (numbers := sum(map(is_number, cells))) > 0
+        # One of the words may be the header's.
+        if 2 * numbers >= len(cells) or numbers + 1 >= sum(map(is_word, cells))
+    ]
+
+
+def _width(rows: Sequence[Sequence[str]]) -> int:
+    return max(map(span, rows[-5:]), default=0)
+
+
 def find_header(rows: Sequence[Sequence[str]]) -> int:
-    """Find the header among the first rows: the first that is all words and spans the table."""
-    spans = Counter(width for row in rows if (width := span(row)))
-    usual = max(spans, key=lambda width: (spans[width], width), default=0)
-
-    def likeness(index: int) -> tuple[bool, int]:
-        cells = [cell.strip() for cell in rows[index]]
-        words = sum(map(bool, cells)) > 1 and not any(map(_NUMBER_OR_DATE.fullmatch, cells))
+    """Find the header: of the rows above the data, the one with most words over numeric columns."""
+    width, numeric = _width(rows), numeric_columns(rows)
+    likeness: list[tuple[int, int]] = []
+    data_rows = 0
+    for row in rows:
+        cells = [row[place].strip() if place < len(row) else "" for place in numeric]
+        words = sum(map(is_word, cells))
+        if cells and all(cells) and not words:
+            data_rows += 1
+            if data_rows == _ROWS_OF_DATA or any(count for count, _ in likeness):
+                break
         # The first cell does not count: pandas and R leave it blank above their row labels.
-        return words, sum(map(bool, cells[1:usual])) + any(cells)
-
-    return max(range(len(rows)), key=likeness, default=0)
+        filled = sum(bool(cell.strip()) for cell in row[1:width])
+        is_title = len(row) < width - 1 or len(row) == 1 < width
+        likeness.append((0 if is_title else words, filled))
+    return likeness.index(max(likeness)) if likeness else 0
 
 
 def title_notices(source: str, above: Sequence[Sequence[str]]) -> tuple[str, ...]:

@@ -1,41 +1,44 @@
-"""From what was typed to bytes, and from bytes to text."""
+"""From what was typed to files, and from those to bytes and text."""
 
 import glob
 import gzip
-import io
 import math
-import shutil
 import sys
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, TYPE_CHECKING, Self
+from typing import IO, Self
 from urllib.parse import unquote
 
 import fastexcel
 import polars as pl
 
 from calibrant.core.errors import InputError
+from calibrant.sources.files.lakehouse import live_files
 from calibrant.sources.files.limits import check_size
-from calibrant.sources.files.part import Part, fold
 from calibrant.sources.wording import first_line
-
-if TYPE_CHECKING:
-    from charset_normalizer import CharsetMatch
 
 STDIN = "-"
 # The last is raised for an option whose bytes were not valid text.
 POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, UnicodeError)
-
 GZIP = b"\x1f\x8b"
-_CHUNK = 1 << 24
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_SAFE_ENCODING = 'save it as UTF-8 ("CSV UTF-8" in Excel).'
+SAFE_ENCODING = 'save it as UTF-8 ("CSV UTF-8" in Excel).'
 
+_BLOCK = 1 << 20
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+
+
+class Member(str):
+    """The path of one file among many, and the folders on the way that may name its partition."""
+
+    within: tuple[str, ...]
+
+    def __new__(cls, path: str, within: tuple[str, ...] = ()) -> Self:
+        member = super().__new__(cls, path)
+        member.within = within
+        return member
 
 
 def expand(files: Sequence[str]) -> list[str]:
@@ -43,29 +46,73 @@ def expand(files: Sequence[str]) -> list[str]:
     paths: dict[Path, str] = {}
     for typed in files:
         with reading(typed):
-            for path in _matches(typed):
-                if Path(path).resolve() in paths:
+            # The shell may have expanded a glob already.
+            for path in _matches(typed, is_alone=len(files) == 1):
+                if (real := Path(path).resolve()) in paths:
                     raise InputError(f"{path} is named twice. Name each file once.")
-                paths[Path(path).resolve()] = path
-    return list(paths.values())
+                paths[real] = path
+    found = list(paths.values())
+    return live_files(found) if any(isinstance(path, Member) for path in found) else found
 
 
-def _matches(typed: str) -> list[str]:
-    if typed == STDIN:
+def _matches(typed: str, *, is_alone: bool) -> list[str]:
+    if typed == STDIN or isinstance(typed, Member):
         return [typed]
-    found = [typed]
-    if not Path(typed).exists():
-        found = sorted(glob.glob(typed, recursive=True))  # noqa: PTH207 (Path.glob needs a root)
-    if not found:
+    path = Path(typed)
+    if path.is_dir():
+        return [_member(found, path if is_alone else None) for found in _files_in(path)]
+    if path.exists():
+        return [typed] if is_alone else [Member(typed, path.parent.parts)]
+    matched = [Path(name) for name in sorted(glob.glob(typed, recursive=True))]  # noqa: PTH207
+    matched = [found for found in matched if found.suffix or not _is_bookkeeping(found.name)]
+    if not matched:
         raise InputError(f"There is no file {typed}. Check its name and folder.")
-    files = [path for path in found if not Path(path).is_dir()]
-    # A pattern such as ** matches folders as well as the files in them.
-    return files or [path for folder in found for path in members(Path(folder))]
+    # Beside files, a folder is passed over unless it is a partition. ** matches its files too.
+    has_files = not all(map(Path.is_dir, matched))
+    files: list[Path] = []
+    for found in matched:
+        if not found.is_dir():
+            files.append(found)
+        elif not has_files or ("=" in found.name and "**" not in typed):
+            files += _files_in(found)
+    return [_member(found, None) for found in files]
+
+
+def _member(path: Path, root: Path | None) -> Member:
+    return Member(str(path), (path.relative_to(root) if root else path).parent.parts)
+
+
+def _files_in(folder: Path) -> list[Path]:
+    found = [
+        path
+        for path in sorted(folder.rglob("*"))
+        if path.is_file() and not any(map(_is_bookkeeping, path.relative_to(folder).parts))
+    ]
+    if not found:
+        raise InputError(f"The folder {folder} holds no files. Name one that holds the tables.")
+    return found
+
+
+def _is_bookkeeping(name: str) -> bool:
+    """Recognise what Spark and Hive write beside the data, such as _SUCCESS and .part.crc."""
+    return name.startswith((".", "_")) and "=" not in name
+
+
+def partitions_of(path: str) -> dict[str, str | None]:
+    """Give the columns that a file's folders add, where they are named as in region=EU."""
+    steps = path.within if isinstance(path, Member) else ()
+    pairs = (map(unquote, step.split("=", 1)) for step in steps if "=" in step)
+    return {name: None if value == _NO_VALUE else value for name, value in pairs}
 
 
 def name_of(path: str) -> str:
     """Name a source in messages."""
     return "standard input" if path == STDIN else path
+
+
+def is_pipe(path: str) -> bool:
+    """Say whether a source can be read only once."""
+    return path == STDIN or not Path(path).is_file()
 
 
 @contextmanager
@@ -76,6 +123,10 @@ def reading(name: str) -> Iterator[None]:
         yield
     except InputError:
         raise
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{name} mixes encodings, or is damaged. Open it and {SAFE_ENCODING}"
+        ) from error
     except (*failures, *POLARS_ERRORS) as error:
         cause = getattr(error, "strerror", None) or first_line(error)
         raise InputError(
@@ -83,107 +134,73 @@ def reading(name: str) -> Iterator[None]:
         ) from error
 
 
-def read_bytes(path: str) -> bytes:
-    """Read a file, a pipe or standard input to its end, and undo gzip."""
-    name = name_of(path)
-    if path == STDIN:
-        data = _drain(sys.stdin.buffer, name)  # type: ignore[arg-type]
-    else:
-        check_size(name, Path(path).stat().st_size)
-        with Path(path).open("rb") as file:
-            data = _drain(file, name)
-    return _drain(gzip.GzipFile(fileobj=io.BytesIO(data)), name) if data[:2] == GZIP else data
-
-
-def _drain(stream: io.BufferedIOBase, name: str) -> bytes:
-    held = io.BytesIO()
-    while held.write(stream.read(_CHUNK)):
-        check_size(name, held.tell())
-    return held.getvalue()
-
-
 @contextmanager
-def on_disk(path: str) -> Iterator[Path]:
-    """Give a plain file that can be read twice. A pipe or gzip is first copied to one."""
+def on_disk(path: str, *, to_hold: bool) -> Iterator[Path]:
+    """Give a plain file that can be read twice. A pipe or gzip is first copied to one.
+
+    A copy that one means `to_hold` in memory stops at the limit on size.
+    """
     with ExitStack() as stack:
 
         def copied(stream: IO[bytes] | gzip.GzipFile) -> Path:
             copy = Path(stack.enter_context(TemporaryDirectory()), "input")
             with copy.open("wb") as file:
-                shutil.copyfileobj(stream, file)
+                while file.write(stream.read(_BLOCK)):
+                    if to_hold:
+                        check_size(name_of(path), file.tell())
             return copy
 
         plain = Path(path)
         if path == STDIN:
             plain = copied(sys.stdin.buffer)
-        elif not plain.is_file():
-            plain = copied(stack.enter_context(plain.open("rb")))
-        if stack.enter_context(plain.open("rb")).read(len(GZIP)) == GZIP:
-            plain = copied(stack.enter_context(gzip.GzipFile(plain)))
+        elif is_pipe(path):
+            with plain.open("rb") as pipe:
+                plain = copied(pipe)
+        with plain.open("rb") as file:
+            if file.peek().startswith(GZIP):
+                plain = copied(gzip.GzipFile(fileobj=file))
         yield plain.resolve()
 
 
-def to_utf8(data: bytes, name: str) -> tuple[bytes, tuple[str, ...]]:
-    """Recode text as UTF-8 with LF line ends, as polars needs. Give notice of a guess."""
-    match, notices = detect_text(data, name)
-    return with_line_feeds(str(match)), notices
+def read_bytes(path: str) -> bytes:
+    """Read a file, a pipe or standard input to its end, and undo gzip."""
+    with on_disk(path, to_hold=True) as plain:
+        check_size(name_of(path), plain.stat().st_size)
+        return plain.read_bytes()
 
 
-def with_line_feeds(text: str) -> bytes:
-    """Encode text as UTF-8, with every kind of line end as LF."""
-    return io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True).encode()
-
-
-def detect_text(data: bytes, name: str) -> tuple["CharsetMatch", tuple[str, ...]]:
-    """Find how text is encoded. Give notice of a guess."""
+def encoding_of(path: Path, name: str) -> str:
+    """Name the codec that reads a file of text."""
     import charset_normalizer
 
-    # Tables are not prose, so their symbols must not count against an encoding. Nearly any bytes
-    # are valid cp1252, which makes it the last choice.
-    matches = charset_normalizer.from_bytes(data, threshold=math.inf, cp_isolation=_ENCODINGS)
-    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-    if match is None or "\0" in str(match):
-        raise InputError(
-            f"{name} is not CSV, Parquet, JSON Lines or xlsx, or its encoding is unclear. "
-            f"If it is text, {_SAFE_ENCODING}"
-        )
-    notice = f"Read {name} as Windows-1252. If letters look wrong, {_SAFE_ENCODING}"
-    return match, (notice,) if match.encoding == "cp1252" else ()
+    # Tables are not prose, so the one character sampled leaves only validity to judge by.
+    match = charset_normalizer.from_bytes(
+        _telling_block(path),
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        preemptive_behaviour=False,
+    ).best()
+    if match is None:
+        raise not_a_table(name)
+    return match.encoding.replace("utf_8", "utf_8_sig")
 
 
-class Member(str):
-    """The path of a file that was found in a folder, and the folders between the two."""
-
-    within: tuple[str, ...]
-
-    def __new__(cls, path: str, within: tuple[str, ...] = ()) -> Self:
-        member = super().__new__(cls, path)
-        member.within = within
-        return member
-
-
-def members(folder: Path) -> list[str]:
-    """List the files at any depth, but for bookkeeping such as _SUCCESS and .part.crc."""
-    found: list[str] = []
-    for path in sorted(folder.rglob("*")):
-        steps = path.relative_to(folder).parts
-        if path.is_file() and not any(step[0] in "._" and "=" not in step for step in steps):
-            found.append(Member(str(path), steps[:-1]))
-    if not found:
-        raise InputError(f"The folder {folder} holds no files. Name one that holds the tables.")
-    return found
+def _telling_block(path: Path) -> bytes:
+    """Give the first stretch of a file that is not ASCII, which all these encodings share."""
+    with path.open("rb") as file:
+        while (block := file.read(_BLOCK)) and block.isascii():
+            pass
+        sample = bytearray(block)
+        # It must not end inside a character.
+        while not sample[-2:].isascii() and len(sample) < 2 * _BLOCK and (more := file.read(2)):
+            sample += more
+    return bytes(sample) or b" "
 
 
-def with_partitions(part: Part, path: str) -> Part:
-    """Add a column for each folder that is named as in region=EU."""
-    steps = path.within if isinstance(path, Member) else ()
-    pairs = (map(unquote, step.split("=", 1)) for step in steps if "=" in step)
-    own = set(map(fold, part.names))
-    added = {name: value for name, value in pairs if fold(name) not in own}
-    if not added:
-        return part
-    columns = (
-        pl.lit(None if value == _NO_VALUE else value, pl.String).alias(name)
-        for name, value in added.items()
+def not_a_table(name: str) -> InputError:
+    return InputError(
+        f"{name} is not CSV, Parquet, JSON Lines or xlsx, or its encoding is unclear. "
+        f"If it is text, {SAFE_ENCODING}"
     )
-    return replace(part, names=[*part.names, *added], frame=part.frame.with_columns(columns))

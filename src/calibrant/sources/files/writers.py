@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -14,9 +14,11 @@ import polars as pl
 
 from calibrant.core.errors import InputError, listing
 from calibrant.sources.files.batches import Batch
+from calibrant.sources.files.limits import check_years
 from calibrant.sources.files.part import fold
 from calibrant.sources.files.paths import POLARS_ERRORS
-from calibrant.sources.wording import first_line
+from calibrant.sources.files.periods import from_periods
+from calibrant.sources.wording import first_line, shown
 
 Scored = Iterator[tuple[Batch, pl.DataFrame]]
 Writer = Callable[[Scored, IO[bytes]], None]
@@ -43,12 +45,22 @@ def writer_for(path: str | None) -> Writer:
 
 def _write(writer: Writer, suffix: str, scored: Scored, file: IO[bytes]) -> None:
     try:
-        writer(scored, file)
+        writer(scored if suffix in (".parquet", ".npy") else map(_for_text, scored), file)
     except (OSError, *POLARS_ERRORS) as error:
         raise InputError(
             f"Cannot write these rows as {suffix}: {first_line(error)}. "
             "Check the disk's free space; for lists and other rich types, write .parquet."
         ) from error
+
+
+def _for_text(scored: tuple[Batch, pl.DataFrame]) -> tuple[Batch, pl.DataFrame]:
+    """Give a batch's periods as dates, and check that every date can be spelled."""
+    batch, results = scored
+    columns = [from_periods(values) for values in batch.part.frame.collect()]
+    for name, values in zip(batch.header, columns, strict=True):
+        check_years(f"Column {shown(name)}", values)
+    part = replace(batch.part, frame=pl.DataFrame(columns).lazy())
+    return replace(batch, part=part), results
 
 
 def _write_csv(scored: Scored, file: IO[bytes]) -> None:
