@@ -531,8 +531,9 @@ def contrast(old, new):
 
 def differences(old, new, path=""):
     if isinstance(old, dict) and isinstance(new, dict):
-        for key in old | new:
-            yield from differences(old.get(key, ...), new.get(key, ...), f"{path}.{key}")
+        # A new field breaks no program, so only the old ones are compared.
+        for key in old:
+            yield from differences(old[key], new.get(key, ...), f"{path}.{key}")
     elif isinstance(old, list) and isinstance(new, list):
         if len(old) != len(new):
             yield f"{path}: {len(old)} -> {len(new)} entries"

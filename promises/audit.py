@@ -8,7 +8,8 @@ from scipy.special import expit, logit
 import calibrant as cal
 from calibrant.audits.judgement import judge
 from calibrant.core.result import Estimate
-from calibrant.data.validate import sample_of
+from calibrant.data.dataset import Arguments
+from calibrant.kinds.reading import read_dataset
 from calibrant.stats.calibration_error import verdict_bins
 from calibrant.stats.cells import tally_of
 from calibrant.stats.residuals import Residuals
@@ -19,7 +20,7 @@ from promises.promise import Promise
 
 def judged(draw, tolerance=None):
     """Reach the audit's verdict without paying for its curves and scores."""
-    tally = tally_of(sample_of(draw.y, draw.p, **draw.options))
+    tally = tally_of(read_dataset(Arguments(draw.y, draw.p, **draw.options)).target)
     residuals = Residuals(tally)
     tolerance = tolerance or default_tolerance(tally.base_rate, tally.n)
     gaps = verdict_bins(residuals)

@@ -3,11 +3,10 @@
 import numpy as np
 
 import calibrant as cal
-from calibrant.decisions.goal import Aims
+from calibrant.data.dataset import Arguments
 from calibrant.fitting.folds import make_folds
-from calibrant.fitting.inputs import read_inputs
 from calibrant.fitting.trials import cross_fit, score_candidates
-from calibrant.kinds.arguments import Arguments
+from calibrant.kinds.reading import read_dataset
 from promises.audit import across
 from promises.designs import ONE_IN_100, ONE_IN_1000, SOUND, Design
 from promises.multiclass import Classes
@@ -15,8 +14,8 @@ from promises.multiclass import Classes
 
 def gain_of(draw, time=None):
     """Cross-fit the default as `fit` does, without the other candidates and the curves."""
-    rows = read_inputs(Arguments(draw.y, draw.p, **draw.options), None, Aims(), None).fitting.rows
-    scored, rounds = cross_fit(*make_folds(rows, time), ["none", "auto"])
+    rows = read_dataset(Arguments(draw.y, draw.p, time=time, **draw.options))
+    scored, rounds = cross_fit(*make_folds(rows), ["none", "auto"])
     return score_candidates(scored, rounds, ())[0]["auto"].log_loss_gain
 
 

@@ -9,7 +9,8 @@ from scipy.special import ndtr, softmax
 import calibrant as cal
 from calibrant.audits.cases import ClassCases
 from calibrant.audits.classes import ClassPanel
-from calibrant.data.class_sample import class_rows
+from calibrant.data.dataset import Arguments
+from calibrant.kinds.reading import read_dataset
 from calibrant.stats.cells import tally_of
 from promises.audit import across, judged
 from promises.designs import Draw
@@ -65,9 +66,9 @@ class ClassDraw:
 
     def panel(self):
         """Judge the classes as the audit does, without paying for its curves and scores."""
-        sample = class_rows(self.y, self.p, **self.options)
+        sample = read_dataset(Arguments(self.y, self.p, **self.options))
         panel = ClassPanel(ClassCases.of(sample), None, families=1)
-        for label, rows in zip(sample.labels, sample.each_class(), strict=True):
+        for label, rows in zip(sample.classes, sample.class_targets(), strict=True):
             panel.add(label, rows, tally_of(rows))
         return panel
 

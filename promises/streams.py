@@ -6,8 +6,9 @@ from unittest.mock import patch
 
 import calibrant as cal
 from calibrant.audits.judgement import judge_tally
-from calibrant.audits.tallied import cases_of
-from calibrant.kinds.arguments import Arguments
+from calibrant.audits.tallied import tallied_cases
+from calibrant.data.dataset import Arguments
+from calibrant.sources.source import MemorySource
 from calibrant.stats import partition
 from calibrant.stats.regression import fit_slope
 from calibrant.tally import grids, pool
@@ -45,9 +46,9 @@ def cramped():
 
 def judged(draw):
     with cramped():
-        sums = Plan(Arguments(draw.y, draw.p, **draw.options)).total(None)
+        sums = Plan(Arguments(draw.y, draw.p, **draw.options)).total(MemorySource())
         assert sums.approximation
-        tally = cases_of(sums).tally
+        tally = tallied_cases(sums).tally
         return judge_tally(tally, fit_slope(tally), 0.02)
 
 

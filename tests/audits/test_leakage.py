@@ -76,5 +76,4 @@ def test_forecasts_must_suit_the_policy():
     labels = np.array([*"cab"])[many.outcome]
     named = cal.TemperatureCalibrator().fit(many.forecast, labels, classes=[*"cab"])
     assert held_out(labels, many.forecast, named).status == "fail"
-    with pytest.raises(cal.InputError, match="in the order c, a, b"):
-        held_out(labels, many.forecast, named, classes=[*"abc"])
+    assert held_out(labels, many.forecast[:, [1, 2, 0]], named, classes=[*"abc"]).status == "fail"

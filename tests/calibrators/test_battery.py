@@ -109,16 +109,17 @@ def test_dtype_does_not_matter(calibrator, draw):
     assert result == pytest.approx(calibrator.fit(wide, y).transform(wide), abs=1e-5)
 
 
-def test_weights_equal_repeated_rows(calibrator, draw):
+def test_counts_equal_repeated_rows(calibrator, draw):
     p, y = draw()
     weight = np.random.default_rng(0).integers(0, 4, len(y))
     repeated = fitted(calibrator, p.repeat(weight, axis=0), y.repeat(weight)).transform(p)
-    assert calibrator.fit(p, y, weight).transform(p) == pytest.approx(repeated, abs=1e-7)
+    assert calibrator.fit(p, y, count=weight).transform(p) == pytest.approx(repeated, abs=1e-7)
 
 
-def test_sampling_weights_have_no_scale(calibrator, draw):
+@pytest.mark.parametrize("weight", [2.0**-20, 1_000])
+def test_sampling_weights_have_no_scale(calibrator, draw, weight):
     p, y = draw()
-    even = fitted(calibrator, p, y, np.full(len(y), 2.0**-20)).transform(p)
+    even = fitted(calibrator, p, y, np.full(len(y), weight)).transform(p)
     assert even == pytest.approx(calibrator.fit(p, y).transform(p), abs=1e-6)
 
 

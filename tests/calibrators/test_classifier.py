@@ -26,7 +26,13 @@ def problem(size=2, n=3_000):
 
 
 @pytest.mark.filterwarnings("default")
-@parametrize_with_checks([cal.CalibratedClassifier(LogisticRegression(tol=1e-10, max_iter=1_000))])
+@parametrize_with_checks(
+    [cal.CalibratedClassifier(LogisticRegression())],
+    expected_failed_checks=lambda _: {
+        f"check_sample_weight_equivalence_on_{data}_data": "Sampling weights are not repeated rows."
+        for data in ("dense", "sparse")
+    },
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

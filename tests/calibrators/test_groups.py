@@ -98,11 +98,11 @@ def test_a_few_heavy_rows_are_not_taken_for_many():
     assert np.mean([harm(rng) for rng in range(10)]) < 1
 
 
-def test_weights_equal_repeated_rows_in_any_order():
+def test_counts_equal_repeated_rows_in_any_order():
     p, y, by, _ = draw(4_000, {"a": 3, "b": 1_000}, lambda by, z: z + by["a"] + by["b"] / 700)
     by, weight = pl.DataFrame(by), np.arange(4_000) % 3
     rows = np.arange(4_000).repeat(weight)[::-1].copy()
-    weighted = cal.GroupCalibrator().fit(p, y, weight, by=by).transform(p, by=by)
+    weighted = cal.GroupCalibrator().fit(p, y, count=weight, by=by).transform(p, by=by)
     repeated = cal.GroupCalibrator().fit(p[rows], y[rows], by=by[rows]).transform(p, by=by)
     assert weighted == pytest.approx(repeated, abs=1e-7)
 

@@ -11,19 +11,18 @@ import pytest
 
 import calibrant as cal
 from calibrant.cli import main
-from calibrant.decisions.goal import Aims
-from calibrant.fitting import methods
+from calibrant.data.dataset import Arguments
 from calibrant.fitting.folds import make_folds
-from calibrant.fitting.inputs import read_inputs
 from calibrant.fitting.names import Method
-from calibrant.kinds.arguments import Arguments
+from calibrant.kinds import multiclass
+from calibrant.kinds.reading import read_dataset
 
 BOLD, FRESH = (cal.simulate(2_000, confidence=2, rng=seed) for seed in (0, 1))
 ROW = np.arange(2_000)
 
 
 def folds_of(y, p, time=None, **design):
-    return make_folds(read_inputs(Arguments(y, p, **design), None, Aims(), None).fitting.rows, time)
+    return make_folds(read_dataset(Arguments(y, p, time=time, **design)))
 
 
 def test_a_faulty_model_gains_and_the_policy_is_the_default_calibrator():
@@ -122,7 +121,7 @@ def test_changed_classes_are_counted():
 
 
 def test_large_inputs_skip_slow_candidates_and_say_so(monkeypatch):
-    monkeypatch.setattr(methods, "LARGE", 100)
+    monkeypatch.setattr(multiclass, "LARGE", 100)
     model = cal.simulate_classes(500, 3)
     fit = cal.fit(model.outcome, model.forecast)
     assert (fit.skipped, fit.trial.folds) == (("vector", "matrix"), 1)

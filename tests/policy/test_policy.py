@@ -6,7 +6,6 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 import pytest
@@ -43,7 +42,7 @@ def test_every_step_and_rule_has_a_name_and_a_place_in_a_fixture():
     }
     fixtures = "".join(path.read_text() for path in FORMAT_1.parent.glob("format_*.json"))
     assert [name for name in codec.STEPS if f'"step": "{name}"' not in fixtures] == []
-    assert set(codec.RULE_NAMES) == set(get_args(rules.Rule))
+    assert set(codec.RULE_NAMES) == set(rules.Rule.__subclasses__())
     assert [name for name in codec.RULES if f'"rule": "{name}"' not in fixtures] == []
 
 
@@ -91,7 +90,7 @@ def test_reformatting_does_no_harm(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format_version": 1', '"format_version": 2', "newer release.*install a newer one"),
+        ('"format_version": 2', '"format_version": 3', "newer release.*install a newer one"),
         ('"format_version": 1', '"format_version": "1"', "format_version is '1'"),
         ('"calibrant-policy"', '"other"', "not a Calibrant policy"),
         ('"columns"', '"later": {}, "columns"', "newer release.*unknown field 'later'"),

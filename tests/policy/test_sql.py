@@ -54,7 +54,7 @@ def test_the_other_dialects_parse(dialect):
         )
         assert {column.name for column in columns} == {name}
     sqlglot.parse_one(BY_HAND["spline of scores"].to_sql("p", dialect), dialect)
-    query = BY_HAND["stack"].to_sql_query(NAMES[:3], dialect, table="shop.t", keep=["id"])
+    query = BY_HAND["stack"].to_sql_query(NAMES[1:4], dialect, table="shop.t", keep=["id"])
     names = sqlglot.parse_one(query, dialect).named_selects
     assert names == ["id", "calibrated_home", "calibrated_a'b", "calibrated_3"]
 

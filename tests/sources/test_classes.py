@@ -43,6 +43,8 @@ def run(tmp_path, monkeypatch, capsys):
         "cup.csv --logit z.npy --outcome result --classes home,draw,away",
         "--logit z.npy --outcome y.npy",
         "--logit z.npy --outcome hot.npy",
+        "--logit z.npy --outcome y1.npy",
+        "cup.csv --prob home,draw,away --outcome number",
         "--logit z.npy --outcome y1.npy --classes 1,2,3",
     ],
 )
@@ -71,18 +73,17 @@ def test_two_columns_are_one_event(run, options):
     ("line", "message"),
     [
         ("cup.csv --prob home,draw,away --outcome code", "--classes LABEL_OF_home,"),
-        ("cup.csv --prob home,draw,away --outcome number", "--classes"),
-        ("cup.csv --prob home,other --outcome code", "--classes"),
-        ("cup.csv --prob home,draw,away --outcome code --classes H,D", "each of the 3 columns"),
+        ("cup.csv --prob away,draw,home --outcome number", "--classes"),
+        ("cup.csv --prob home,other --outcome code", "--positive"),
+        ("cup.csv --prob home,draw,away --outcome code --classes H,D", "each of 3 columns"),
         ("cup.csv --prob home,draw,away --outcome code --classes H,D,X", "not one of --classes"),
         ("cup.csv --prob home,draw --outcome home_won", "calibrant compare"),
-        ("cup.csv --prob home,draw,away --outcome home_won,draw_won", "one for each class"),
+        ("cup.csv --prob home,draw,away --outcome home_won,draw_won", "Exactly one class"),
         ("cup.csv --prob home,draw,away --outcome home_won,draw_won,1=1", "Exactly one class"),
         ("cup.csv --prob home,draw,away --outcome result --cost fp=1,fn=2", "one event"),
         ("cup.csv --prob home,draw,away --outcome result --positive home", "--positive names"),
         ("cup.csv --prob home --outcome home_won --classes a,b", "use --positive"),
         ("cup.csv --logit z.npy,home --outcome result", "Name it alone"),
-        ("--logit z.npy --outcome y1.npy", "with --classes"),
     ],
 )
 def test_refusals(run, line, message):

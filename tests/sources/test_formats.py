@@ -90,7 +90,7 @@ def test_arrays_need_no_file(read):
     np.save("y.npy", [[1], [0]])
     rows = read(**ARRAYS)
     assert rows.forecasts["p.npy"].dtype == np.float32
-    assert rows.forecasts["p.npy"].tolist() == [[0.25, 0.75]]
+    assert rows.forecasts["p.npy"].tolist() == [0.75]
     assert rows.outcome.tolist() == [True]
 
 

@@ -39,8 +39,9 @@ def test_each_row_left_out_is_counted_once(read):
 def test_other_gaps_leave_no_row_out(read, with_column):
     rows = read(with_column(1, ""), by=("x",), cluster=("x",), time="x", split="x")
     assert rows.left_out == ()
-    assert rows.by["x"].to_list() == rows.cluster["x"].to_list() == [1, None]
-    assert rows.split.to_list() == [1, None]
+    assert rows.by["x"].to_list() == [1, None]
+    np.testing.assert_equal(rows.cluster["x"].to_list(), [1, np.nan])
+    np.testing.assert_equal(rows.extra["split"], [1, np.nan])
     assert np.isnan(rows.time[1])
 
 
@@ -107,7 +108,7 @@ def test_ties_show_the_where_to_type(refusal, with_column):
     assert '--where "x != 0.5"' in message
 
 
-@pytest.mark.parametrize("strays", [["a'b"], ["$(date) `x`"], ["0.5", "2"], ["0.5", "tie"]])
+@pytest.mark.parametrize("strays", [["a'b"], ["$(date) `x`"], ["0.5", "0.25"], ["0.5", "tie"]])
 def test_the_suggested_where_works(read, refusal, with_column, strays):
     content = with_column(0, 1, *strays)
     where = suggested(refusal(content, outcome="x"), "--where")
@@ -122,7 +123,8 @@ def test_swapped_options(refusal, labels):
 
 def test_weights_and_counts(read, with_column):
     rows = read(with_column(0, "3.0"), weight="x / 2", count="x")
-    assert (rows.weight.tolist(), rows.count.tolist()) == ([0, 1.5], [0, 3])
+    assert rows.count.tolist() == [3]
+    assert rows.left_out == (LeftOut(1, "with a weight or count of 0"),)
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ import polars as pl
 import pytest
 
 from calibrant.cli import main
+from calibrant.sources import file_source
 from calibrant.sources import source as source_module
 from calibrant.sources.files import batches
 from tests.tally.likeness import assert_alike, assert_same, forecasts
@@ -161,7 +162,7 @@ def test_what_cannot_be_streamed_says_so(run, monkeypatch, options):
     code, out, notice = run(f"audit a.parquet {options}")
     assert (code, "read into memory" in notice) == (0, True)
     assert out == run(f"audit a.parquet --no-stream {options}")[1]
-    monkeypatch.setattr(source_module, "MAX_ROWS_IN_MEMORY", 2_000)
+    monkeypatch.setattr(file_source, "MAX_ROWS_IN_MEMORY", 2_000)
     code, out, error = run(f"audit a.parquet {options}")
     assert (code, out, "cannot be streamed" in error, "--no-stream" in error) == (2, "", True, True)
 

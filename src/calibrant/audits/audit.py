@@ -1,41 +1,49 @@
 """The way into an audit: check the arguments, choose the rows, and judge one event or many."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from calibrant.audits.binary import Audit, binary_audit
+from calibrant.audits.binary import Audit, audit_event, glance_at_event
 from calibrant.audits.binnings import MAX_REPORT_BINS
-from calibrant.audits.cases import Cases, ClassCases, Sliced
-from calibrant.audits.class_evidence import gather_classes
-from calibrant.audits.evidence import gather
+from calibrant.audits.cases import Sliced
+from calibrant.audits.evidence import Glance, Settings
 from calibrant.audits.leakage import check_policy, check_tallied_policy
-from calibrant.audits.multiclass import class_audit
-from calibrant.audits.slicing.groupings import Grouping, group_by, group_by_time
+from calibrant.audits.multiclass import audit_classes, glance_at_classes
+from calibrant.audits.slicing.groupings import checked_ranges, group_by, group_by_time
 from calibrant.audits.split import split_rows
-from calibrant.audits.tallied import cases_of, class_cases_of, slicings_of
-from calibrant.core.arrays import Column, Ints, as_vector, require_same_index
+from calibrant.audits.tallied import slicings_of
+from calibrant.core.arrays import Column
 from calibrant.core.errors import InputError, checked_tolerance, require_choice
-from calibrant.core.result import LeftOut
-from calibrant.data.class_sample import ClassSample, event_of
+from calibrant.data.dataset import Arguments, Dataset
 from calibrant.data.forecasts import Scale
-from calibrant.data.frames import column_of, name_of
-from calibrant.data.groups import encode_groups
+from calibrant.data.groups import case_notes
 from calibrant.data.labels import Labels
-from calibrant.data.sample import weightless
-from calibrant.data.times import Unit, as_times, require_time
+from calibrant.data.times import Unit, require_time
 from calibrant.decisions.choosing import check_goal
 from calibrant.decisions.costs import ClassCosts, Costs
-from calibrant.decisions.goal import Aims, Goal
-from calibrant.decisions.streamed import check_tallied_goal, fixed_goal, for_goal
-from calibrant.kinds.arguments import Arguments, Given
+from calibrant.decisions.goal import Goal, read_goal
+from calibrant.decisions.streamed import check_tallied_goal, for_goal
+from calibrant.kinds.binary import Binary
+from calibrant.kinds.multiclass import Multiclass
 from calibrant.policy.fitted import Fitted
 from calibrant.policy.policy import Policy
-from calibrant.sources.source import UnstreamableError, opened
+from calibrant.sources.source import Source, open_source
 from calibrant.stats.bins import Binning, require_bins
 from calibrant.tally.plan import Plan
-from calibrant.tally.tally import is_tallied, sums_for
+from calibrant.tally.sums import Sums
+from calibrant.tally.tally import read_or_sum
+
+
+class Auditor(NamedTuple):
+    audit: Callable[..., Audit]
+    glance: Callable[..., Glance]
+
+
+AUDITORS = {
+    Binary.kind: Auditor(audit_event, glance_at_event),
+    Multiclass.kind: Auditor(audit_classes, glance_at_classes),
+}
 
 
 def audit(
@@ -44,6 +52,7 @@ def audit(
     *,
     data: Any = None,
     by: Any = None,
+    ranges: Sequence[str] | None = None,
     time: Column = None,
     every: Unit | float | None = None,
     cluster: Any = None,
@@ -78,6 +87,9 @@ def audit(
         the columns of classes by a list of names. A long lazy frame is streamed.
     by
         Columns whose groups each get a verdict: a frame, a dict, one column, or names in `data`.
+    ranges
+        Those of the `by` columns that are measurements, to be cut into ranges. All others are then
+        codes, each a group of its own. By default that is guessed, and `notes` says how.
     time, every
         Dates or numbers whose periods each get a verdict, and the length of a period.
     cluster
@@ -125,125 +137,78 @@ def audit(
         y_prob,
         by=by,
         time=time,
-        every=every,
         cluster=cluster,
         sample_weight=sample_weight,
         count=count,
         positive=positive,
         classes=classes,
         scale=stated_scale,
-        fitted=fitted,
+        split=split,
     )
-    aims = Aims(costs, capacity, min_accuracy, odds, kelly, ids)
-    data = opened(data, *arguments.columns, *aims.columns, split)
-    settings = _Settings(tolerance, n_bins, binning)
-    if not is_tallied(arguments, data):
-        return _of_rows(arguments, data, aims.goal(data), split, evaluate, settings)
-    if split is not None:
-        raise UnstreamableError(
-            "Telling fitting rows from evaluation rows needs all rows at once. "
-            "Drop the split, and keep only the evaluation rows with a filter."
-        )
-    return _of_sums(arguments, data, fixed_goal(aims), settings)
+    goal = read_goal(costs, capacity, min_accuracy, odds, kelly, ids)
+    arguments = goal.reading(arguments) if goal else arguments
+    arguments = fitted.reading(arguments) if fitted else arguments
+    plan = for_goal(Plan(arguments, every=every, fitted=fitted, sketch=fitted is not None), goal)
+    source, settings = open_source(data, arguments), Settings(tolerance, n_bins, binning)
+    rows = read_or_sum(plan, source)
+    if isinstance(rows, Sums):
+        slicings = list(slicings_of(rows, checked_ranges(ranges, rows.form.by)))
+        checks = _tallied_checks(rows, plan, source, goal, tolerance)
+    else:
+        rows, checks = _checked(rows, fitted, evaluate, goal, tolerance)
+        slicings = [_sliced(rows, checked_ranges(ranges, rows.groups), every)]
+    cuts = [cut for sliced in slicings for cut in sliced.groupings if cut.kind == "group"]
+    notes = [cut.note for cut in cuts if cut.note]
+    notes += [note for cut in cuts for note in case_notes(cut.name, cut.values)]
+    rows = replace(rows, notes=(*rows.notes, *notes))
+    return AUDITORS[rows.kind].audit(rows, settings, slicings, **checks)
 
 
-class _Settings(NamedTuple):
-    tolerance: float | None
-    n_bins: int
-    binning: Binning
-
-
-def _of_rows(
-    arguments: Arguments,
-    data: Any,
-    goal: Goal | None,
-    split: Column,
+def _checked(
+    stated: Dataset,
+    fitted: Fitted | None,
     evaluate: object,
-    settings: _Settings,
-) -> Audit:
-    given = arguments.given(data)
-    split_name, split = name_of(split, "split"), column_of(data, split)
-    require_same_index(given.everything | {"split": split} | (goal.columns if goal else {}))
-    whole, stated = arguments.judged(given, data)
-    sample = event_of(whole)
-    size = len(sample.outcome)
-    left_out = weightless(sample)
-    rows = np.arange(size) if sample.weight is None else np.flatnonzero(sample.weight)
+    goal: Goal | None,
+    tolerance: float | None,
+) -> tuple[Dataset, dict[str, object]]:
+    """Give the rows to audit as probabilities, and check their split, their policy and the rule."""
     roles = None
-    if split is not None:
-        labels = as_vector(split, split_name, size)[rows]
-        roles, audited = split_rows(split_name, labels, evaluate, sample.take(rows))
-        if not audited.all():
-            left_out += (LeftOut(int((~audited).sum()), "not marked for evaluation"),)
-        rows = rows[audited]
-
-    kept = slice(None) if len(rows) == size else rows
-    groupings = _groupings(arguments, given, size, kept)
-    whole, fitted = whole.take(kept), arguments.fitted
-    goal = goal.on_rows(kept, size) if goal else None
-    return _audit(
-        ClassCases.of(whole) if isinstance(whole, ClassSample) else Cases.of(whole),
-        [Sliced.of(event_of(whole), groupings)],
-        settings,
-        given.subject,
-        left_out,
-        split=roles,
-        policy=check_policy(fitted, stated.take(kept)) if fitted and stated else None,
-        decision=check_goal(goal, whole, "probability", settings.tolerance) if goal else None,
-    )
+    if "split" in stated.extra:
+        roles, audited = split_rows(stated, evaluate)
+        stated = stated.without(~audited, "not marked for evaluation")
+    rows = fitted.calibrate(stated) if fitted else stated.as_probabilities()
+    return rows, {
+        "split": roles,
+        "policy": check_policy(fitted, stated) if fitted else None,
+        "decision": check_goal(goal, rows, "probability", tolerance) if goal else None,
+    }
 
 
-def _groupings(arguments: Arguments, given: Given, size: int, kept: Ints | slice) -> list[Grouping]:
-    groupings = [
-        cut
-        for name, column in given.groups.items()
-        for cut in group_by(name, encode_groups(column, name, size).take(kept))
-    ]
-    if given.time is not None:
-        name = name_of(arguments.time, "time")
-        times = as_times(given.time, name, size)[kept]
-        groupings.append(group_by_time(name, times, arguments.every))
-    return groupings
+def _tallied_checks(
+    sums: Sums, plan: Plan, source: Source, goal: Goal | None, tolerance: float | None
+) -> dict[str, object]:
+    return {
+        "policy": check_tallied_policy(plan.fitted, sums) if plan.fitted else None,
+        "decision": check_tallied_goal(goal, sums, plan, source, tolerance) if goal else None,
+        "approximation": sums.approximation,
+    }
 
 
-def _of_sums(arguments: Arguments, data: Any, goal: Goal | None, settings: _Settings) -> Audit:
-    fitted = arguments.fitted
-    plan = for_goal(Plan(arguments, sketch=fitted is not None), goal)
-    sums = sums_for(plan, data)
-    return _audit(
-        class_cases_of(sums) if sums.form.classes else cases_of(sums),
-        list(slicings_of(sums)),
-        settings,
-        sums.subject,
-        sums.left_out,
-        policy=check_tallied_policy(fitted, sums) if fitted else None,
-        decision=check_tallied_goal(goal, sums, plan, data, settings.tolerance) if goal else None,
-        approximation=sums.approximation,
-    )
-
-
-def _audit(
-    cases: Cases | ClassCases,
-    slicings: list[Sliced],
-    settings: _Settings,
-    subject: str,
-    left_out: tuple[LeftOut, ...],
-    **checks: Any,
-) -> Audit:
-    tolerance, n_bins, binning = settings
-    if isinstance(cases, ClassCases):
-        of_classes = gather_classes(cases, tolerance, slicings, n_bins, binning)
-        return class_audit(replace(of_classes, **checks), subject, left_out)
-    evidence = gather(cases, tolerance, slicings, n_bins, binning)
-    return binary_audit(replace(evidence, **checks), subject, left_out)
+def _sliced(rows: Dataset, ranges: list[str] | None, every: Unit | float | None) -> Sliced:
+    groups = rows.groups.items()
+    cuts = [cut for name, coded in groups for cut in group_by(name, coded, rows.count, ranges)]
+    if rows.time is not None:
+        cuts.append(group_by_time(rows.names.time, rows.time, every, rows.count))
+    return Sliced.of(rows.target, cuts)
 
 
 def _calibrator_of(policy: Any, scale: Scale | None) -> Fitted:
-    fitted = (policy if isinstance(policy, Policy) else Policy(policy)).calibrator
-    if fitted is None:
+    policy = policy if isinstance(policy, Policy) else Policy(policy)
+    if policy.calibrator is None:
         raise InputError(
             "This policy has only a rule, so there is no calibrator to audit. Drop it."
         )
+    fitted: Fitted = policy.fitted_for(len(policy.columns))
     if scale not in (None, fitted.scale):
         raise InputError(
             f"The policy was fitted on the {fitted.scale} scale, but scale is {scale!r}. "

@@ -1,12 +1,22 @@
 """The audit of forecasts of one event."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
-from calibrant.audits.evidence import Evidence
+from calibrant.audits.cases import Cases, Sliced
+from calibrant.audits.evidence import Evidence, Glance, Settings, gather
+from calibrant.audits.judgement import judge_tally
+from calibrant.audits.scores import score
+from calibrant.audits.tallied import tallied_cases
 from calibrant.audits.words import narrative
 from calibrant.audits.words.narrative import Finding
 from calibrant.audits.words.questions import Question, answer_questions
-from calibrant.core.result import LeftOut, Reportable, caveats
+from calibrant.core.result import Estimate, LeftOut, Reportable, caveats
+from calibrant.data.dataset import Dataset
+from calibrant.stats.curves import natural_axis
+from calibrant.stats.verdict import default_tolerance
+from calibrant.tally.sums import Sums
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,6 +34,7 @@ class Audit(Evidence, Reportable):
     questions: tuple[Question, ...]
     subject: str
     left_out: tuple[LeftOut, ...]
+    notes: tuple[str, ...]
 
     def __repr__(self) -> str:
         numbered = [f"{place}. {finding.text}" for place, finding in enumerate(self.findings, 1)]
@@ -33,7 +44,11 @@ class Audit(Evidence, Reportable):
         )
 
 
-def binary_audit(evidence: Evidence, subject: str, left_out: tuple[LeftOut, ...]) -> Audit:
+def audit_event(
+    rows: Dataset | Sums, settings: Settings, slicings: Sequence[Sliced], **checks: Any
+) -> Audit:
+    cases = tallied_cases(rows) if isinstance(rows, Sums) else Cases.of(rows.target)
+    evidence = replace(gather(cases, settings, slicings), **checks)
     return Audit(
         **vars(evidence),
         headline=narrative.headline(evidence),
@@ -41,6 +56,15 @@ def binary_audit(evidence: Evidence, subject: str, left_out: tuple[LeftOut, ...]
         findings=narrative.findings(evidence),
         next_step=narrative.next_step(evidence),
         questions=answer_questions(evidence),
-        subject=subject,
-        left_out=left_out,
+        subject=rows.subject,
+        left_out=rows.left_out,
+        notes=rows.notes,
     )
+
+
+def glance_at_event(rows: Dataset, tolerance: float | None) -> Glance:
+    cases = Cases.of(rows.target)
+    tolerance = tolerance or default_tolerance(cases.tally.base_rate, cases.tally.n)
+    no_slope = Estimate.undefined("A slope only names a fault, and a glance names none.")
+    found = judge_tally(cases.tally, no_slope, tolerance, natural_axis(cases.tally))
+    return Glance(found, found.gap_detected, tolerance, score(cases))

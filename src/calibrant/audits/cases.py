@@ -5,10 +5,10 @@ from typing import Any, NamedTuple, Self
 
 from calibrant.audits.slicing.groupings import Grouping
 from calibrant.core.arrays import Flags, Ints, row_blocks
-from calibrant.data.class_sample import ClassSample
 from calibrant.data.sample import Sample
+from calibrant.kinds.multiclass import Multiclass
 from calibrant.stats.cells import CellTally, tally_of
-from calibrant.stats.scores import Totals, class_squared_error, class_surprise
+from calibrant.stats.scores import Totals
 
 
 class Cases(NamedTuple):
@@ -41,14 +41,14 @@ class ClassCases(NamedTuple):
     constant: bool
 
     @classmethod
-    def of(cls, sample: ClassSample) -> Self:
-        squared, values = class_squared_error(sample), sample.chances.values
-        totals = Totals.of_losses(squared, class_surprise(sample), sample.top)
+    def of(cls, rows: Multiclass) -> Self:
+        squared, values, top = rows.losses("brier"), rows.forecast, rows.target
+        totals = Totals.of_losses(squared, rows.losses("log_loss"), top)
         return cls(
-            sample.labels,
-            Cases.of(sample.top),
-            sample.each_class(),
-            ClassLosses(sample.top._replace(forecast=squared), sample.outcome, totals),
+            list(rows.classes),
+            Cases.of(top),
+            rows.class_targets(),
+            ClassLosses(top._replace(forecast=squared), rows.outcome, totals),
             all((values[block] == values[0]).all() for block in row_blocks(values)),
         )
 

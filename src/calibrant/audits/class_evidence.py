@@ -6,11 +6,10 @@ from typing import TypeVar
 
 from calibrant.audits.cases import ClassCases, Sliced
 from calibrant.audits.classes import ClassJudgement, ClassPanel, Classwise
-from calibrant.audits.evidence import Evidence, gather
+from calibrant.audits.evidence import Evidence, Settings, gather
 from calibrant.audits.judgement import TOP_LABEL_FAULTS, Fault, Judgement
 from calibrant.audits.scores import score_classes
 from calibrant.audits.slicing.slices import count_families
-from calibrant.stats.bins import Binning
 from calibrant.stats.cells import tally_of
 from calibrant.stats.curves import Curve
 from calibrant.stats.decomposition import ClassSplit, cut
@@ -38,13 +37,10 @@ class ClassEvidence(Evidence):
 
 
 def gather_classes(
-    cases: ClassCases,
-    tolerance: float | None,
-    slicings: Sequence[Sliced] = (),
-    n_bins: int = 15,
-    binning: Binning = "width",
+    cases: ClassCases, settings: Settings, slicings: Sequence[Sliced] = ()
 ) -> ClassEvidence:
-    top = gather(cases.top, tolerance, slicings, n_bins, binning, other_families=1)
+    tolerance, n_bins, binning = settings
+    top = gather(cases.top, settings, slicings, other_families=1)
     panel = ClassPanel(cases, tolerance, count_families(slicings) + 1)
     brier, log_loss = ClassSplit("brier"), ClassSplit("log_loss")
     murphy = ClassSplit("brier", n_bins, binning)

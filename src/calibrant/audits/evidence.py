@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from typing import NamedTuple
 
 from calibrant.audits.binnings import Binned, sweep_bins
 from calibrant.audits.cases import Cases, Sliced
@@ -53,16 +54,29 @@ class Evidence(Judgement):
         return [found for found in self.slices if found.kind == kind]
 
 
+class Settings(NamedTuple):
+    """The tolerance, unless it is the default, and the bins of the reported ECE."""
+
+    tolerance: float | None = None
+    n_bins: int = 15
+    binning: Binning = "width"
+
+
+class Glance(NamedTuple):
+    """What an audit would conclude, without its words, curves and slices."""
+
+    judgement: Judgement
+    gap_detected: bool
+    tolerance: float
+    scores: Scores
+
+
 def gather(
-    cases: Cases,
-    tolerance: float | None,
-    slicings: Sequence[Sliced] = (),
-    n_bins: int = 15,
-    binning: Binning = "width",
-    other_families: int = 0,
+    cases: Cases, settings: Settings, slicings: Sequence[Sliced] = (), other_families: int = 0
 ) -> Evidence:
     """Slices share the risk of a false finding with so many `other_families` of claims."""
     tally, totals = cases.tally, cases.totals
+    tolerance, n_bins, binning = settings
     families = count_families(slicings) + other_families
     residuals = Residuals(tally)
     gaps = verdict_bins(residuals)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from calibrant.core.result import Result
-from calibrant.kinds.stated import Stated
+from calibrant.data.dataset import Dataset
 from calibrant.policy.fitted import Fitted
 from calibrant.policy.sketch import Overlap
 from calibrant.tally.sums import Sums
@@ -18,7 +18,7 @@ class PolicyCheck(Result):
     overlap: Overlap
 
 
-def check_policy(fitted: Fitted, rows: Stated) -> PolicyCheck:
+def check_policy(fitted: Fitted, rows: Dataset) -> PolicyCheck:
     sketch = fitted.sketch
     overlap = sketch.overlap(rows.forecast, rows.outcome) if sketch else Overlap.UNKNOWN
     return PolicyCheck(fitted.method, fitted.n, overlap)

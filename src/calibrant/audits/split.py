@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibrant.core.arrays import Array, Flags
+from calibrant.core.arrays import Flags
 from calibrant.core.errors import InputError, listing
 from calibrant.core.result import Result
+from calibrant.data.dataset import Dataset
 from calibrant.data.groups import encode
 from calibrant.data.labels import meaning
-from calibrant.data.sample import Sample
 
 _FITTING = {"train", "training", "fit", "fitting", "cal", "calib", "calibration", "insample"}
 _EVALUATION = {"test", "testing", "eval", "evaluation", "holdout", "heldout", "outofsample", "oot"}
@@ -29,18 +29,19 @@ class Split(Result):
     shared_clusters: int
 
 
-def split_rows(name: str, column: Array, evaluate: object, sample: Sample) -> tuple[Split, Flags]:
+def split_rows(rows: Dataset, evaluate: object) -> tuple[Split, Flags]:
     """Mark the rows to audit: those kept for evaluation or, failing any, the fitting rows."""
-    coded = encode(column, name)
+    name = rows.names.split
+    coded = encode(rows.extra["split"], name)
     labels = coded.values[: len(coded.values) - coded.has_missing]
     held_out = _held_out(name, labels, evaluate)
     evaluation = np.array([*held_out, False])[coded.codes]
     fitting = ~evaluation & (coded.codes < len(labels))
     shared = 0
-    if sample.cluster is not None:
-        shared = len(np.intersect1d(sample.cluster[fitting], sample.cluster[evaluation]))
+    if rows.cluster is not None:
+        shared = len(np.intersect1d(rows.cluster[fitting], rows.cluster[evaluation]))
     fitted, kept = int(fitting.sum()), int(evaluation.sum())
-    split = Split(name, fitted, kept, len(column) - fitted - kept, shared)
+    split = Split(name, fitted, kept, len(rows) - fitted - kept, shared)
     return split, evaluation if evaluation.any() else fitting
 
 

@@ -13,7 +13,7 @@ from calibrant.tally.layer import Layer
 from calibrant.tally.sums import Sums
 
 
-def cases_of(sums: Sums) -> Cases:
+def tallied_cases(sums: Sums) -> Cases:
     whole = sums.rows()
     return Cases(whole.with_clusters.sample, whole.tally(), sums.totals)
 
@@ -22,7 +22,7 @@ def class_cases_of(sums: Sums) -> ClassCases:
     labels, classes, losses = list(sums.form.classes), sums.rows("classes"), sums.rows("losses")
     return ClassCases(
         labels,
-        cases_of(sums),
+        tallied_cases(sums),
         (classes.of_parts(np.array([column])) for column in range(len(labels))),
         ClassLosses(
             losses.sample,

@@ -2,8 +2,9 @@
 
 from calibrant.calibrators.averaging import average_curves
 from calibrant.calibrators.base import Calibrator
-from calibrant.calibrators.rows import Rows
 from calibrant.calibrators.stacking import stack_scalings
+from calibrant.kinds.binary import Binary
+from calibrant.kinds.multiclass import Multiclass
 from calibrant.policy.steps import Chain
 
 
@@ -21,8 +22,8 @@ class AutoCalibrator(Calibrator):
 
     method = "auto"
 
-    def _fit_event(self, rows: Rows) -> Chain:
+    def _fit_binary(self, rows: Binary) -> Chain:
         return average_curves(rows)
 
-    def _fit_classes(self, rows: Rows) -> Chain:
+    def _fit_multiclass(self, rows: Multiclass) -> Chain:
         return stack_scalings(rows)

@@ -8,8 +8,8 @@ from scipy.special import softmax
 
 from calibrant.calibrators.cells import Cells, cells_of
 from calibrant.calibrators.priors import Family, families
-from calibrant.calibrators.rows import Rows
 from calibrant.core.arrays import Floats, logit, sigmoid
+from calibrant.kinds.binary import Binary
 from calibrant.policy.steps import Chain, Ramp, Sigmoid
 from calibrant.stats.logistic import fit_logistic
 
@@ -19,7 +19,7 @@ _TRUST = 0.7
 _LEAST_SLOPE = 1e-4
 
 
-def average_curves(rows: Rows) -> Chain:
+def average_curves(rows: Binary) -> Chain:
     cells = cells_of(rows)
     at = np.concatenate([cells.position, cells.knots])
     fits = [_posterior(family, cells) for family in families(cells, at, rows.scale != "score")]

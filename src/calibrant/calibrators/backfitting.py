@@ -8,10 +8,10 @@ from itertools import combinations
 import numpy as np
 
 from calibrant.calibrators.cutting import cuts_of
-from calibrant.calibrators.rows import Rows
 from calibrant.calibrators.shrinkage import Beliefs, Likelihood, shrink, weigh_priors
 from calibrant.calibrators.straightening import straighter_curves
 from calibrant.core.arrays import Floats, Ints, inner, sigmoid
+from calibrant.kinds.binary import Binary
 from calibrant.policy.groups import MAX_CROSSED, Correction, GroupFix
 from calibrant.policy.steps import Chain
 
@@ -45,7 +45,7 @@ class _Term:
     slopes: Floats
 
 
-def fit_groups(rows: Rows, pooled: Chain) -> GroupFix:
+def fit_groups(rows: Binary, pooled: Chain) -> GroupFix:
     """Correct the logits of the `pooled` fit: for single columns, then for their intersections."""
     model = _Model(rows, pooled)
     for depth in range(1, MAX_CROSSED + 1):
@@ -63,12 +63,14 @@ def fit_groups(rows: Rows, pooled: Chain) -> GroupFix:
 
 
 class _Model:
-    def __init__(self, rows: Rows, pooled: Chain) -> None:
+    def __init__(self, rows: Binary, pooled: Chain) -> None:
         logits = pooled.fill(np.empty(len(rows.forecast)), rows.forecast)
         self.rows, self.logits = rows, logits.copy()
         self.weight = np.ones(len(logits)) if rows.weight is None else rows.weight
-        self.cuts = [cut for name in rows.by for cut in cuts_of(name, rows.by[name], self.weight)]
-        self.groups = [cut.groups_of(rows.by[cut.column]) for cut in self.cuts]
+        self.cuts = [
+            cut for name in rows.groups for cut in cuts_of(name, rows.groups[name], self.weight)
+        ]
+        self.groups = [cut.groups_of(rows.groups[cut.column]) for cut in self.cuts]
         self.terms: list[_Term] = []
         information = self._derivatives(logits)[1]
         # Slopes turn about the point that the data pin down, so that they leave the level alone.
@@ -134,7 +136,7 @@ class _Model:
             for term, kept in found
         )
         cuts = tuple(self.cuts[cut] for cut in used)
-        return GroupFix(tuple(self.rows.by), self.pivot, cuts, corrections)
+        return GroupFix(tuple(self.rows.groups), self.pivot, cuts, corrections)
 
     def _term(self, cuts: tuple[int, ...], log_odds: float) -> _Term | None:
         shape = [self.cuts[cut].unseen for cut in cuts]
@@ -147,7 +149,7 @@ class _Model:
         if len(keys) == 1 or (len(cuts) > 1 and len(keys) > _MOST_CELLS):
             return None
         trust: Floats | float = 1.0
-        if (heft := self.rows.heft) is not None:
+        if (heft := self.rows.sample_weight) is not None:
             trust = np.bincount(cell, self.weight) / np.bincount(cell, self.weight * heft)
         cells = np.column_stack(np.unravel_index(keys, shape))
         return _Term(cuts, cells, cell, trust, log_odds, np.zeros(len(keys)), np.zeros(len(keys)))

@@ -9,9 +9,15 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from calibrant.calibrators.logits import from_logits
-from calibrant.calibrators.rows import Rows, fitting_rows
-from calibrant.core.arrays import Column, Floats
+from calibrant.calibrators.weights import discounted
+from calibrant.core.arrays import Column, Floats, at_rows
+from calibrant.core.errors import InputError
+from calibrant.data.classes import Layout
+from calibrant.data.dataset import Arguments, Dataset
 from calibrant.data.forecasts import Scale
+from calibrant.kinds.binary import Binary
+from calibrant.kinds.multiclass import Multiclass
+from calibrant.kinds.reading import read_dataset
 from calibrant.policy.fitted import Fitted
 from calibrant.policy.sketch import Sketch
 from calibrant.policy.steps import Chain, EachClass, Normalise
@@ -21,6 +27,7 @@ class Calibrator(BaseEstimator, ABC):  # type: ignore[misc]
     """A map from forecasts on `scale` ("probability", "logit" or "score") to probabilities."""
 
     method: ClassVar[str]
+    _needs_labels: ClassVar[bool] = True
 
     def __init__(self, *, scale: Scale = "probability") -> None:
         self.scale = scale
@@ -31,6 +38,7 @@ class Calibrator(BaseEstimator, ABC):  # type: ignore[misc]
         y_true: Column,
         sample_weight: Column = None,
         *,
+        count: Column = None,
         cluster: Any = None,
         classes: Sequence[Any] | None = None,
         positive: object = None,
@@ -41,21 +49,32 @@ class Calibrator(BaseEstimator, ABC):  # type: ignore[misc]
         ----------
         y_prob, y_true
             One forecast a row, or one column a class; and what happened.
-        sample_weight
-            Whole numbers count as repeated rows. Others are sampling weights of any scale.
+        sample_weight, count
+            Sampling weights, whose scale never matters, and the number of cases in each row.
         cluster
             Marks rows that may depend on each other, which then count for less.
         classes, positive
             The label of each column; or, for two outcomes, the label of the event.
         """
-        rows = fitting_rows(y_prob, y_true, self.scale, sample_weight, cluster, classes, positive)
-        return self.fit_rows(rows)
+        arguments = Arguments(y_true, y_prob, sample_weight, count, cluster, positive, classes)
+        return self.fit_rows(self._read(arguments))
 
-    def fit_rows(self, rows: Rows) -> Self:
-        """Fit on rows that are already validated."""
-        chain = self._fit_classes(rows) if rows.classes else self._fit_event(rows)
+    def _read(self, arguments: Arguments) -> Dataset:
+        if arguments.y_true is None and self._needs_labels:
+            raise InputError("A calibrator is fitted on forecasts and outcomes. Pass y_true too.")
+        return discounted(read_dataset(arguments._replace(scale=self.scale)))
+
+    def fit_rows(self, rows: Dataset) -> Self:
+        """Fit on rows that are validated, and `discounted`. Each kind has a method of its own."""
+        if rows.scale == "score" and not rows.classes and np.isinf(rows.forecast).any():
+            infinite = at_rows(np.isinf(rows.forecast))
+            raise InputError(f"Scores must be finite, but are not in {infinite}.")
+        chain = getattr(self, f"_fit_{rows.kind}")(rows)
         sketch = Sketch.of(rows.forecast, rows.outcome)
-        self.fitted_ = Fitted(self.method, rows.scale, chain, sketch.rows, rows.classes, sketch)
+        layout = None if rows.layout == Layout(rows.classes) else rows.layout
+        self.fitted_ = Fitted(
+            self.method, rows.scale, chain, sketch.rows, rows.classes, sketch, layout=layout
+        )
         return self
 
     def transform(self, y_prob: Column) -> Floats:
@@ -68,19 +87,19 @@ class Calibrator(BaseEstimator, ABC):  # type: ignore[misc]
         return self.fit(y_prob, y_true, **options).transform(y_prob)
 
     @abstractmethod
-    def _fit_event(self, rows: Rows) -> Chain: ...
+    def _fit_binary(self, rows: Binary) -> Chain: ...
 
-    def _fit_classes(self, rows: Rows) -> Chain:
+    def _fit_multiclass(self, rows: Multiclass) -> Chain:
         """Fit each class against the rest, and renormalise."""
         prefix = from_logits(rows.scale)
         scale: Scale = "score" if rows.scale == "score" else "probability"
-        chains = []
+        chains, weight = [], rows.weight
         for column, forecast in enumerate(np.ascontiguousarray(prefix(rows.forecast).T)):
             happened = rows.outcome == column
-            fit = self._fit_event if happened.any() else self._fit_unseen
-            chains.append(fit(Rows(forecast, happened, scale, rows.weight)))
+            fit = self._fit_binary if happened.any() else self._fit_unseen
+            chains.append(fit(Binary(happened, forecast, scale, count=weight)))
         return prefix.then(EachClass(tuple(chains)), Normalise())
 
-    def _fit_unseen(self, rows: Rows) -> Chain:
+    def _fit_unseen(self, rows: Binary) -> Chain:
         """Leave a class that never occurred as it is: the rows say nothing about its curve."""
-        return Chain() if rows.scale == "probability" else self._fit_event(rows)
+        return Chain() if rows.scale == "probability" else self._fit_binary(rows)

@@ -6,8 +6,8 @@ from scipy.special import betaln, softmax
 from calibrant.calibrators.base import Calibrator
 from calibrant.calibrators.histogram import edges_before
 from calibrant.calibrators.logits import to_logits
-from calibrant.calibrators.rows import Rows
 from calibrant.core.arrays import sigmoid
+from calibrant.kinds.binary import Binary
 from calibrant.policy.steps import Chain, Stairs
 
 # The paper's settings: bin counts within this factor of the cube root of n, and the prior's weight.
@@ -25,7 +25,7 @@ class BBQCalibrator(Calibrator):
 
     method = "bbq"
 
-    def _fit_event(self, rows: Rows) -> Chain:
+    def _fit_binary(self, rows: Binary) -> Chain:
         tally = rows.tally
         stated = tally.forecast
         if rows.scale != "probability":

@@ -6,7 +6,7 @@ import numpy as np
 
 from calibrant.calibrators.base import Calibrator
 from calibrant.calibrators.logits import is_separated, log_odds, smoothed_events, to_logits
-from calibrant.calibrators.rows import Rows
+from calibrant.kinds.binary import Binary
 from calibrant.policy.steps import Chain, Line, Sigmoid
 from calibrant.stats.logistic import fit_logistic
 
@@ -20,7 +20,7 @@ class BetaCalibrator(Calibrator):
 
     method = "beta"
 
-    def _fit_event(self, rows: Rows) -> Chain:
+    def _fit_binary(self, rows: Binary) -> Chain:
         tally = rows.tally
         reader = Chain() if rows.scale == "probability" else to_logits(rows).then(Sigmoid())
         p = reader(tally.forecast)

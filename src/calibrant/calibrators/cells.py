@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from calibrant.calibrators.logits import log_odds, to_logits
-from calibrant.calibrators.rows import Rows
 from calibrant.core.arrays import Floats
+from calibrant.kinds.binary import Binary
 from calibrant.policy.steps import Chain, LogOdds
 from calibrant.stats.bins import as_starts
 
@@ -52,7 +52,7 @@ class Cells:
         return np.asarray(ndtri(np.interp(position, self.position, middles).clip(1e-12, 1 - 1e-12)))
 
 
-def cells_of(rows: Rows) -> Cells:
+def cells_of(rows: Binary) -> Cells:
     """Pool into cells that are narrow both in weight and in position."""
     tally = rows.tally
     reader = Chain((_WHOLE_LOGIT,)) if rows.scale == "probability" else to_logits(rows)
@@ -77,7 +77,7 @@ def cells_of(rows: Rows) -> Cells:
     return Cells(reader, pooled, weight, events, knots, _ends(rows), max(12, 8 + rarity))
 
 
-def _ends(rows: Rows) -> tuple[float, float]:
+def _ends(rows: Binary) -> tuple[float, float]:
     forecast = rows.tally.forecast
     if rows.scale != "probability":
         return -1e12, 1e12

@@ -18,7 +18,7 @@ from calibrant.calibrators.base import Calibrator
 from calibrant.core.arrays import Array, Column, Floats, Ints, as_vector
 from calibrant.core.errors import InputError
 from calibrant.data.forecasts import Scale
-from calibrant.data.validate import amounts
+from calibrant.data.weights import non_negative
 
 
 class CalibratedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
@@ -68,7 +68,9 @@ class CalibratedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator): 
         y = column_or_1d(y, warn=True)
         check_classification_targets(y)
         X, y = indexable(X, y)
-        weight = None if sample_weight is None else amounts(sample_weight, "sample_weight", len(y))
+        weight = (
+            None if sample_weight is None else non_negative(sample_weight, "sample_weight", len(y))
+        )
         groups = None if groups is None else as_vector(groups, "groups", len(y))
 
         self.estimator_ = _trained(self.estimator, X, y, weight)

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from calibrant.calibrators.rows import Rows
 from calibrant.core.arrays import Floats
 from calibrant.core.errors import InputError
+from calibrant.data.dataset import Dataset
 from calibrant.data.groups import WHOLE, Coded, label_of
 from calibrant.data.measurements import (
     FEW_LABELS,
@@ -23,20 +23,16 @@ _RANGES = (4, 16)
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[-+][0-9]+)?")
 
 
-def require_groups(rows: Rows) -> None:
+def require_groups(rows: Dataset) -> None:
     """Refuse what cannot be corrected by group."""
-    if not rows.by:
+    if not rows.groups:
         raise InputError(
             "A fix for each group needs the groups. Pass by=: a frame, a dict of columns or one "
             "column. For one fix for all rows, use AutoCalibrator."
         )
-    if rows.classes:
-        raise InputError(
-            f"A fix for each group needs two classes, but there are {len(rows.classes):,}. Fit "
-            "without groups, or fit each group's rows apart."
-        )
+    rows.require("group fix")
     cases = max(len(rows.outcome), round(rows.total))
-    for name, column in rows.by.items():
+    for name, column in rows.groups.items():
         values, counts = _present(column, _counts(rows.weight))
         is_many = len(values) > min(MAX_LABELS, max(cases / 2, FEW_LABELS))
         if is_many and _is_id(name, values, counts):

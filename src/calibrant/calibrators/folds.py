@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibrant.calibrators.rows import Rows
 from calibrant.core.arrays import Array, Flags, Floats, Ints
 from calibrant.core.hashing import hash_rows, scramble
 from calibrant.core.sorting import distinct
+from calibrant.data.dataset import Dataset
 
 FOLDS = 5
 
@@ -26,7 +26,7 @@ def each_fold(fold: Array, folds: int = FOLDS) -> Iterator[Fold]:
             yield Fold(~scored, scored)
 
 
-def fold_of(rows: Rows) -> Ints:
+def fold_of(rows: Dataset) -> Ints:
     """Deal out clusters or, without any, distinct rows: copies of a row stay together."""
     if rows.cluster is None:
         units = scramble(hash_rows(rows.forecast) + rows.outcome.astype(np.uint32))

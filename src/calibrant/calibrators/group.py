@@ -10,9 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 from calibrant.calibrators.auto import AutoCalibrator
 from calibrant.calibrators.backfitting import fit_groups
 from calibrant.calibrators.cutting import require_groups
-from calibrant.calibrators.rows import Rows, fitting_rows
 from calibrant.core.arrays import Column, Floats
+from calibrant.data.dataset import Arguments, Dataset
 from calibrant.data.groups import group_notes
+from calibrant.kinds.binary import Binary
 
 
 class GroupCalibrator(AutoCalibrator):
@@ -42,20 +43,23 @@ class GroupCalibrator(AutoCalibrator):
         sample_weight: Column = None,
         *,
         by: Any = None,
+        count: Column = None,
         cluster: Any = None,
         classes: Sequence[Any] | None = None,
         positive: object = None,
     ) -> Self:
         """Fit as `AutoCalibrator` does. `by` is a frame, a dict of columns or one column."""
-        rows = fitting_rows(
-            y_prob, y_true, self.scale, sample_weight, cluster, classes, positive, by
+        arguments = Arguments(
+            y_true, y_prob, sample_weight, count, cluster, positive, classes, by=by
         )
+        rows = self._read(arguments)
         require_groups(rows)
-        for note in group_notes(rows.by):
+        for note in group_notes(rows.groups):
             warnings.warn(note, stacklevel=2)
         return self.fit_rows(rows)
 
-    def fit_rows(self, rows: Rows) -> Self:
+    def fit_rows(self, rows: Dataset) -> Self:
+        assert isinstance(rows, Binary)
         pooled = super().fit_rows(rows).fitted_
         self.fitted_ = replace(pooled, groups=fit_groups(rows, pooled.to_logits))
         return self

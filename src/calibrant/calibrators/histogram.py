@@ -4,10 +4,10 @@ import numpy as np
 
 from calibrant.calibrators.base import Calibrator
 from calibrant.calibrators.isotonic import off_the_ends
-from calibrant.calibrators.rows import Rows
 from calibrant.core.arrays import Floats, Ints
 from calibrant.core.errors import InputError
 from calibrant.data.forecasts import Scale
+from calibrant.kinds.binary import Binary
 from calibrant.policy.steps import Chain, Stairs
 from calibrant.stats.bins import Binning, require_bins, width_index
 from calibrant.stats.cells import CellTally
@@ -31,7 +31,7 @@ class HistogramCalibrator(Calibrator):
         self.n_bins = n_bins
         self.binning = binning
 
-    def _fit_event(self, rows: Rows) -> Chain:
+    def _fit_binary(self, rows: Binary) -> Chain:
         require_bins(self.n_bins, self.binning, _MOST_BINS)
         if self.binning == "width" and rows.scale != "probability":
             raise InputError('Bins of equal width need probabilities. Use binning="mass".')

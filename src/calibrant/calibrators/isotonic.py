@@ -3,9 +3,9 @@
 import numpy as np
 
 from calibrant.calibrators.base import Calibrator
-from calibrant.calibrators.rows import Rows
 from calibrant.core.arrays import Floats
 from calibrant.data.forecasts import Scale
+from calibrant.kinds.binary import Binary
 from calibrant.policy.steps import Chain, Ramp
 from calibrant.stats.decomposition import isotonic_starts
 
@@ -30,7 +30,7 @@ class IsotonicCalibrator(Calibrator):
         self.centred = centred
         self.bounded = bounded
 
-    def _fit_event(self, rows: Rows) -> Chain:
+    def _fit_binary(self, rows: Binary) -> Chain:
         tally = rows.tally
         starts = isotonic_starts(tally)
         weight = np.add.reduceat(tally.weight, starts)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from calibrant.calibrators.rows import Rows
 from calibrant.core.arrays import Floats, inner
 from calibrant.data.forecasts import Scale
+from calibrant.kinds.binary import Binary
 from calibrant.policy.steps import Chain, Line, LogOdds, Softmax
 from calibrant.stats.cells import CellTally
 
@@ -28,7 +28,7 @@ def log_odds(forecast: Floats) -> LogOdds:
     return LogOdds(floor, headroom)
 
 
-def to_logits(rows: Rows) -> Chain:
+def to_logits(rows: Binary) -> Chain:
     """Return the steps that give finite logits, or for raw scores a mean of 0 and a spread of 1."""
     tally = rows.tally
     if rows.scale == "probability":

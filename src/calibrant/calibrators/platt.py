@@ -4,7 +4,7 @@ import numpy as np
 
 from calibrant.calibrators.base import Calibrator
 from calibrant.calibrators.logits import smoothed_events, to_logits
-from calibrant.calibrators.rows import Rows
+from calibrant.kinds.binary import Binary
 from calibrant.policy.steps import Chain, Line, Sigmoid
 from calibrant.stats.logistic import fit_logistic
 
@@ -21,7 +21,7 @@ class PlattCalibrator(Calibrator):
 
     method = "platt"
 
-    def _fit_event(self, rows: Rows) -> Chain:
+    def _fit_binary(self, rows: Binary) -> Chain:
         tally, reader = rows.tally, to_logits(rows)
         features = np.ones((2, len(tally.forecast)))
         reader.fill(features[0], tally.forecast)

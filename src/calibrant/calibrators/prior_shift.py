@@ -9,11 +9,13 @@ import numpy as np
 
 from calibrant.calibrators.base import Calibrator
 from calibrant.calibrators.logits import from_logits, smoothed_events, to_logits
-from calibrant.calibrators.rows import Rows, fitting_rows
 from calibrant.core.arrays import Column, Floats, as_array, as_floats
 from calibrant.core.errors import InputError, require_choice
+from calibrant.data.dataset import Arguments, Dataset
 from calibrant.data.forecasts import Scale
-from calibrant.policy.steps import Affine, Chain, Line, Logs, Normalise, Sigmoid, Softmax
+from calibrant.kinds.binary import Binary
+from calibrant.kinds.multiclass import Multiclass
+from calibrant.policy.steps import Affine, Chain, Line, Logs, Sigmoid, Softmax
 from calibrant.stats.label_shift import class_rates, event_rate
 from calibrant.stats.logistic import fit_logistic
 
@@ -42,6 +44,7 @@ class PriorShiftCalibrator(Calibrator):
     """
 
     method = "prior-shift"
+    _needs_labels = False
 
     def __init__(
         self,
@@ -63,9 +66,7 @@ class PriorShiftCalibrator(Calibrator):
         require_choice("scale", self.scale, ("probability", "logit"))
         if y_true is not None:
             return super().fit(y_prob, y_true, sample_weight, **options)
-        classes = options.get("classes")
-        blank = np.full(len(as_array(y_prob, "y_prob")), 0 if classes is None else classes[0])
-        rows = fitting_rows(y_prob, blank, self.scale, sample_weight, **options)
+        rows = self._read(Arguments(None, y_prob, sample_weight, **options))
         if self.event_weight is not None or self.target_rate is not None:
             self.fit_rows(rows)
         else:
@@ -74,7 +75,7 @@ class PriorShiftCalibrator(Calibrator):
         self.fitted_ = replace(self.fitted_, sketch=None)
         return self
 
-    def _estimating(self, rows: Rows) -> "PriorShiftCalibrator":
+    def _estimating(self, rows: Dataset) -> "PriorShiftCalibrator":
         """Return the calibrator whose target is the rate that the forecasts themselves suggest."""
         if self.source_rate is None:
             raise InputError(
@@ -94,7 +95,7 @@ class PriorShiftCalibrator(Calibrator):
         target = (target * rows.total + 0.5) / (rows.total + len(target) / 2)
         return PriorShiftCalibrator(scale=self.scale, source_rate=source, target_rate=target)
 
-    def _fit_event(self, rows: Rows) -> Chain:
+    def _fit_binary(self, rows: Binary) -> Chain:
         reader, tally = to_logits(rows), rows.tally
         if (stated := self._stated(rows)) is not None:
             shift = float(stated[1] - stated[0])
@@ -104,13 +105,13 @@ class PriorShiftCalibrator(Calibrator):
             shift = float(fit.coefficients[0])
         return reader.then(Line(1.0, shift), Sigmoid())
 
-    def _fit_classes(self, rows: Rows) -> Chain:
+    def _fit_multiclass(self, rows: Multiclass) -> Chain:
         stated = self._stated(rows)
         bias = _matching_bias(rows) if stated is None else stated
         reader = from_logits(rows.scale)
         return reader.then(Logs(1e-300), Affine(np.ones(len(bias)), bias), Softmax())
 
-    def _stated(self, rows: Rows) -> Floats | None:
+    def _stated(self, rows: Dataset) -> Floats | None:
         """Return each class's log factor, if the parameters give it."""
         if self.event_weight is not None:
             alone = self.source_rate is None and self.target_rate is None and not rows.classes
@@ -130,7 +131,7 @@ class PriorShiftCalibrator(Calibrator):
         return np.asarray(np.log(target / _rates(self.source_rate, "source_rate", rows)))
 
 
-def _rates(given: Any, name: str, rows: Rows) -> Floats:
+def _rates(given: Any, name: str, rows: Dataset) -> Floats:
     rates = as_floats(np.atleast_1d(as_array(given, name)), name).astype(np.float64)
     if rates.shape == (1,):
         rates = np.array([1 - rates[0], rates[0]])
@@ -141,15 +142,13 @@ def _rates(given: Any, name: str, rows: Rows) -> Floats:
     return rates
 
 
-def _chances(rows: Rows) -> Floats:
+def _chances(rows: Dataset) -> Floats:
     values = rows.forecast.astype(np.float64)
-    if rows.classes:
-        return (Softmax() if rows.scale == "logit" else Normalise())(values)
-    event = Sigmoid()(values) if rows.scale == "logit" else values
-    return np.column_stack([1 - event, event])
+    chances = rows.unchanged(values)
+    return chances if chances.ndim == 2 else np.column_stack([1 - chances, chances])
 
 
-def _matching_bias(rows: Rows) -> Floats:
+def _matching_bias(rows: Dataset) -> Floats:
     """Scale the classes in turn until each is forecast as often as it happened."""
     p = _chances(rows).clip(1e-12)
     weight = np.ones(len(p)) if rows.weight is None else rows.weight

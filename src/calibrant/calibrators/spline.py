@@ -5,8 +5,8 @@ from scipy.interpolate import BSpline
 
 from calibrant.calibrators.base import Calibrator
 from calibrant.calibrators.cells import cells_of
-from calibrant.calibrators.rows import Rows
 from calibrant.core.arrays import Floats
+from calibrant.kinds.binary import Binary
 from calibrant.policy.steps import Chain, Ramp, Sigmoid
 from calibrant.stats.logistic import fit_logistic
 
@@ -24,7 +24,7 @@ class SplineCalibrator(Calibrator):
 
     method = "spline"
 
-    def _fit_event(self, rows: Rows) -> Chain:
+    def _fit_binary(self, rows: Binary) -> Chain:
         cells = cells_of(rows)
         position = cells.bounded(cells.position)
         joints = _joints(position, cells.weight)

@@ -4,11 +4,12 @@ import numpy as np
 
 from calibrant.calibrators.averaging import average_curves
 from calibrant.calibrators.folds import FOLDS, each_fold, fold_of
-from calibrant.calibrators.rows import Rows
 from calibrant.calibrators.structured import structured_steps
 from calibrant.calibrators.temperature import class_temperature
 from calibrant.core.arrays import Floats, row_blocks
-from calibrant.policy.steps import Blend, Chain, Normalise, Softmax
+from calibrant.kinds.binary import Binary
+from calibrant.kinds.multiclass import Multiclass
+from calibrant.policy.steps import Blend, Chain, Normalise
 
 # Whether each is a full matrix, and its penalty beside the usual one. The loose matrix serves
 # models that mix classes up, which the usual penalty is slow to believe.
@@ -23,7 +24,7 @@ _ONE_FOLD_CELLS = 2_000_000
 _CASES_AN_ENTRY = 0.1
 
 
-def stack_scalings(rows: Rows) -> Chain:
+def stack_scalings(rows: Multiclass) -> Chain:
     """Stack no change, a temperature, vector and matrix scaling, and a curve (Wolpert 1992)."""
     full = rows.total > _CASES_AN_ENTRY * len(rows.classes) ** 2
     true = rows.forecast[np.arange(len(rows.outcome)), rows.outcome]
@@ -43,9 +44,9 @@ def stack_scalings(rows: Rows) -> Chain:
     return Chain((Blend(shares[kept] / shares[kept].sum(), tuple(candidates[i] for i in kept)),))
 
 
-def _candidates(rows: Rows, full: bool) -> list[Chain]:
+def _candidates(rows: Multiclass, full: bool) -> list[Chain]:
     tempered = class_temperature(rows)
-    chains = [Chain((Normalise() if rows.scale == "probability" else Softmax(),)), tempered]
+    chains = [rows.unchanged, tempered]
     for is_full, strength in _SCALINGS:
         if full or not is_full:
             steps = structured_steps(tempered, rows, is_full, _TOLERANCE, strength)
@@ -55,17 +56,17 @@ def _candidates(rows: Rows, full: bool) -> list[Chain]:
     return chains
 
 
-def _bent(chain: Chain, rows: Rows) -> Chain:
+def _bent(chain: Chain, rows: Multiclass) -> Chain:
     """Follow a chain with one curve for all classes, for faults that no line in logits mends."""
     size = len(rows.classes)
     p = chain.fill(np.empty(rows.forecast.shape), rows.forecast)
     happened = rows.outcome[:, None] == np.arange(size)
     weight = None if rows.weight is None else rows.weight.repeat(size)
-    curve = average_curves(Rows(p.ravel(), happened.ravel(), "probability", weight))
+    curve = average_curves(Binary(happened.ravel(), p.ravel(), count=weight))
     return chain.then(*curve.steps, Normalise())
 
 
-def _given(chain: Chain, rows: Rows) -> Floats:
+def _given(chain: Chain, rows: Multiclass) -> Floats:
     """Return the probability that a chain gives to each row's true class."""
     given = np.empty(len(rows.outcome))
     for block in row_blocks(rows.forecast):

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from calibrant.calibrators.cells import cells_of
-from calibrant.calibrators.rows import Rows
+from calibrant.kinds.binary import Binary
 from calibrant.policy.steps import Chain, Ramp
 
 # The last stops short of the line, which is flat at its ends, so that the curve rises everywhere.
 _SHARES_OF_LINE = (0.5, 0.99)
 
 
-def straighter_curves(rows: Rows, pooled: Chain) -> Iterator[Chain]:
+def straighter_curves(rows: Binary, pooled: Chain) -> Iterator[Chain]:
     """Move the `pooled` logits, step by step, toward the line that they lie closest to."""
     cells, ramp = cells_of(rows), pooled.steps[-1]
     assert isinstance(ramp, Ramp)

@@ -11,10 +11,12 @@ from scipy.optimize import minimize
 from threadpoolctl import ThreadpoolController
 
 from calibrant.calibrators.base import Calibrator
-from calibrant.calibrators.rows import Rows
 from calibrant.calibrators.temperature import class_temperature, event_temperature
 from calibrant.core.arrays import Array, Floats, Ints, inner, layout_for, row_blocks
 from calibrant.core.errors import InputError
+from calibrant.data.dataset import Dataset
+from calibrant.kinds.binary import Binary
+from calibrant.kinds.multiclass import Multiclass
 from calibrant.policy.steps import Affine, Chain, Line, LogOdds, Logs, Sigmoid, Softmax
 
 MAX_MATRIX_CLASSES = 2_000
@@ -24,7 +26,7 @@ _MOST_THREADS = 8
 class _Structured(Calibrator):
     full: ClassVar[bool]
 
-    def _fit_classes(self, rows: Rows) -> Chain:
+    def _fit_multiclass(self, rows: Multiclass) -> Chain:
         if self.full and len(rows.classes) > MAX_MATRIX_CLASSES:
             raise InputError(
                 f"Matrix scaling takes at most {MAX_MATRIX_CLASSES:,} classes; got "
@@ -33,7 +35,7 @@ class _Structured(Calibrator):
         tempered = class_temperature(rows)
         return tempered.then(*structured_steps(tempered, rows, self.full))
 
-    def _fit_event(self, rows: Rows) -> Chain:
+    def _fit_binary(self, rows: Binary) -> Chain:
         """Fit two columns, then write the result as a function of the second."""
         mixed = event_temperature(rows).then(_mixing(rows.total, 2))
         p = mixed(rows.forecast.astype(np.float64))
@@ -67,7 +69,7 @@ class MatrixCalibrator(_Structured):
 
 
 def structured_steps(
-    tempered: Chain, rows: Rows, full: bool, tolerance: float = 1e-9, strength: float = 1.0
+    tempered: Chain, rows: Dataset, full: bool, tolerance: float = 1e-9, strength: float = 1.0
 ) -> tuple[Line, Logs, Affine, Softmax]:
     """Fit the steps that follow a chain which already gives probabilities."""
     mixing, logs = _mixing(rows.total, len(rows.classes)), Logs(1e-300)

@@ -8,8 +8,10 @@ import numpy as np
 
 from calibrant.calibrators.base import Calibrator
 from calibrant.calibrators.logits import log_odds, smoothed_events
-from calibrant.calibrators.rows import Rows
 from calibrant.core.arrays import Array, Floats, layout_for, row_blocks, row_maxima
+from calibrant.data.dataset import Dataset
+from calibrant.kinds.binary import Binary
+from calibrant.kinds.multiclass import Multiclass
 from calibrant.policy.steps import Chain, Line, Logs, Sigmoid, Softmax
 from calibrant.stats.logistic import fit_logistic
 
@@ -31,7 +33,7 @@ class TemperatureCalibrator(Calibrator):
 
     method = "temperature"
 
-    def fit_rows(self, rows: Rows) -> Self:
+    def fit_rows(self, rows: Dataset) -> Self:
         steps = super().fit_rows(rows).fitted_.chain.steps
         sharpness = next(
             step.slope if isinstance(step, Line) else step.sharpness
@@ -47,14 +49,14 @@ class TemperatureCalibrator(Calibrator):
             )
         return self
 
-    def _fit_event(self, rows: Rows) -> Chain:
+    def _fit_binary(self, rows: Binary) -> Chain:
         return event_temperature(rows)
 
-    def _fit_classes(self, rows: Rows) -> Chain:
+    def _fit_multiclass(self, rows: Multiclass) -> Chain:
         return class_temperature(rows)
 
 
-def event_temperature(rows: Rows) -> Chain:
+def event_temperature(rows: Binary) -> Chain:
     tally = rows.tally
     reader = Chain((log_odds(tally.forecast),) if rows.scale == "probability" else ())
     logits = reader(tally.forecast)
@@ -68,14 +70,14 @@ def event_temperature(rows: Rows) -> Chain:
     return reader.then(Line(float(fit.coefficients[0]) / size), Sigmoid())
 
 
-def class_temperature(rows: Rows) -> Chain:
+def class_temperature(rows: Multiclass) -> Chain:
     reader = class_logits(rows)
     stride = len(rows.outcome) // _SUBSAMPLE_ROWS * (rows.forecast.size > _WORTH_A_SUBSAMPLE)
     start = _sharpness(rows.take(slice(None, None, stride)), reader, None) if stride > 2 else None
     return reader.then(Softmax(_sharpness(rows, reader, start or None)))
 
 
-def class_logits(rows: Rows) -> Chain:
+def class_logits(rows: Multiclass) -> Chain:
     """Return the steps that give logits. A probability of 0 stays 0 unless one came true."""
     if rows.scale != "probability":
         return Chain()
@@ -85,7 +87,7 @@ def class_logits(rows: Rows) -> Chain:
     return Chain((Logs(max(min(float(p[p > 0].min()), 0.01 / p.shape[1] ** 0.5) / 2, 1e-37)),))
 
 
-def _sharpness(rows: Rows, reader: Chain, start: float | None) -> float:
+def _sharpness(rows: Dataset, reader: Chain, start: float | None) -> float:
     """Find the inverse temperature at which the expected logit equals the true class's."""
     weight = np.ones(len(rows.outcome)) if rows.weight is None else rows.weight
     top = reader(row_maxima(rows.forecast).astype(np.float64))

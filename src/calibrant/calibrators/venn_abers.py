@@ -8,9 +8,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from calibrant.calibrators.base import Calibrator
 from calibrant.calibrators.logits import from_logits
-from calibrant.calibrators.rows import Rows
 from calibrant.core.arrays import Column, Floats, Ints, blockwise
+from calibrant.data.dataset import Dataset
 from calibrant.data.forecasts import stated_forecasts
+from calibrant.kinds.binary import Binary
 from calibrant.policy.steps import Chain, EachClass, Stairs
 from calibrant.stats.cells import CellTally
 from calibrant.stats.decomposition import isotonic_starts
@@ -30,7 +31,7 @@ class VennAbersCalibrator(Calibrator):
 
     method = "venn-abers"
 
-    def fit_rows(self, rows: Rows) -> Self:
+    def fit_rows(self, rows: Dataset) -> Self:
         self._bounds: list[tuple[Stairs, Stairs]] = []
         return super().fit_rows(rows)
 
@@ -51,10 +52,10 @@ class VennAbersCalibrator(Calibrator):
         )
         return low.transform(y_prob), high.transform(y_prob)
 
-    def _fit_unseen(self, rows: Rows) -> Chain:
-        return self._fit_event(rows)
+    def _fit_unseen(self, rows: Binary) -> Chain:
+        return self._fit_binary(rows)
 
-    def _fit_event(self, rows: Rows) -> Chain:
+    def _fit_binary(self, rows: Binary) -> Chain:
         tally = rows.tally
         mirrored = replace(tally, weight=tally.weight[::-1], events=tally.misses[::-1])
         # At a forecast that was seen, p1 has the value below it and p0 the value above.

@@ -3,15 +3,12 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
 from calibrant.cli.shares import read_share
 from calibrant.core.errors import InputError
-
-if TYPE_CHECKING:
-    from calibrant.sources.rows.rows import Rows
 
 DECIDING = Group.create_ordered("Where to act (choose one aim)")
 
@@ -38,18 +35,12 @@ class Aims:
     """The fraction of Kelly's stake to bet, as in `0.5`. By default all of it."""
 
     @property
-    def further(self) -> dict[str, Any]:
-        """Ask `Columns.read` for the columns that these options name."""
-        named = [("--cost", cost) for cost in self._costs().values()] + [("--odds", self.odds)]
-        amounts = tuple((option, text) for option, text in named if text and _number(text) is None)
-        return {"amounts": amounts, "id": self.id}
-
-    def options(self, rows: "Rows") -> dict[str, Any]:
+    def arguments(self) -> dict[str, Any]:
         """Return the arguments of `decide` that were given."""
         from calibrant.decisions.costs import ClassCosts, Costs
 
         def amount(text: str) -> Any:
-            return rows.amounts.get(text, _number(text))
+            return text if (number := _number(text)) is None else number
 
         costs: Costs | ClassCosts | None = None
         if named := self._costs():
@@ -65,7 +56,7 @@ class Aims:
             "min_accuracy": _share("--min-accuracy", self.min_accuracy),
             "odds": None if self.odds is None else amount(self.odds),
             "kelly": _share("--kelly", self.kelly),
-            "ids": rows.ids,
+            "ids": self.id,
         }
         return {name: value for name, value in options.items() if value is not None}
 

@@ -1,6 +1,5 @@
 """`calibrant audit`."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
@@ -8,9 +7,8 @@ from cyclopts import Parameter
 from calibrant.cli import exits
 from calibrant.cli.aims import Aims
 from calibrant.cli.compare import compare_models
-from calibrant.cli.options import ASKED, OUTPUT, Columns, Many
+from calibrant.cli.options import ASKED, OUTPUT, Columns, Many, Stream
 from calibrant.cli.outputs import Outputs
-from calibrant.cli.reading import Stream, with_rows
 from calibrant.cli.shares import SHARE
 from calibrant.cli.shipping import Forecast
 from calibrant.core.errors import InputError, listing
@@ -18,13 +16,13 @@ from calibrant.core.errors import InputError, listing
 if TYPE_CHECKING:
     from calibrant.audits.binary import Audit
     from calibrant.policy.policy import Policy
-    from calibrant.sources.rows.reading import Reading
 
 
 def audit(
     *files: str,
     columns: Columns = Columns(),
     by: Annotated[Many, ASKED] = (),
+    ranges: Annotated[Many, ASKED] = (),
     time: Annotated[str | None, ASKED] = None,
     every: Annotated[str | None, ASKED] = None,
     split: Annotated[str | None, ASKED] = None,
@@ -48,6 +46,9 @@ def audit(
         CSV, TSV, Parquet, JSON Lines or xlsx files, or folders of them; `-` for standard input.
     by
         Give each group in these columns a verdict, as in `region,device`.
+    ranges
+        Those of the `--by` columns that are measurements, to cut into ranges; or `none`. All others
+        are then codes. By default that is guessed, and the output says how.
     time
         Give each period of this column a verdict.
     every
@@ -78,31 +79,25 @@ def audit(
     if columns.scale == "score" and loaded is None:
         given = {"--by": by, "--time": time, "--split": split, "--check": check}
         _refuse_for_scores(given, aims)
-        return compare_models(columns.request("audit", files), None, outputs, stream)
+        return compare_models("audit", files, columns, None, outputs, stream)
 
-    def audited(reading: "Reading") -> "Audit":
-        outputs.check([*reading.rows.paths, *([] if policy is None else [policy])])
+    outputs.check([*columns.inputs(files), *([] if policy is None else [policy])])
+    with columns.files("audit", files, stream) as data:
         result = calibrant.audit(
-            **reading.columns,
-            by=reading.by,
+            data=data,
+            by=by or None,
+            ranges=[] if ranges == ("none",) else split_list(ranges) or None,
             time=time,
             every=period_length(every),
             split=split,
             evaluate=evaluate,
             tolerance=tolerance,
             policy=loaded,
-            scale=columns.scale,
             n_bins=bins,
             binning=binning,
-            **aims.options(reading.rows),
-            **reading.design,
+            **columns.arguments,
+            **aims.arguments,
         )
-        subject = reading.subject(calibrated=loaded is not None)
-        return replace(result, subject=subject, left_out=reading.left_out + result.left_out)
-
-    by_policy = bool(loaded and loaded.by)
-    asked = {"by": by, "time": time, "split": split, "by_policy": by_policy, **aims.further}
-    result = with_rows(columns.request("audit", files, as_classes=True, **asked), stream, audited)
     outputs.deliver(result)
     return _gate(result) if check else exits.OK
 
@@ -118,8 +113,7 @@ def _refuse_for_scores(options: dict[str, Any], aims: Aims) -> None:
 
 def columns_for(policy: "Policy", columns: Columns) -> Columns:
     """Take from the policy what the options leave unsaid."""
-    from calibrant.kinds.stated import named_classes
-    from calibrant.sources.request import SCALE_OPTIONS
+    from calibrant.sources.columns.forecasts import SCALE_OPTIONS
 
     scale = policy.scale
     typed = Forecast(prob=columns.prob, logit=columns.logit, score=columns.score)
@@ -129,10 +123,7 @@ def columns_for(policy: "Policy", columns: Columns) -> Columns:
             "The policy does not say which column holds the forecast. "
             f"Name it with {SCALE_OPTIONS[scale]}."
         )
-    # Columns that were typed may come in another order, which their names must be free to show.
-    typed_many = len(typed.typed) > 1 or "," in "".join(typed.typed)
-    labels = None if typed_many or not policy.calibrator else named_classes(policy.calibrator)
-    return columns.with_forecast(scale, texts).with_classes(labels)
+    return columns.with_forecast(scale, texts)
 
 
 def period_length(every: str | None) -> Any:

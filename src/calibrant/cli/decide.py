@@ -1,20 +1,14 @@
 """`calibrant decide`."""
 
-from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import Parameter
 
 from calibrant.cli.aims import Aims
-from calibrant.cli.options import ASKED, WRITTEN, Columns, Many
+from calibrant.cli.options import ASKED, WRITTEN, Columns, Stream
 from calibrant.cli.outputs import Outputs
-from calibrant.cli.reading import Stream, with_rows
 from calibrant.cli.shares import SHARE
 from calibrant.views.text import notify
-
-if TYPE_CHECKING:
-    from calibrant.decisions.decide import Decision
-    from calibrant.sources.rows.reading import Reading
 
 
 def decide(
@@ -48,24 +42,14 @@ def decide(
 
     outputs = Outputs(output=report, json=json)
 
-    def decided(reading: "Reading") -> tuple["Decision", Many]:
-        outputs.check(reading.rows.paths, output)
+    outputs.check(columns.inputs(files), output)
+    with columns.files("decide", files, stream) as data:
         result = calibrant.decide(
-            **reading.columns,
-            tolerance=tolerance,
-            scale=columns.scale,
-            **aims.options(reading.rows),
-            **reading.design,
+            data=data, tolerance=tolerance, **columns.arguments, **aims.arguments
         )
-        left_out = reading.left_out + result.left_out
-        result = replace(result, subject=reading.subject(), left_out=left_out)
-        return result, reading.rows.forecast_texts
-
-    request = columns.request("decide", files, as_classes=True, **aims.further)
-    result, texts = with_rows(request, stream, decided)
     if output is not None:
         policy = calibrant.Policy(
-            rule=result.rule, columns=texts, id_column=aims.id, scale=columns.scale
+            rule=result.rule, columns=result.columns, id_column=aims.id, scale=columns.scale
         )
         policy.save(output)
     outputs.deliver(result)

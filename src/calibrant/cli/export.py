@@ -85,7 +85,7 @@ def export(
 
 def _with_columns(policy: "Policy", forecast: Forecast) -> "Policy":
     from calibrant.sources.columns.expressions import split_list
-    from calibrant.sources.request import SCALE_OPTIONS
+    from calibrant.sources.columns.forecasts import SCALE_OPTIONS
 
     if not (texts := forecast.texts(policy)):
         option = SCALE_OPTIONS[policy.scale]

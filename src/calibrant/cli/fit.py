@@ -1,25 +1,16 @@
 """`calibrant fit`."""
 
-from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import Parameter
 
 from calibrant.cli.aims import Aims
-from calibrant.cli.options import ASKED, WRITTEN, Columns, Many
+from calibrant.cli.options import ASKED, WRITTEN, Columns, Many, Stream
 from calibrant.cli.outputs import Outputs
-from calibrant.cli.reading import Stream, with_rows
 from calibrant.cli.shares import SHARE
 from calibrant.core.errors import InputError
 from calibrant.fitting.names import Method
 from calibrant.views.text import notify
-
-if TYPE_CHECKING:
-    from calibrant.fitting.result import Fit
-    from calibrant.sources.request import Request
-    from calibrant.sources.rows.reading import Reading
-    from calibrant.sources.rows.rows import Rows
 
 
 def fit(
@@ -62,54 +53,32 @@ def fit(
         Write every figure to this file as JSON. With `-`, print JSON and nothing else.
     """
     import calibrant
-    from calibrant.fitting.inputs import of_test_rows
+    from calibrant.sources.files.arrays import names_array
 
     outputs = Outputs(output=report, json=json)
 
-    def with_test(reading: "Reading") -> "Fit":
-        request = _test_request(columns, reading.rows, test)
-        return with_rows(request, stream, partial(fitted, reading), "In --test: ")
-
-    def fitted(reading: "Reading", other: "Reading | None" = None) -> "Fit":
-        rows, subject = reading.rows, reading.subject()
-        outputs.check(rows.paths + (other.rows.paths if other else ()), output)
-        result = calibrant.fit(
-            **reading.columns,
-            method=method,
-            by=reading.by,
-            time=time,
-            test=other.data if other else None,
-            tolerance=tolerance,
-            scale=columns.scale,
-            **aims.options(rows),
-            **reading.design,
-        )
-        left_out = reading.left_out + of_test_rows(other.left_out if other else ())
-        return replace(
-            result,
-            policy=replace(result.policy, columns=rows.forecast_texts, id_column=aims.id),
-            decision=replace(result.decision, subject=subject) if result.decision else None,
-            subject=subject,
-            left_out=left_out + result.left_out,
-        )
-
-    request = columns.request("fit", files, by=by, time=time, as_classes=True, **aims.further)
-    result = with_rows(request, stream, with_test if test else fitted)
-    if output is not None:
-        result.policy.save(output)
-    outputs.deliver(result)
-    notify("No policy was saved. Add -o policy.json" if output is None else f"Wrote {output}")
-
-
-def _test_request(columns: Columns, rows: "Rows", files: Many) -> "Request":
-    """Ask for the same columns from the test files."""
-    from calibrant.sources.files.arrays import names_array
-
-    if any(map(names_array, (*rows.forecast_texts, *rows.outcome_texts, *rows.by))):
+    inputs = columns.inputs(files)
+    if test and any(map(names_array, (*inputs, *by))):
         raise InputError(
             "--test reads the same columns from another table, so it cannot go with .npy files. "
             "Save the policy, then check it with calibrant audit --policy."
         )
-    same = columns.with_forecast(columns.scale, rows.forecast_texts)
-    same = same.with_classes(rows.classes if len(rows.outcome_texts) == 1 else None)
-    return same.request("fit", files, by=tuple(rows.by), as_classes=True)
+    tested = columns.files("fit", test, stream, prefix="In --test: ")
+    with tested.located():
+        inputs += columns.inputs(test)
+    outputs.check(inputs, output)
+    with tested, columns.files("fit", files, stream) as data:
+        result = calibrant.fit(
+            data=data,
+            method=method,
+            by=by or None,
+            time=time,
+            test=tested if test else None,
+            tolerance=tolerance,
+            **columns.arguments,
+            **aims.arguments,
+        )
+    if output is not None:
+        result.policy.save(output)
+    outputs.deliver(result)
+    notify("No policy was saved. Add -o policy.json" if output is None else f"Wrote {output}")

@@ -53,11 +53,7 @@ def lab(
 def read_predictions(files: Many, columns: Columns, by: str | None) -> "Predictions":
     import numpy as np
 
-    from calibrant.core.arrays import sigmoid
-    from calibrant.data.groups import encode
-    from calibrant.data.sample import Sample, weightless
-    from calibrant.data.validate import sample_of
-    from calibrant.kinds.stated import subject_of
+    from calibrant.data.dataset import Arguments
     from calibrant.lab.bench import Predictions
     from calibrant.lab.charts import GROUP_COLOURS
 
@@ -65,17 +61,13 @@ def read_predictions(files: Many, columns: Columns, by: str | None) -> "Predicti
         raise InputError("A --score has no raw curve to draw. Give --prob or --logit.")
     if columns.count:
         raise InputError("The lab deals single cases into halves, so it cannot take --count.")
-    rows = columns.read("lab", files, by=(by,) if by else ())
-    if len(rows.forecasts) > 1 or rows.forecast.ndim > 1 or len(rows.by) > 1:
+    with columns.files("lab", files) as source:
+        rows = source.read(Arguments(**columns.arguments, by=by)).as_probabilities()
+    if rows.classes or len(rows.groups) > 1:
         raise InputError("The lab takes one forecast of one event, and at most one --by column.")
-    forecast = sigmoid(rows.forecast.astype(np.float64)) if columns.logit else rows.forecast
-    sample = sample_of(rows.outcome, forecast, rows.weight, None, rows.cluster or None, None)
-
-    groups = {}
-    for name, column in rows.by.items():
-        codes, labels = encode(column, name)
-        codes = codes if rows.weight is None else codes[rows.weight > 0]
-        for code in np.argsort(-np.bincount(codes), kind="stable")[: len(GROUP_COLOURS)]:
-            groups["(missing)" if labels[code] is None else str(labels[code])] = codes == code
-    left_out = rows.left_out + weightless(Sample(rows.outcome, forecast, rows.weight))
-    return Predictions(subject_of(rows.outcome_name, *rows.forecasts), sample, groups, left_out)
+    groups = {
+        "(missing)" if labels[code] is None else str(labels[code]): codes == code
+        for codes, labels in rows.groups.values()
+        for code in np.argsort(-np.bincount(codes), kind="stable")[: len(GROUP_COLOURS)]
+    }
+    return Predictions(rows.subject, rows.target, groups, rows.left_out)

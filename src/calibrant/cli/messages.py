@@ -4,7 +4,16 @@ import re
 from collections.abc import Sequence
 from itertools import takewhile
 
-_LIST_OPTIONS = ("--by", "--cluster", "--prob", "--logit", "--score", "--classes", "--keep")
+_LIST_OPTIONS = (
+    "--by",
+    "--ranges",
+    "--cluster",
+    "--prob",
+    "--logit",
+    "--score",
+    "--classes",
+    "--keep",
+)
 _RENAMED = {"n_bins": "--bins", "sample_weight": "--weight", "costs": "--cost"}
 # A name that is also a plain word is known by what follows it. Quoted text is the user's.
 _PARAMETER = re.compile(

@@ -10,18 +10,17 @@ import numpy as np
 from calibrant.cli.aims import Aims
 from calibrant.cli.audit import columns_for, period_length
 from calibrant.cli.options import Columns, Many
-from calibrant.core.arrays import Array
 from calibrant.core.errors import InputError, listing
 from calibrant.core.result import LeftOut
 from calibrant.core.wording import percent
-from calibrant.data.forecasts import Chances, Scale, forecasts
-from calibrant.data.groups import Coded
+from calibrant.data.dataset import Dataset, Names
 from calibrant.decisions.costs import Costs
-from calibrant.kinds.stated import subject_of
 from calibrant.monitor.feeding import Feeding
-from calibrant.monitor.logs.labels import LabelRequest
+from calibrant.monitor.log import Log
+from calibrant.monitor.logs.labels import LabelReader, LabelRequest
 from calibrant.monitor.logs.logs import LogReader
 from calibrant.monitor.logs.periods import SpooledLog
+from calibrant.monitor.logs.request import Request
 from calibrant.monitor.monitor import Monitor
 from calibrant.monitor.schedule import (
     Schedule,
@@ -58,7 +57,7 @@ class Run:
     ) -> None:
         policy = None if watching.policy is None else load(watching.policy)
         columns = columns if policy is None else columns_for(policy, columns)
-        if columns.scale == "score" and policy is None:
+        if columns.scale == "score" and not (policy and policy.calibrator):
             raise InputError("A --score is not a probability. Give the --policy that makes it one.")
         self._settle_policy(policy)
         self._settle_costs(watching.cost)
@@ -74,7 +73,7 @@ class Run:
         every = self._settled_length(watching.every)
         with ExitStack() as cleanup:
             reader = LogReader(
-                columns.request("monitor", files, by=by + unwatched, time=watching.time),
+                _request(files, columns, policy, by + unwatched, watching.time),
                 LabelRequest(labelling.labels, labelling.id, labelling.label_time, as_of),
                 cleanup,
             )
@@ -86,7 +85,7 @@ class Run:
                 self.monitor,
                 self.memory,
                 self._schedule(log, every, labelling.mature_after, as_of),
-                partial(_probabilities, policy, columns.scale),
+                partial(_watched, reader.labels, policy),
                 has_outcomes=reader.labels.name is not None,
                 has_label_times=labelling.label_time is not None,
                 unwatched=unwatched,
@@ -100,7 +99,9 @@ class Run:
         self.memory.by = [name for name in log.groups if name not in unwatched]
         if reader.labels.name or not self.memory.subject:
             names = reader.labels.name or "outcomes to come", reader.forecast_name
-            self.memory.subject = subject_of(*names, calibrated=bool(policy and policy.calibrator))
+            self.memory.subject = Names(
+                *names, is_calibrated=bool(policy and policy.calibrator)
+            ).subject
         self.memory.keep_in(self.monitor.history)
 
     def status(self) -> MonitorStatus:
@@ -189,17 +190,27 @@ def _lacking(names: Many, typed: Many) -> list[str]:
     return [name for name in names if fold(name) not in present]
 
 
-def _probabilities(
-    policy: Policy | None, scale: Scale, values: Array, groups: dict[str, Coded]
-) -> Array:
-    """Give the event's probability or, with more than two classes, that of each."""
-    if policy is not None:
-        folded = {fold(name): coded for name, coded in groups.items()}
-        coded = {name: folded[fold(name)] for name in policy.by}
-        by = {name: np.array(labels, object)[codes] for name, (codes, labels) in coded.items()}
-        values, scale = policy.transform(values, by=by or None), "probability"
-    if values.ndim == 1 or values.shape[1] == 2:
-        return forecasts(values, scale)
-    if scale == "probability":
-        return values
-    return np.column_stack(list(Chances.of(values, "logit").columns()))
+def _request(
+    files: Many, columns: Columns, policy: Policy | None, by: Many, time: str | None
+) -> Request:
+    shared = "outcome", "positive", "where", "weight", "count", "cluster", "date_format", "sheet"
+    return Request(
+        files,
+        columns.forecasts,
+        columns.scale,
+        classes=columns.labels,
+        like=policy.layout if policy else None,
+        time=time,
+        by=by,
+        **{name: getattr(columns, name) for name in shared},
+    )
+
+
+def _watched(labels: LabelReader, policy: Policy | None, log: Log) -> Dataset:
+    """Give a log's rows the probabilities to watch."""
+    rows = labels.rows_of(log)
+    if policy is None or policy.calibrator is None:
+        return rows.as_probabilities()
+    folded = {fold(name): coded for name, coded in log.by.items()}
+    groups = {name: folded[fold(name)] for name in policy.by}
+    return policy.calibrator.calibrate(replace(rows, policy_groups=groups))

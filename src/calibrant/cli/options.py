@@ -1,6 +1,5 @@
 """The options that commands share."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,8 +10,7 @@ from calibrant.views.text import notify
 
 if TYPE_CHECKING:
     from calibrant.data.forecasts import Scale
-    from calibrant.sources.request import Request
-    from calibrant.sources.rows.rows import Rows
+    from calibrant.sources.file_source import FileSource
 
 COLUMNS = Group.create_ordered("Columns (a name, an SQL expression or a .npy file)")
 QUESTIONS = Group.create_ordered("What to check")
@@ -23,16 +21,26 @@ ASKED = Parameter(group=QUESTIONS)
 WRITTEN = Parameter(group=OUTPUT, allow_leading_hyphen=True)
 
 Many = tuple[str, ...]
+# An expression may start with a minus sign.
+Expressions = Annotated[Many, Parameter(allow_leading_hyphen=True)]
+Stream = Annotated[
+    bool | None,
+    Parameter(
+        group=READING,
+        negative="--no-stream",
+        help="Pool rows in bounded memory, or hold them all. Large files are streamed by default.",
+    ),
+]
 
 
 @Parameter(name="*", group=COLUMNS)
 @dataclass(frozen=True, kw_only=True)
 class Columns:
-    prob: Many = ()
+    prob: Expressions = ()
     """The forecast, as probabilities. Several columns are classes, but models in `compare`."""
-    logit: Many = ()
+    logit: Expressions = ()
     """The forecast, as logits."""
-    score: Many = ()
+    score: Expressions = ()
     """The forecast, as any real numbers. Until they are fitted, only their order can be judged."""
     outcome: str | None = None
     """What happened. For classes: a column of labels, or a 0/1 column for each class."""
@@ -63,21 +71,40 @@ class Columns:
         prob, logit, score = (texts * (scale == s) for s in ("probability", "logit", "score"))
         return replace(self, prob=prob, logit=logit, score=score)
 
-    def with_classes(self, labels: Sequence[Any] | None) -> "Columns":
-        """Label the forecast's columns, unless the user has."""
-        return replace(self, classes=self.classes or tuple(map(str, labels or ())))
+    @property
+    def forecasts(self) -> Many:
+        return self.prob or self.logit or self.score
 
-    def request(self, command: str, files: Many, **further: Any) -> "Request":
-        from calibrant.sources.request import Request
+    @property
+    def labels(self) -> list[str] | None:
+        return [label.strip() for text in self.classes for label in text.split(",")] or None
 
-        shared = {k: v for k, v in vars(self).items() if k not in ("prob", "logit", "score")}
-        forecasts = self.prob or self.logit or self.score
-        return Request(files, forecasts, self.scale, command=command, **shared, **further)
+    def files(
+        self, command: str, files: Many, stream: bool | None = False, prefix: str = ""
+    ) -> "FileSource":
+        from calibrant.sources.file_source import FileSource
 
-    def read(self, command: str, files: Many, **further: Any) -> "Rows":
-        from calibrant.sources.rows.rows import read_rows
+        reading = self.where, self.sheet, self.date_format
+        return FileSource(files, notify, *reading, stream, command, prefix)
 
-        rows = read_rows(self.request(command, files, **further))
-        for notice in rows.notices:
-            notify(notice)
-        return rows
+    @property
+    def design(self) -> dict[str, Any]:
+        """The arguments that name the event, and say how the rows were drawn."""
+        drawn = {"cluster": self.cluster or None, "sample_weight": self.weight, "count": self.count}
+        return drawn | {"positive": self.positive}
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """All that these options say, as `audit`, `decide` and `fit` take it."""
+        columns = {"y_true": self.outcome, "y_prob": self.forecasts, "classes": self.labels}
+        return columns | {"scale": self.scale} | self.design
+
+    def inputs(self, files: Many) -> list[str]:
+        """List the files that are read, which no output may overwrite."""
+        from calibrant.sources.columns.expressions import split_list
+        from calibrant.sources.files.arrays import names_array
+        from calibrant.sources.files.paths import expand
+
+        texts = *self.forecasts, *self.cluster, self.outcome, self.weight, self.count
+        arrays = filter(names_array, split_list(filter(None, texts)))
+        return [path for typed in (files, *zip(arrays)) for path in expand(typed)]

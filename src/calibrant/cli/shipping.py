@@ -8,7 +8,7 @@ from typing import IO, TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from calibrant.cli.options import COLUMNS, OUTPUT, Columns, Many
+from calibrant.cli.options import COLUMNS, OUTPUT, Columns, Expressions, Many
 from calibrant.cli.outputs import STDOUT, Outputs
 from calibrant.core.errors import InputError, listing
 from calibrant.core.files import held_back, whole_file
@@ -23,11 +23,11 @@ Target = Annotated[str, Parameter(alias="-o", group=OUTPUT, allow_leading_hyphen
 @Parameter(name="*", group=COLUMNS)
 @dataclass(frozen=True, kw_only=True)
 class Forecast:
-    prob: Many = ()
+    prob: Expressions = ()
     """The forecast, if the policy takes probabilities. By default, what it was fitted on."""
-    logit: Many = ()
+    logit: Expressions = ()
     """The same, if it takes logits."""
-    score: Many = ()
+    score: Expressions = ()
     """The same, if it takes scores."""
 
     @property
@@ -36,8 +36,8 @@ class Forecast:
 
     def texts(self, policy: "Policy") -> Many:
         """Give the columns that were typed, or else the policy's own."""
+        from calibrant.sources.columns.forecasts import SCALE_OPTIONS
         from calibrant.sources.files.arrays import names_array
-        from calibrant.sources.request import SCALE_OPTIONS
 
         scale, stated = policy.scale, Columns(**vars(self)).scale
         option = SCALE_OPTIONS[scale]

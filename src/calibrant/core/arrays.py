@@ -214,3 +214,24 @@ def require_present(array: Array, name: str) -> None:
 
 def missing_error(name: str, rows: Flags) -> InputError:
     return InputError(f"{name} is missing in {at_rows(rows)}. Drop such rows, or fill them in.")
+
+
+def width_of(values: Column) -> int:
+    """Count the values in each row, without converting them."""
+    shape = getattr(values, "shape", None)
+    if shape is not None:
+        # A polars column of arrays keeps its width in its type.
+        return shape[1] if len(shape) == 2 else getattr(getattr(values, "dtype", None), "size", 1)
+    first: Any = values[0] if isinstance(values, list | tuple) and values else None
+    is_row = isinstance(first, list | tuple) or getattr(first, "ndim", 0) > 0
+    return len(first) if is_row else 1
+
+
+def row_amounts(values: Column, name: str, rows: int) -> Floats:
+    """Validate one finite number for all rows, or one for each."""
+    array = as_array(values, name)
+    array = as_floats(array if array.ndim == 0 else as_vector(array, name, rows), name)
+    array = np.broadcast_to(array.astype(np.float64, copy=False), rows)
+    if (bad := ~np.isfinite(array)).any():
+        raise InputError(f"{name} must be a finite number, but is not in {at_rows(bad)}.")
+    return array

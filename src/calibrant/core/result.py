@@ -63,7 +63,9 @@ class Estimate(Result):
 
 def _plain(value: Any) -> Any:
     if is_dataclass(value):
-        return _plain({field.name: getattr(value, field.name) for field in fields(value)})
+        # An optional field serves a saved file, and is no part of an answer.
+        shown = (field.name for field in fields(value) if not field.metadata.get("optional"))
+        return _plain({name: getattr(value, name) for name in shown})
     if isinstance(value, Mapping):
         entries = {}
         for name, entry in value.items():
@@ -91,10 +93,6 @@ class LeftOut:
 
     def __str__(self) -> str:
         return f"{counted(self.rows, 'row')} {self.reason}"
-
-
-def of_no_weight(rows: int) -> tuple[LeftOut, ...]:
-    return (LeftOut(rows, NO_WEIGHT),) if rows else ()
 
 
 def caveats(result: Any) -> list[str]:

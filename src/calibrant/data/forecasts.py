@@ -88,21 +88,21 @@ def _second_class(pair: Array, name: str) -> Array:
     return np.where(off > ROUNDING, pair[:, 1] / total, pair[:, 1])
 
 
-def stated_forecasts(y_prob: Column, scale: Scale) -> Array:
+def stated_forecasts(y_prob: Column, scale: Scale, name: str = "y_prob") -> Array:
     """Validate forecasts of one event, and leave logits as logits."""
-    return forecasts(y_prob, "score" if scale == "logit" else scale)
+    return forecasts(y_prob, "score" if scale == "logit" else scale, name)
 
 
 MAX_CLASSES = 20_000
 
 
-def class_forecasts(values: Column, scale: Scale) -> Array:
+def class_forecasts(values: Column, scale: Scale, name: str = "y_prob") -> Array:
     """Return a matrix of float32 or float64. Probabilities may still miss 1 by rounding.
 
     A logit of minus infinity marks a class that cannot occur.
     """
     require_choice("scale", scale, get_args(Scale))
-    matrix = as_floats(as_array(values, "y_prob"), "y_prob")
+    matrix = as_floats(as_array(values, name), name)
     if matrix.ndim != 2 or not len(matrix) or not 2 <= matrix.shape[1] <= MAX_CLASSES:
         raise InputError(
             f"y_prob must have a row for each case and a column for each of 2 to {MAX_CLASSES:,} "
@@ -185,6 +185,7 @@ class Chances:
             return values
         return np.asarray(np.divide(values, self.total[rows], dtype=values.dtype))
 
-    def take(self, rows: Ints | Flags | slice) -> "Chances":
+    def of_rows(self, values: Array, rows: Ints | Flags | slice) -> "Chances":
+        """Keep some `rows`, whose `values` were taken already."""
         peak, total = (None if part is None else part[rows] for part in (self.peak, self.total))
-        return Chances(self.values[rows], peak, total)
+        return Chances(values, peak, total)

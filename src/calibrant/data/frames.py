@@ -1,13 +1,16 @@
 """Arguments that name columns of a data frame, or hold several columns themselves."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from calibrant.core.arrays import Column, as_vector, require_same_index
+from calibrant.core.arrays import Array, Column, as_vector, require_same_index
 from calibrant.core.errors import InputError, listing
+
+# One column or several: a frame, a dict of columns, or names in `data`.
+Columns: TypeAlias = Any
 
 
 def column_of(data: Any, given: Column) -> Column:
@@ -45,18 +48,21 @@ def columns_of(data: Any, given: Any, parameter: str) -> dict[str, Column]:
 
 
 class NamedColumns:
-    """Columns of equal length that convert to one matrix, as a frame does."""
+    """A matrix whose columns have names, as a frame's do."""
 
-    def __init__(self, columns: Mapping[str, Column]) -> None:
+    def __init__(self, values: Array, columns: Sequence[Any], index: object = None) -> None:
+        self.values, self.columns, self.index = values, list(columns), index
+        self.shape, self.name = values.shape, listing(self.columns)
+
+    @classmethod
+    def of(cls, columns: Mapping[str, Column]) -> "NamedColumns":
         require_same_index(columns)
         first = next(iter(columns.values()))
-        self.columns, self.name = list(columns), listing(list(columns))
-        self.index = getattr(first, "index", None)
-        self.shape = len(first), len(columns)
-        self._vectors = [as_vector(columns[name], name, len(first)) for name in columns]
+        vectors = [as_vector(columns[name], name, len(first)) for name in columns]
+        return cls(np.stack(vectors, axis=1), list(columns), getattr(first, "index", None))
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        return np.stack(self._vectors, axis=1)
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return self.values
 
 
 def matrix_of(data: Any, given: Column, parameter: str) -> Column:
@@ -65,15 +71,18 @@ def matrix_of(data: Any, given: Column, parameter: str) -> Column:
     listed = data is not None and isinstance(given, list | tuple)
     named = listed and any(isinstance(n, str) and n in (_columns(data) or ()) for n in given[:2])
     if (named and len(set(given)) == len(given)) or (isinstance(given, Mapping) and given):
-        return NamedColumns(columns_of(data, given, parameter))
+        return NamedColumns.of(columns_of(data, given, parameter))
     return column_of(data, given)
 
 
-def column_names(frame: Column) -> list[str] | None:
-    """Return the names of a frame's columns, if it is a frame and they are text."""
+def column_names(frame: Columns) -> list[Any] | None:
+    """Return the names of a frame's columns, if it is a frame and they are text or numbers."""
+    if type(frame) is np.ndarray:
+        return None
     in_arrow = hasattr(type(frame), "column_names")
-    names = list(frame.column_names if in_arrow else getattr(frame, "columns", ()))
-    return names if names and all(isinstance(name, str) for name in names) else None
+    found = getattr(frame, "column_names" if in_arrow else "columns", ())
+    names = [name.item() if isinstance(name, np.generic) else name for name in found]
+    return names if names and all(isinstance(name, str | int | float) for name in names) else None
 
 
 def name_of(given: Column, default: str) -> str:

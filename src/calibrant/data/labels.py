@@ -1,41 +1,70 @@
-"""What labels mean: which is the event, and which column each class has."""
+"""What the labels of outcomes mean, and which of them is the event."""
 
-from collections.abc import Iterator, Sequence
-from itertools import takewhile
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Sequence
+from enum import Enum, auto
+from typing import TypeAlias
 
 import numpy as np
 
-from calibrant.core.arrays import Array, Flags, at_rows, largest_bits, missing_error
-from calibrant.core.errors import InputError, counted, listing
-from calibrant.data.forecasts import are_probabilities
-from calibrant.data.groups import encode
+from calibrant.core.arrays import (
+    Column,
+    Flags,
+    as_vector,
+    at_rows,
+    largest_bits,
+    missing_error,
+)
+from calibrant.core.errors import SHOWN, InputError, counted, listing
+from calibrant.data.groups import Coded, encode
 
-# Spellings that leave no doubt about which side is the event.
-_PAIRS = (
-    (1.0, 0.0),
-    (1.0, -1.0),
-    ("yes", "no"),
-    ("y", "n"),
-    ("t", "f"),
+Label: TypeAlias = str | int | float | bool
+Labels: TypeAlias = Sequence[Label] | None
+
+# Spellings that leave no doubt about which side is the event. It comes second.
+_CLEAR_PAIRS: tuple[tuple[Label, Label], ...] = (
+    (0, 1),
+    (-1, 1),
+    ("no", "yes"),
+    ("n", "y"),
+    ("f", "t"),
 )
 _BOOLEANS = {"true": 1.0, "false": 0.0}
+# How the names of frames' types for text begin. Converting those to NumPy is slow.
+_TEXT = ("str", "cat", "enu")
+# From here up, a lone whole number among small ones is a mark such as 99 or 255, not a count.
+_LEAST_MARK = 99
 
-Label = str | int | float | bool
-Labels: TypeAlias = Sequence[Any] | None
+
+class Fault(Enum):
+    """What is wrong with some labels."""
+
+    NO_EVENT_NAMED = auto()
+    POSITIVE_ABSENT = auto()
+    POSITIVE_AMONG_CLASSES = auto()
+    CLASSES_OF_ONE_EVENT = auto()
+    NEITHER_OUTCOME = auto()
+    WRONG_CLASSES = auto()
+    NOT_A_CLASS = auto()
+    NOT_A_COLUMN_NUMBER = auto()
+    UNCLEAR_ORDER = auto()
+    NOT_ONE_HOT = auto()
 
 
-class UnclearOutcomesError(InputError):
-    """The labels do not say which of them is the event.
+class LabelError(InputError):
+    """Labels that cannot be read. A source of files says the same by option and by line.
 
-    `strays` holds the labels that spoil an otherwise clear pair, such as 0.5 among 0 and 1.
-    Callers reword this error for their own interface.
+    `labels` are those that the message lists, and `rows` marks the rows at fault.
     """
 
-    def __init__(self, labels: Sequence[object], strays: Sequence[object] = ()) -> None:
-        super().__init__(labels, strays)
-        self.labels = list(labels)
-        self.strays = list(strays)
+    def __init__(
+        self,
+        message: str,
+        fault: Fault = Fault.NO_EVENT_NAMED,
+        labels: Sequence[Label] = (),
+        rows: Flags | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.fault, self.labels, self.rows = fault, labels, rows
 
 
 def meaning(label: object) -> float | str:
@@ -47,102 +76,120 @@ def meaning(label: object) -> float | str:
         return _BOOLEANS.get(text, text)
 
 
-def mark_events(labels: Sequence[object], positive: object = None) -> list[bool]:
-    """Say for each distinct label whether it is the event.
-
-    With `positive`, that label is the event and every other is not. It must occur, unless all
-    outcomes are the same: otherwise a misspelling would pass for a sample with no events.
-    """
-    meanings = [meaning(label) for label in labels]
-    distinct = set(meanings)
-    if positive is not None:
-        event = meaning(positive)
-        if event not in distinct and len(distinct) > 1:
-            raise UnclearOutcomesError(labels)
-        return [said == event for said in meanings]
-    for pair in _PAIRS:
-        if distinct <= set(pair):
-            return [said == pair[0] for said in meanings]
-    for pair in _PAIRS:
-        if distinct > set(pair):
-            strays = [label for label in labels if meaning(label) not in pair]
-            raise UnclearOutcomesError(labels, strays)
-    raise UnclearOutcomesError(labels)
+def meanings(labels: Iterable[object]) -> set[float | str]:
+    return set(map(meaning, labels))
 
 
-def labels_in_names(names: Sequence[str], outcomes: Sequence[object]) -> list[str] | None:
-    """Give each column's label, if every distinct outcome is found among them.
-
-    >>> labels_in_names(["prob_home", "prob_draw", "prob_away"], ["Away", "Home"])
-    ['home', 'draw', 'away']
-    >>> labels_in_names(["home", "draw", "away"], ["A", "H"]) is None
-    True
-    """
-    wanted = set(map(meaning, outcomes))
-    return next((stems for stems in _stems(names) if wanted <= set(map(meaning, stems))), None)
+def plain_label(label: object) -> Label:
+    """Keep what a saved file can hold, and spell out anything else, such as a date."""
+    label = label.item() if isinstance(label, np.generic) else label
+    return label if isinstance(label, Label) else str(label)
 
 
-def pairing(names: Sequence[str], marks: Sequence[str]) -> list[int]:
-    """Give the column of `names` that each one-hot column marks: by name, or else by place.
-
-    >>> pairing(["p_a", "p_b", "p_c"], ["c_won", "a_won", "b_won"])
-    [2, 0, 1]
-    """
-    for stems in _stems(marks):
-        if labels := labels_in_names(names, stems):
-            column_of = {meaning(label): column for column, label in enumerate(labels)}
-            return [column_of[meaning(stem)] for stem in stems]
-    return list(range(len(names)))
+def sorted_labels(labels: Iterable[object]) -> list[Label]:
+    """Sort labels as scikit-learn does, with one spelling of each."""
+    ordered = sorted(map(plain_label, labels), key=lambda label: (isinstance(label, str), label))
+    spellings: dict[float | str, Label] = {}
+    for label in ordered:
+        spellings.setdefault(meaning(label), label)
+    return list(spellings.values())
 
 
-def _stems(names: Sequence[str]) -> Iterator[list[str]]:
-    """Strip more and more of the start and the end that all names share."""
-    start, end = _shared_start(names), _shared_start([name[::-1] for name in names])
-    for front in range(start + 1):
-        for back in range(end + 1):
-            stems = [name[front : len(name) - back] for name in names]
-            if all(stems) and len(set(map(meaning, stems))) == len(names):
-                yield stems
+def clear_pair(labels: Iterable[object]) -> tuple[Label, Label] | None:
+    """Give the non-event and the event, if the labels are all of one pair such as no and yes."""
+    said = meanings(labels)
+    return next((pair for pair in _CLEAR_PAIRS if said <= set(pair)), None)
 
 
-def _shared_start(names: Sequence[str]) -> int:
-    letters = zip(*map(str.lower, names), strict=False)
-    return len(list(takewhile(lambda place: len(set(place)) == 1, letters)))
+def shown_labels(labels: Sequence[object]) -> str:
+    return listing([repr(label) for label in labels[:SHOWN]], total=len(labels))
 
 
-def outcomes(array: Array, positive: object, forecast: Array) -> Flags:
-    if positive is None:
-        kind = array.dtype.kind
-        if kind == "b":
-            return array
-        if kind in "iu" and largest_bits(array) <= 1:
-            return array.astype(bool)
-        if kind in "iuf":
-            events: Flags = array == 1
-            if np.count_nonzero(events) + np.count_nonzero(array == 0) == len(array):
-                return events
-    coded = encode(array, "y_true")
+def coded_labels(y_true: Column, rows: int) -> Coded:
+    coded = encode(y_true, "y_true", rows)
     if coded.has_missing:
         raise missing_error("y_true", coded.codes == len(coded.values) - 1)
-    try:
-        return np.array(mark_events(coded.values, positive))[coded.codes]
-    except UnclearOutcomesError as error:
-        raise InputError(_explain_outcomes(error, array, positive, forecast)) from None
+    return coded
 
 
-def _explain_outcomes(
-    error: UnclearOutcomesError, array: Array, positive: object, forecast: Array
-) -> str:
-    labels = listing([repr(label) for label in error.labels[:5]], total=len(error.labels))
+def rows_among(coded: Coded, labels: Iterable[object]) -> Flags:
+    """Mark the rows that have one of these labels."""
+    said = meanings(labels)
+    return np.array([meaning(label) in said for label in coded.values], bool)[coded.codes]
+
+
+def plain_events(y_true: Column, rows: int) -> Flags | None:
+    """Read booleans, or zeros and ones, without looking for their labels. Pass over all else."""
+    if type(y_true) is not np.ndarray and str(getattr(y_true, "dtype", ""))[:3].lower() in _TEXT:
+        return None
+    array = as_vector(y_true, "y_true", rows)
+    kind = array.dtype.kind
+    if kind == "b":
+        return array
+    if kind in "iu" and largest_bits(array) <= 1:
+        return array.astype(bool)
+    if kind in "iuf":
+        events: Flags = array == 1
+        if np.count_nonzero(events) + np.count_nonzero(array == 0) == len(array):
+            return events
+    return None
+
+
+def event_label(coded: Coded, positive: object, *, is_batch: bool = False) -> Label:
+    """Find the label of the event. Every other label is then a non-event.
+
+    `positive` must occur, unless all outcomes are the same or these are one batch of many:
+    otherwise a misspelling would pass for a sample with no events.
+    """
+    labels = coded.values
+    said = meanings(labels)
     if positive is not None:
-        return f"positive={positive!r} never occurs in y_true, which holds {labels}."
-    if array.dtype.kind == "f" and are_probabilities(array) and np.isin(forecast, (0, 1)).all():
-        return "y_true and y_prob look swapped: pass the outcomes first, then the probabilities."
-    if 0 < len(error.strays) <= 5:
-        stray = np.isin(array, np.array(error.strays, array.dtype))
-        return (
-            f"y_true holds {listing(error.strays)} in {counted(stray.sum(), 'row')} "
-            f"({at_rows(stray)}), which is neither an event nor its absence. "
-            "Drop such rows, or name the event with positive=."
+        if meaning(positive) not in said and len(said) > 1 and not is_batch:
+            message = f"positive={positive!r} never occurs in y_true, which holds "
+            raise LabelError(f"{message}{shown_labels(labels)}.", Fault.POSITIVE_ABSENT, labels)
+        return plain_label(positive)
+    if pair := clear_pair(labels):
+        return pair[1]
+    pair = next((pair for pair in _CLEAR_PAIRS if said > set(pair)), None)
+    if pair is None:
+        message = (
+            f"y_true holds {shown_labels(labels)}. Which is the event? Name it with positive=."
         )
-    return f"y_true holds {labels}. Which is the event? Name it with positive=."
+        raise LabelError(message, Fault.NO_EVENT_NAMED, labels)
+    strays = [label for label in labels if meaning(label) not in pair]
+    rows = rows_among(coded, strays)
+    cure = "If they are no outcome, drop such rows; or name the event with positive=."
+    if are_counts(strays):
+        cure = "For any event at all, pass y_true > 0. For one kind, name it with positive=."
+    elif are_marks(strays):
+        cure = "If it marks rows to ignore, drop them; or name the event with positive=."
+    raise LabelError(
+        f"y_true holds {listing(strays)} in {counted(rows.sum(), 'row')} ({at_rows(rows)}), which "
+        f"is neither an event nor its absence. {cure}",
+        Fault.NEITHER_OUTCOME,
+        strays,
+        rows,
+    )
+
+
+def read_events(column: Column, rows: int) -> Flags:
+    """Read a column whose labels leave no doubt, such as 0 and 1, or no and yes."""
+    if (events := plain_events(column, rows)) is not None:
+        return events
+    coded = coded_labels(column, rows)
+    return rows_among(coded, [event_label(coded, None)])
+
+
+def are_marks(strays: Sequence[object]) -> bool:
+    """Tell whether labels beside the usual ones only mark rows to ignore, as 255 and -100 do."""
+    numbers = [said for said in meanings(strays) if isinstance(said, float)]
+    return len(numbers) == len(strays) <= 2 and all(n < 0 or n >= _LEAST_MARK for n in numbers)
+
+
+def are_counts(strays: Sequence[object]) -> bool:
+    """Tell whether labels beside 0 and 1 are counts, amounts or further statuses.
+
+    Those rows are events of some kind, so leaving them out would bias the rate.
+    """
+    numbers = [said for said in meanings(strays) if isinstance(said, float)]
+    return any(number > 1 for number in numbers) and not are_marks(strays)

@@ -6,7 +6,6 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from calibrant.core.arrays import BLOCK, Array, Flags, Floats, Ints
-from calibrant.core.result import LeftOut, of_no_weight
 
 ROUNDINGS: dict[type, float] = {np.float32: 2.0**-24, np.float64: 2.0**-51}
 
@@ -57,7 +56,3 @@ def in_blocks(forecast: Array, outcome: Flags, weight: Floats | None) -> Iterato
         rows = slice(start, start + BLOCK)
         block = forecast[rows].astype(np.float64, copy=False)
         yield block, outcome[rows], None if weight is None else weight[rows]
-
-
-def weightless(sample: Sample) -> tuple[LeftOut, ...]:
-    return of_no_weight(0 if sample.weight is None else int((sample.weight == 0).sum()))

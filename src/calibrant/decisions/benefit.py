@@ -7,8 +7,9 @@ import numpy as np
 from calibrant.core.arrays import Array, Column, Floats, as_array, as_floats, as_vector
 from calibrant.core.errors import InputError
 from calibrant.core.result import Result
+from calibrant.data.dataset import Arguments
 from calibrant.data.sample import Sample
-from calibrant.data.validate import sample_of
+from calibrant.kinds.reading import read_dataset
 from calibrant.stats.bins import as_starts, first_at_least
 from calibrant.stats.cells import in_order
 
@@ -47,14 +48,16 @@ def net_benefit(
     >>> net_benefit([1, 0, 1, 0], [0, 0.2, 0.8, 0.1], [0, 0.5]).value
     array([0.5 , 0.25])
     """
-    sample = sample_of(y_true, y_prob, sample_weight, count, None, positive)
+    rows = read_dataset(Arguments(y_true, y_prob, sample_weight, count, positive=positive))
+    rows.require("one event")
+    rows.require("rule")
     grid = grid_to(1.0)
     if thresholds is not None:
         listed = as_vector(np.atleast_1d(as_array(thresholds, "thresholds")), "thresholds")
         grid = as_floats(listed, "thresholds").astype(np.float64)
     if not (len(grid) and ((grid >= 0) & (grid < 1)).all()):
         raise InputError("thresholds must hold one or more numbers from 0 to below 1.")
-    return benefit_of(in_order(sample)[0], grid)
+    return benefit_of(in_order(rows.target)[0], grid)
 
 
 def benefit_of(rising: Sample, thresholds: Floats) -> NetBenefit:

@@ -75,8 +75,8 @@ class Costs:
     def rule(self) -> Threshold | Review | RowCosts:
         """The rule of least expected cost."""
         if not self.are_fixed:
-            amounts = {name: getattr(self, name) for name in OUTCOMES}
-            return RowCosts(**{k: v if np.ndim(v) == 0 else k for k, v in amounts.items()})
+            amounts = ((name, getattr(self, name)) for name in OUTCOMES)
+            return RowCosts(*(name if np.ndim(cost) else cost for name, cost in amounts))
         if self.review is None:
             return Threshold(self.threshold)
         # Knowing the truth saves p * benefit over passing, and (1 - p) * harm over acting.

@@ -3,20 +3,25 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
 from calibrant.calibrators.folds import FOLDS, each_fold, shuffled_cases, shuffled_folds
-from calibrant.calibrators.rows import Rows, discounted
+from calibrant.calibrators.weights import discounted
 from calibrant.core.arrays import Array, Floats, Ints
 from calibrant.core.result import Estimate, Result
 from calibrant.core.sorting import distinct, lexical_order
+from calibrant.data.dataset import Dataset
 from calibrant.data.sample import Sample
+from calibrant.kinds.binary import Binary
 from calibrant.policy.steps import Chain
 from calibrant.stats.cells import in_order
 
 # Past this many rows, half of them fit as well as four fifths.
 _TWO_FOLD_ROWS = 100_000
+
+_Rows = TypeVar("_Rows", bound=Dataset)
 
 
 @dataclass(frozen=True)
@@ -49,11 +54,9 @@ class Dealt:
     def can_cross(self) -> bool:
         return bool(self.folds)
 
-    def recalibrated(self, rows: Rows, fit: Callable[[Rows], Chain]) -> Floats:
+    def recalibrated(self, rows: _Rows, fit: Callable[[_Rows], Chain]) -> Floats:
         """Give each of `rows`, which are in this order, the probabilities of the other folds."""
-        sample = self.sample
-        if sample.sampling_weight is not None or sample.cluster is not None:
-            rows = discounted(rows, sample.sampling_weight, sample.cases)
+        rows = discounted(rows)
         fixed = np.empty(rows.forecast.shape)
         for others, scored in self.folds:
             new = rows.forecast[scored]
@@ -63,8 +66,7 @@ class Dealt:
     def recalibrated_event(self) -> Floats:
         from calibrant.calibrators.averaging import average_curves
 
-        outcome, forecast, _, cases, cluster = self.sample
-        rows = Rows(forecast, outcome, "probability", cases, cluster)
+        rows = Binary.of(self.sample)
         return self.recalibrated(rows, average_curves)
 
 

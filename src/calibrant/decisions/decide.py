@@ -3,26 +3,23 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from calibrant.core.arrays import Column, require_same_index
+from calibrant.core.arrays import Column
 from calibrant.core.errors import InputError, checked_tolerance, require_choice
 from calibrant.core.result import Approximation, LeftOut, Reportable, caveats
-from calibrant.data.class_sample import ClassSample
+from calibrant.data.dataset import Arguments
 from calibrant.data.forecasts import Scale
 from calibrant.data.labels import Labels
-from calibrant.data.sample import Sample, weightless
 from calibrant.decisions.advice import advise, describe_window
 from calibrant.decisions.checks import Check
 from calibrant.decisions.choosing import check_goal
 from calibrant.decisions.costs import ClassCosts, Costs
-from calibrant.decisions.goal import Aims, Goal
-from calibrant.decisions.streamed import check_tallied_goal, fixed_goal, for_goal
-from calibrant.kinds.arguments import Arguments
+from calibrant.decisions.goal import read_goal
+from calibrant.decisions.streamed import check_tallied_goal, for_goal
 from calibrant.policy.rules import Rule
-from calibrant.sources.source import opened
+from calibrant.sources.source import open_source
 from calibrant.tally.plan import Plan
-from calibrant.tally.tally import is_tallied, sums_for
+from calibrant.tally.sums import Sums
+from calibrant.tally.tally import read_or_sum
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,6 +27,7 @@ class Decision(Reportable):
     """A `rule` to apply or save, and in `check` the figures behind it.
 
     `threshold` is NaN where there is no single one, and infinite where nothing is to be answered.
+    `columns` are the forecast's, if `data` named them.
     """
 
     rule: Rule
@@ -43,6 +41,7 @@ class Decision(Reportable):
     subject: str
     left_out: tuple[LeftOut, ...]
     approximation: Approximation | None
+    columns: tuple[str, ...]
 
     def __repr__(self) -> str:
         numbered = [f"{place}. {finding}" for place, finding in enumerate(self.findings, 1)]
@@ -110,10 +109,7 @@ def decide(
         classes=classes,
         scale=scale,
     )
-    aims = Aims(costs, capacity, min_accuracy, odds, kelly, ids)
-    data = opened(data, *arguments.columns, *aims.columns)
-    tallied = is_tallied(arguments, data)
-    goal = fixed_goal(aims) if tallied else aims.goal(data)
+    goal = read_goal(costs, capacity, min_accuracy, odds, kelly, ids)
     if goal is None:
         raise InputError(
             "Say what the rule is for: --cost fp=1,fn=3, --capacity 2%, --min-accuracy 95% or "
@@ -121,27 +117,14 @@ def decide(
         )
     require_choice("scale", scale, ("probability", "logit", "score"))
     tolerance = checked_tolerance(tolerance)
-    return (_of_sums if tallied else _of_rows)(arguments, data, goal, tolerance)
-
-
-def _of_sums(arguments: Arguments, data: Any, goal: Goal, tolerance: float | None) -> Decision:
-    plan = for_goal(Plan(arguments, as_stated=True), goal)
-    sums = sums_for(plan, data)
-    check = check_tallied_goal(goal, sums, plan, data, tolerance)
-    return decision_of(check, sums.subject, sums.left_out, sums.approximation)
-
-
-def _of_rows(arguments: Arguments, data: Any, goal: Goal, tolerance: float | None) -> Decision:
-    given = arguments.given(data)
-    require_same_index(given.everything | goal.columns)
-    stated = arguments.stated(given)
-    size, weight = len(stated.outcome), stated.design.weight
-    kept = slice(None) if weight is None else np.flatnonzero(weight)
-    sample: Sample | ClassSample = stated.design._replace(forecast=stated.forecast)
-    if stated.classes:
-        sample = arguments.class_rows(given)
-    check = check_goal(goal.on_rows(kept, size), sample.take(kept), arguments.scale, tolerance)
-    return decision_of(check, given.subject, weightless(stated.design))
+    plan = for_goal(Plan(goal.reading(arguments), as_stated=True), goal)
+    source = open_source(data, plan.arguments)
+    rows = read_or_sum(plan, source)
+    if isinstance(rows, Sums):
+        check = check_tallied_goal(goal, rows, plan, source, tolerance)
+        return decision_of(check, rows.subject, rows.left_out, rows.approximation, rows.columns)
+    check = check_goal(goal, rows, scale, tolerance)
+    return decision_of(check, rows.subject, rows.left_out, columns=rows.names.columns)
 
 
 def decision_of(
@@ -149,6 +132,7 @@ def decision_of(
     subject: str,
     left_out: tuple[LeftOut, ...],
     approximation: Approximation | None = None,
+    columns: tuple[str, ...] = (),
 ) -> Decision:
     advice = advise(check)
     findings = advice.findings
@@ -166,4 +150,5 @@ def decision_of(
         subject=subject,
         left_out=left_out,
         approximation=approximation,
+        columns=columns,
     )

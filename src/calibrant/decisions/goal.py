@@ -2,72 +2,51 @@
 
 from dataclasses import dataclass, field, replace
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
-from calibrant.core.arrays import Column, Ints, as_vector
+from calibrant.core.arrays import Column
 from calibrant.core.errors import InputError
 from calibrant.core.wording import joined
-from calibrant.data.frames import column_of, name_of
-from calibrant.decisions.costs import OUTCOMES, ClassCosts, Costs, require_ordered
-from calibrant.policy.rules import Amount, Stake, row_amounts
+from calibrant.data.dataset import Arguments, Task
+from calibrant.data.frames import name_of
+from calibrant.decisions.costs import OUTCOMES, ClassCosts, Costs
+from calibrant.policy.rules import Amount, Stake
 
 
 @dataclass(frozen=True, eq=False)
 class Goal:
-    """One of four aims. An amount that varies by row is a name there, and values in `columns`."""
+    """One of four aims. An amount that varies by row is a name there, and a column in `amounts`."""
 
     costs: Costs | ClassCosts | None = None
     capacity: float | None = None
     min_accuracy: float | None = None
     stake: Stake | None = None
-    columns: dict[str, Column] = field(default_factory=dict)
+    amounts: dict[str, Column] = field(default_factory=dict)
+    ids: Column | None = None
 
     @property
     def by_order(self) -> bool:
         """Whether the rule needs only the order of the forecasts."""
         return self.capacity is not None or self.min_accuracy is not None
 
-    def on_rows(self, rows: Ints | slice, size: int) -> "Goal":
-        """Check the columns against the number of forecasts, and keep those of `rows`."""
-        columns = {
-            name: (as_vector if name == "ids" else row_amounts)(column, name, size)
-            for name, column in self.columns.items()
-        }
-        if isinstance(self.costs, Costs) and columns:
-            every = vars(self.costs) | columns
-            require_ordered(*(row_amounts(every[name], name, size) for name in OUTCOMES))
-        return replace(self, columns={name: column[rows] for name, column in columns.items()})
-
-
-class Aims(NamedTuple):
-    """The options that `audit`, `decide` and `fit` share, as they were given."""
-
-    costs: Any = None
-    capacity: float | None = None
-    min_accuracy: float | None = None
-    odds: float | Column = None
-    kelly: float | None = None
-    ids: Column = None
-
     @property
-    def columns(self) -> tuple[Any, ...]:
-        """Those that may name or hold columns."""
-        costs = vars(self.costs).values() if isinstance(self.costs, Costs) else ()
-        return *costs, self.odds, self.ids
+    def task(self) -> Task:
+        return "cost matrix" if isinstance(self.costs, ClassCosts) else "rule"
 
-    def goal(self, data: Any) -> Goal | None:
-        return _read_goal(data, *self)
+    def reading(self, arguments: Arguments) -> Arguments:
+        """Ask for the columns that the rule needs too."""
+        return arguments._replace(amounts=self.amounts, ids=self.ids)
 
 
-def _read_goal(
-    data: Any,
+def read_goal(
     costs: Any,
     capacity: float | None,
     min_accuracy: float | None,
-    odds: float | Column,
+    odds: Column | None,
     kelly: float | None,
-    ids: Column,
+    ids: Column | None,
 ) -> Goal | None:
+    """Read the options that `audit`, `decide` and `fit` share."""
     aims = {"costs": costs, "capacity": capacity, "min_accuracy": min_accuracy, "odds": odds}
     given = [name for name, aim in aims.items() if aim is not None]
     if len(given) > 1:
@@ -77,21 +56,21 @@ def _read_goal(
     if ids is not None and capacity is None:
         raise InputError("Ids split ties at the edge of a capacity, so they need a capacity too.")
 
-    columns: dict[str, Column] = {} if ids is None else {"ids": column_of(data, ids)}
+    columns: dict[str, Column] = {}
 
     def named(name: str, amount: float | Column) -> Amount:
         if isinstance(amount, Real):
             return float(amount)
-        columns[name] = column_of(data, amount)
+        columns[name] = amount
         return name_of(amount, name)
 
     if isinstance(costs, Costs):
         amounts: dict[str, Any] = {name: named(name, getattr(costs, name)) for name in OUTCOMES}
-        return Goal(replace(costs, **amounts), columns=columns)
+        return Goal(replace(costs, **amounts), amounts=columns)
     if costs is not None:
         return Goal(costs if isinstance(costs, ClassCosts) else ClassCosts(costs))
     if capacity is not None:
-        return Goal(capacity=_share("capacity", capacity, "0.02 for the top 2%"), columns=columns)
+        return Goal(capacity=_share("capacity", capacity, "0.02 for the top 2%"), ids=ids)
     if min_accuracy is not None:
         target = _share("min_accuracy", min_accuracy, "0.95 for 95%")
         if target == 1:
@@ -99,7 +78,7 @@ def _read_goal(
         return Goal(min_accuracy=target)
     if odds is not None:
         fraction = 1.0 if kelly is None else _share("kelly", kelly, "0.5 for half Kelly")
-        return Goal(stake=Stake(named("odds", odds), fraction), columns=columns)
+        return Goal(stake=Stake(named("odds", odds), fraction), amounts=columns)
     return None
 
 

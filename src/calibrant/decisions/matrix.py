@@ -4,13 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from calibrant.calibrators.rows import Rows
 from calibrant.core.arrays import Floats, Ints
 from calibrant.core.result import Estimate, Undefined
-from calibrant.data.class_sample import ClassSample
 from calibrant.data.forecasts import Chances
 from calibrant.decisions.checks import CostCheck, Rival, all_above
 from calibrant.decisions.crossing import Recalibration, deal, mean_of
+from calibrant.kinds.multiclass import Multiclass
 from calibrant.policy.rules import CostMatrix
 from calibrant.policy.steps import Chain
 from calibrant.stats.influence import Swings, estimate_mean
@@ -18,12 +17,12 @@ from calibrant.stats.influence import Swings, estimate_mean
 _MOST_RIVALS = 5
 
 
-def check_matrix(given: ClassSample, rule: CostMatrix) -> CostCheck:
-    dealt = deal(given.top, [given.outcome])
-    many, top = replace(given.take(dealt.source), top=dealt.sample), dealt.sample
+def check_matrix(given: Multiclass, rule: CostMatrix) -> CostCheck:
+    dealt = deal(given.target, [given.outcome])
+    many, top = replace(given.take(dealt.source), count=dealt.sample.cases), dealt.sample
     chances = many.chances.at(slice(None))
     # A surprise is the likeliest of the classes that did not happen.
-    other = np.where(np.arange(len(many.labels)) == many.outcome[:, None], -1, chances).argmax(1)
+    other = np.where(np.arange(len(many.classes)) == many.outcome[:, None], -1, chances).argmax(1)
 
     def paid(action: Ints | int) -> Floats:
         return np.array([rule.costs[many.outcome, action], rule.costs[other, action]])
@@ -33,7 +32,7 @@ def check_matrix(given: ClassSample, rule: CostMatrix) -> CostCheck:
 
     action = rule.choose(many.chances)
     ours = paid(action)
-    rates = np.bincount(many.outcome, top.weight, len(many.labels))
+    rates = np.bincount(many.outcome, top.weight, len(many.classes))
     flat = rates @ rule.costs / rates.sum()
     rivals = tuple(
         Rival(f"always choosing {rule.actions[each]}", float(flat[each]), mean(paid(each) - ours))
@@ -41,7 +40,7 @@ def check_matrix(given: ClassSample, rule: CostMatrix) -> CostCheck:
     )
     recalibration = None
     if dealt.can_cross:
-        rows = Rows(chances, many.outcome, "probability", top.cases, top.cluster, (*many.labels,))
+        rows = many.with_probabilities(chances)
         after = rule.choose(Chances(dealt.recalibrated(rows, _vector_scaling)))
         recalibration = Recalibration(mean(ours - paid(after)), mean_of(after != action, top))
     chosen = np.bincount(action, top.weight, len(rule.actions)) / rates.sum()
@@ -57,7 +56,7 @@ def check_matrix(given: ClassSample, rule: CostMatrix) -> CostCheck:
     )
 
 
-def _vector_scaling(rows: Rows) -> Chain:
+def _vector_scaling(rows: Multiclass) -> Chain:
     """The default calibrator cross-fits within itself, which would take many times as long."""
     from calibrant.calibrators.structured import VectorCalibrator
 

@@ -3,7 +3,6 @@
 import math
 from bisect import bisect_left
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -13,10 +12,11 @@ from calibrant.decisions.capacity import CapacityCheck, fill
 from calibrant.decisions.checks import Check
 from calibrant.decisions.choosing import check_goal, require_probabilities
 from calibrant.decisions.costs import ClassCosts
-from calibrant.decisions.goal import Aims, Goal
+from calibrant.decisions.goal import Goal
 from calibrant.decisions.window import window_around
+from calibrant.kinds.binary import Binary
 from calibrant.policy.rules import Capacity, Review, hash_below
-from calibrant.sources.source import UnstreamableError
+from calibrant.sources.source import Source, UnstreamableError
 from calibrant.tally.plan import Plan
 from calibrant.tally.sums import Sums
 from calibrant.tally.tally import Tally
@@ -28,24 +28,14 @@ _MAGNITUDE = (1 << 63) - 1
 _ONE, _INFINITY = np.array([1, np.inf]).view(np.int64).tolist()
 
 
-def fixed_goal(aims: Aims) -> Goal | None:
-    """Read aims that are the same for every row. Ids then play no part until a rule is applied."""
-    goal = aims.goal(None)
-    if goal is not None and goal.columns.keys() - {"ids"}:
-        raise UnstreamableError(
-            "Costs or odds that differ from row to row need all rows at once. Give fixed ones."
-        )
-    return None if goal is None else replace(goal, columns={})
-
-
 def for_goal(plan: Plan, goal: Goal | None) -> Plan:
     """Plan cells that end where a rule's actions change, and where its check looks."""
     if goal is None:
         return plan
-    plan = replace(plan, one_event="a decision rule")
-    if goal.by_order:
+    plan = replace(plan, one_event="a decision rule", task=goal.task)
+    if goal.by_order or goal.amounts:
         return replace(plan, few_buckets=True)
-    if plan.arguments.fitted is None:
+    if plan.fitted is None:
         require_probabilities(plan.arguments.scale)
     thresholds = np.array(_thresholds(goal))
     edges = np.concatenate([thresholds, *window_around(thresholds)])
@@ -65,17 +55,19 @@ def _thresholds(goal: Goal) -> list[float]:
 
 
 def check_tallied_goal(
-    goal: Goal, sums: Sums, plan: Plan, data: Any, tolerance: float | None
+    goal: Goal, sums: Sums, plan: Plan, source: Source, tolerance: float | None
 ) -> Check:
-    """Choose a rule and check it. A capacity may take further passes over `data`."""
+    """Choose a rule and check it. A capacity may take further passes over `source`."""
     if sums.form.classes:
         raise UnstreamableError("With more than two classes, a rule needs the rows, not a tally.")
+
+    scale = sums.form.scale
 
     def check_on(sums: Sums) -> Check:
         rows = sums.rows().with_clusters
         if goal.by_order and sums.form.cluster:
             rows = rows.levelled()
-        return check_goal(goal, rows.sample, sums.form.scale, tolerance)
+        return check_goal(goal, Binary.of(rows.sample, scale, sums.layout), scale, tolerance)
 
     if sums.layers["whole"].pools[-1].level.is_exact or not goal.by_order:
         return check_on(sums)
@@ -87,25 +79,25 @@ def check_tallied_goal(
         threshold = _cell_around(check.threshold, sums, clustered=True)[0]
         return replace(check, threshold=threshold, rule=replace(check.rule, threshold=threshold))
 
-    plan = replace(plan.without("by", "time", "every"), sketch=False)
+    plan = replace(plan.without("by", "time", "ids"), sketch=False)
     room = goal.capacity * sums.layers["whole"].fine.weight.sum()
-    threshold, share, tied = _edge(sums, room, room, plan.without("cluster"), data)
+    threshold, share, tied = _edge(sums, room, room, plan.without("cluster"), source)
     if tied or sums.form.cluster:
         # The check must see the threshold as the edge of a cell, and a tie as a cell of its own.
         cuts = threshold, math.nextafter(threshold, math.inf)
         sums = (
             sums
             if isinstance(plan.arguments.y_true, Tally)
-            else replace(plan, cuts=cuts).total(data)
+            else replace(plan, cuts=cuts).total(source)
         )
     found = check_on(sums)
     assert isinstance(found, CapacityCheck)
-    rule = Capacity(threshold, share, hash_below(share), sums.form.scale)
+    rule = Capacity(threshold, share, hash_below(share), scale, layout=sums.layout)
     return replace(found, rule=rule, threshold=threshold, tied=tied)
 
 
 def _edge(
-    sums: Sums, room: float, capacity: float, plan: Plan, data: Any
+    sums: Sums, room: float, capacity: float, plan: Plan, source: Source
 ) -> tuple[float, float, int]:
     """Find the forecast at which `room` fills, the share of its tie to take, and its size."""
     pool = sums.layers["whole"].fine
@@ -125,13 +117,13 @@ def _edge(
             "The edge of this capacity falls among many forecasts that the tally has pooled. "
             "Pass the rows instead; a lazy frame will do."
         )
-    within = replace(plan, within=(low, high)).total(data)
+    within = replace(plan, within=(low, high)).total(source)
     if not math.isclose(within.layers["whole"].fine.weight.sum(), weight):
         raise UnstreamableError(
             "A second reading gave other forecasts at the edge of this capacity. Save the rows "
             "first, with all forecasts of one type."
         )
-    return _edge(within, room, capacity, plan, data)
+    return _edge(within, room, capacity, plan, source)
 
 
 def _cell_around(forecast: float, sums: Sums, *, clustered: bool) -> tuple[float, float]:

@@ -1,21 +1,27 @@
 """The way into a fit: check the arguments, measure the fix, and put the result into words."""
 
+from dataclasses import replace
 from typing import Any, get_args
 
 from calibrant.core.arrays import Column
 from calibrant.core.errors import InputError, checked_tolerance, require_choice
+from calibrant.core.result import LeftOut
+from calibrant.data.dataset import Arguments, Dataset
 from calibrant.data.forecasts import Scale
+from calibrant.data.groups import group_notes
 from calibrant.data.labels import Labels
+from calibrant.decisions.choosing import check_goal
 from calibrant.decisions.costs import ClassCosts, Costs
-from calibrant.decisions.goal import Aims
+from calibrant.decisions.decide import Decision, decision_of
+from calibrant.decisions.goal import Goal, read_goal
+from calibrant.decisions.streamed import check_tallied_goal
 from calibrant.fitting import narrative
-from calibrant.fitting.inputs import forecast_names, read_inputs
+from calibrant.fitting.inputs import plan_for, read_inputs
 from calibrant.fitting.measuring import measure
 from calibrant.fitting.names import Method
 from calibrant.fitting.result import Fit
-from calibrant.kinds.arguments import Arguments
 from calibrant.policy.policy import Policy
-from calibrant.sources.source import opened
+from calibrant.sources.source import open_source
 
 
 def fit(
@@ -88,16 +94,34 @@ def fit(
         classes=classes,
         scale=scale,
     )
-    aims = Aims(costs, capacity, min_accuracy, odds, kelly, ids)
-    data = opened(data, *arguments.columns, *aims.columns)
-    inputs = read_inputs(arguments, data, aims, test)
-    fix, measured, notes = measure(inputs, arguments, data, method, tolerance)
+    goal = read_goal(costs, capacity, min_accuracy, odds, kelly, ids)
+    plan = plan_for(arguments, goal)
+    source = open_source(data, plan.arguments)
+    fitting, tested = read_inputs(plan, source, test)
+    if goal:
+        fitting.rows.require(goal.task)
+    rows, subject = fitting.rows, (fitting.sums or fitting.rows).subject
+
+    def decided(goal: Goal, calibrated: Dataset) -> Decision:
+        """A rule that only orders cases reads raw forecasts. The others read cross-fitted ones."""
+        if not goal.by_order:
+            check = check_goal(goal, calibrated, "probability", tolerance)
+        elif fitting.sums is None:
+            check = check_goal(goal, rows, scale, tolerance)
+        else:
+            check = check_tallied_goal(goal, fitting.sums, plan, source, tolerance)
+        return decision_of(check, subject, (), columns=rows.names.columns)
+
+    fix, measured, calibrated, notes = measure(fitting, tested, method, tolerance)
+    measured = replace(measured, decision=decided(goal, calibrated) if goal else None)
+    left_out = tested.rows.left_out if tested else ()
+    pooled = (each.sums.approximation for each in (fitting, tested) if each and each.sums)
     return Fit(
         **vars(measured),
         policy=Policy(
             fix,
             measured.decision.rule if measured.decision else None,
-            columns=forecast_names(y_prob, data),
+            columns=rows.names.columns,
             id_column=ids if isinstance(ids, str) else None,
         ),
         conclusion=narrative.conclude(measured.trial),
@@ -105,7 +129,8 @@ def fit(
         summary=narrative.summary(measured),
         findings=(*narrative.findings(measured), *notes),
         next_step=narrative.next_step(measured),
-        subject=inputs.fitting.subject,
-        left_out=inputs.left_out,
-        approximation=inputs.approximation,
+        subject=subject,
+        left_out=(*rows.left_out, *(LeftOut(p.rows, f"of the test {p.reason}") for p in left_out)),
+        notes=(*rows.notes, *group_notes(rows.groups)),
+        approximation=next(filter(None, pooled), None),
     )

@@ -9,36 +9,36 @@ from calibrant.calibrators.folds import FOLDS, Fold, each_fold, shuffled_cases, 
 from calibrant.core.arrays import Array, Floats, Ints
 from calibrant.core.hashing import hash_rows
 from calibrant.core.sorting import distinct, lexical_order, sort_with_order
-from calibrant.kinds.stated import Stated
+from calibrant.data.dataset import Dataset
 
 # A forecast that holds this many cases, and this share of all, is a tie whatever its outcomes.
 _TIE_CASES, _TIE_SHARE = 50, 0.05
 
 
-def make_folds(rows: Stated, time: Array | None) -> tuple[Stated, list[Fold]]:
+def make_folds(rows: Dataset) -> tuple[Dataset, list[Fold]]:
     """Return the rows, with counted ones shared out if need be, and the folds over them."""
-    if time is not None:
-        folds = _forward(time, rows)
+    if rows.time is not None:
+        folds = _forward(rows.time, rows)
         return rows, [fold for fold in folds if fold.fitting.any() and fold.scored.any()]
-    cluster = rows.design.cluster
+    cluster = rows.cluster
     rows, fold = _deal_cases(rows) if cluster is None else (rows, _ranks(rows, cluster) % FOLDS)
     return rows, list(each_fold(fold))
 
 
-def _ranks(rows: Stated, cluster: Ints) -> Ints:
+def _ranks(rows: Dataset, cluster: Ints) -> Ints:
     """Number each row's cluster in an order that is as good as random."""
     codes = distinct(cluster)[1]
     contents = np.bincount(codes, hash_rows(rows.forecast)) % 2**32
     return np.argsort(sort_with_order(contents)[1])[codes]
 
 
-def _deal_cases(rows: Stated) -> tuple[Stated, Ints]:
+def _deal_cases(rows: Dataset) -> tuple[Dataset, Ints]:
     """Keep rows with one forecast and one outcome together, since they may be copies.
 
     The cases of a tie are dealt at random. Dealing them evenly would give every fold the same
     outcomes, so that a fit would in effect be scored on its own rows.
     """
-    design = rows.design
+    design = rows.target
     hashes, group = distinct(hash_rows(rows.forecast))
     some_outcome = np.empty(len(hashes), rows.outcome.dtype)
     some_outcome[group] = rows.outcome
@@ -59,12 +59,12 @@ def _deal_cases(rows: Stated) -> tuple[Stated, Ints]:
     shares[tied] = shuffled_cases(design.cases[tied], FOLDS, rng)
     source, fold = shares.nonzero()
     pieces = rows.take(source)
-    return replace(pieces, design=pieces.design._replace(cases=shares[source, fold])), fold
+    return replace(pieces, count=shares[source, fold]), fold
 
 
-def _forward(time: Array, rows: Stated) -> Iterator[Fold]:
+def _forward(time: Array, rows: Dataset) -> Iterator[Fold]:
     """Score each span of time by a fit on earlier rows, less those of the clusters being scored."""
-    span, cluster = _spans(time, rows.design.cases), rows.design.cluster
+    span, cluster = _spans(time, rows.count), rows.cluster
     for each in np.unique(span[span > 0]):
         earlier, scored = (span >= 0) & (span < each), span == each
         if cluster is None or not np.isin(cluster[scored], cluster[earlier]).any():

@@ -2,27 +2,17 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
 
 import numpy as np
 
 from calibrant.core.arrays import Floats, blockwise
 from calibrant.core.result import Estimate
-from calibrant.data.class_sample import ClassSample, event_of
+from calibrant.data.dataset import Dataset, ScoringRule
 from calibrant.data.sample import Sample
 from calibrant.stats.influence import estimate_mean
-from calibrant.stats.scores import (
-    Loss,
-    class_squared_error,
-    class_surprise,
-    squared_error,
-    surprise,
-)
+from calibrant.stats.scores import LOSSES
 from calibrant.stats.tails import ALPHA, critical_value
 
-Rule: TypeAlias = Literal["log_loss", "brier"]
-
-_LOSSES: dict[Rule, Loss] = {"log_loss": surprise, "brier": squared_error}
 _EDGE = 1e-12
 _Z = float(critical_value(ALPHA / 2, math.inf))
 
@@ -36,11 +26,8 @@ class Losses:
     chance: Floats
 
     @classmethod
-    def of(cls, sample: Sample | ClassSample) -> "Losses":
-        chance = event_of(sample).forecast
-        if isinstance(sample, ClassSample):
-            return cls(class_surprise(sample), class_squared_error(sample), chance)
-        return cls(surprise(chance, sample.outcome), squared_error(chance, sample.outcome), chance)
+    def of(cls, rows: Dataset) -> "Losses":
+        return cls(rows.losses("log_loss"), rows.losses("brier"), rows.target.forecast)
 
     @classmethod
     def joined(cls, parts: list["Losses"]) -> "Losses":
@@ -59,7 +46,7 @@ class Baseline:
     worth: float
     crossed: bool
 
-    def gain(self, after: Losses, rule: Rule) -> Estimate:
+    def gain(self, after: Losses, rule: ScoringRule) -> Estimate:
         """Estimate how far the loss falls."""
         old, new = getattr(self.losses, rule), getattr(after, rule)
         for when, losses in (("before", old), ("after", new)):
@@ -72,13 +59,13 @@ class Baseline:
         margin += self._fitting_luck(after, rule) if self.crossed else 0
         return Estimate(gain.value, gain.value - margin, gain.value + margin)
 
-    def _least_margin(self, after: Losses, rule: Rule) -> float:
+    def _least_margin(self, after: Losses, rule: ScoringRule) -> float:
         """Allow for the luck that each row would have if neither forecast were the better.
 
         Where rare events happen not to occur, every row gains alike from lower forecasts, and the
         rows themselves show no doubt.
         """
-        loss = _LOSSES[rule]
+        loss = LOSSES[rule]
 
         def variances(*chances: Floats) -> Floats:
             old, new = (chance.clip(_EDGE, 1 - _EDGE) for chance in chances)
@@ -91,7 +78,7 @@ class Baseline:
         variance = np.average(each, weights=self.design.weight)
         return _Z * math.sqrt(variance / self.worth)
 
-    def _fitting_luck(self, after: Losses, rule: Rule) -> float:
+    def _fitting_luck(self, after: Losses, rule: ScoringRule) -> float:
         """Allow for what one fitted number can gain or lose by chance, which all folds share.
 
         Rows that understate a fault give a small fix, and with it too narrow an interval.

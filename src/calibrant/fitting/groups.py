@@ -4,26 +4,25 @@ from dataclasses import replace
 
 import numpy as np
 
+from calibrant.data.dataset import Dataset
 from calibrant.fitting.result import GroupChange
-from calibrant.kinds.stated import Stated
 from calibrant.policy.fitted import Fitted
 
 _LISTED = 10
 
 
-def group_changes(fitted: Fitted, rows: Stated) -> tuple[GroupChange, ...]:
+def group_changes(fitted: Fitted, rows: Dataset) -> tuple[GroupChange, ...]:
     """List the corrected groups whose forecasts move most, by size of move and of group."""
     if not (fix := fitted.groups):
         return ()
-    design = rows.design
-    weight = np.ones(len(rows.outcome)) if design.weight is None else design.weight
+    weight = np.ones(len(rows.outcome)) if rows.weight is None else rows.weight
     pooled = replace(fitted, groups=None).transform(rows.forecast)
-    move = fitted.transform(rows.forecast, rows.by) - pooled
+    move = fitted.transform(rows.forecast, rows.groups) - pooled
     ranked = []
-    for correction, cell in zip(fix.corrections, fix.cells_of(rows.by), strict=True):
+    for correction, cell in zip(fix.corrections, fix.cells_of(rows.groups), strict=True):
         total, net, gross, cases = (
             np.bincount(cell + 1, values, len(correction.cells) + 1)[1:]
-            for values in (weight, weight * move, weight * np.abs(move), design.cases)
+            for values in (weight, weight * move, weight * np.abs(move), rows.count)
         )
         importance = gross**2 / total
         for i in np.argsort(-importance)[:_LISTED]:

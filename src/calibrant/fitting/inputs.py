@@ -1,152 +1,106 @@
 """The fitting rows and the test rows, read by the same rules."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
+from itertools import count, takewhile
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from calibrant.core.arrays import Array, Column, as_vector, is_missing, require_same_index
+from calibrant.core.arrays import is_missing
 from calibrant.core.errors import InputError
-from calibrant.core.result import Approximation, LeftOut
-from calibrant.data.frames import column_names, name_of
-from calibrant.data.sample import weightless
-from calibrant.data.times import as_times
-from calibrant.decisions.goal import Aims, Goal
-from calibrant.decisions.streamed import fixed_goal
-from calibrant.kinds.arguments import Arguments
-from calibrant.kinds.stated import Stated
-from calibrant.policy.groups import UNNAMED, coded_columns, take_rows
+from calibrant.data.dataset import Arguments, Dataset, Names, cluster_key
+from calibrant.decisions.goal import Goal
+from calibrant.kinds.binary import Binary
+from calibrant.policy.groups import take_rows
 from calibrant.policy.sketch import Overlap, Sketch
-from calibrant.sources.source import UnstreamableError, opened
+from calibrant.sources.source import Source, UnstreamableError, are_all_names, open_source
 from calibrant.tally.form import LayerName
 from calibrant.tally.plan import Plan
 from calibrant.tally.sums import Sums
-from calibrant.tally.tally import Tally, is_tallied, sums_for
+from calibrant.tally.tally import Tally, sums_for, will_sum
 
 # Cells any wider than an eighth of a doubling would blunt a fit.
 _COARSEST_SHIFT = 49
 
 
-@dataclass(frozen=True, eq=False)
-class Read:
-    """The `rows` that count. They are counted ones if they come from `sums`."""
+class Input(NamedTuple):
+    """Rows, which are counted ones if they come from `sums`."""
 
-    rows: Stated
-    times: Array | None
-    clusters: list[Array]
-    subject: str
-    left_out: tuple[LeftOut, ...]
+    rows: Dataset
     sums: Sums | None = None
 
-    @property
-    def cluster_labels(self) -> set[tuple[Any, ...]]:
-        labels = set(zip(*(np.asarray(c).tolist() for c in self.clusters), strict=True))
-        return {label for label in labels if not any(map(is_missing, label))}
+
+def plan_for(arguments: Arguments, goal: Goal | None) -> Plan:
+    arguments, task = (goal.reading(arguments), goal.task) if goal else (arguments, None)
+    return Plan(
+        arguments, as_stated=True, sketch=True, task=task, one_event="a fit", few_buckets=True
+    )
 
 
-class Inputs(NamedTuple):
-    goal: Goal | None
-    fitting: Read
-    test: Read | None
-
-    @property
-    def left_out(self) -> tuple[LeftOut, ...]:
-        return self.fitting.left_out + of_test_rows(self.test.left_out if self.test else ())
-
-    @property
-    def approximation(self) -> Approximation | None:
-        for read in (self.fitting, self.test):
-            if read and read.sums and read.sums.approximation:
-                return read.sums.approximation
-        return None
+def read_inputs(plan: Plan, source: Source, test: Any) -> tuple[Input, Input | None]:
+    """Read the fitting rows and any test rows. If either is streamed, both are pooled."""
+    probe = partial(_probe, plan)
+    is_summed = will_sum(plan.arguments, source, probe)
+    if test is None:
+        return _read(plan, source, is_summed), None
+    arguments, data = _of_test(plan.arguments, source, test)
+    other = open_source(data, arguments)
+    is_summed |= will_sum(arguments, other, probe)
+    fitting = _read(plan, source, is_summed, keep_clusters=True)
+    if not isinstance(test, Tally):
+        arguments = arguments._replace(like=fitting.rows.layout)
+    return fitting, _read(plan_for(arguments, None), other, is_summed, keep_clusters=True)
 
 
-def read_inputs(arguments: Arguments, data: Any, aims: Aims, test: Any) -> Inputs:
-    """Read the goal, the fitting rows and any test rows. If either is streamed, both are pooled."""
-    tested = frame = None
-    if test is not None:
-        tested, frame = _of_test(arguments, data, test)
-        frame = opened(frame, *tested.columns)
-    if is_tallied(arguments, data) or (tested and is_tallied(tested, frame)):
-        goal, read = fixed_goal(aims), _read_sums(arguments, data)
-        return Inputs(goal, read, _read_sums(tested, frame) if tested else None)
-    goal = aims.goal(data)
-    read = _read_rows(arguments, data, goal, is_tested=tested is not None)
-    if tested is None:
-        return Inputs(goal, read, None)
-    if arguments.classes is None and data is None:
-        tested = replace(tested, classes=read.rows.classes or None)
-    return Inputs(goal, read, _read_rows(tested, frame, None, is_tested=True))
-
-
-def _read_rows(arguments: Arguments, data: Any, goal: Goal | None, *, is_tested: bool) -> Read:
-    """Read rows in memory. Their clusters' labels are kept only where there is a test."""
-    given = arguments.given(data, UNNAMED)
-    require_same_index(given.everything | (goal.columns if goal else {}))
-    rows = arguments.stated(given)
-    size = len(rows.outcome)
-    amounts = goal.on_rows(slice(None), size).columns if goal else {}
-    rows = replace(rows, by=coded_columns(given.groups, size), amounts=amounts)
-    weight, left_out = rows.design.weight, weightless(rows.design)
-    kept = weight > 0 if left_out and weight is not None else slice(None)
-    times = None
-    if given.time is not None:
-        times = as_times(given.time, name_of(arguments.time, "time"), size)[kept]
-    clusters = [
-        as_vector(column, name)[kept] for name, column in given.clusters.items() if is_tested
-    ]
-    return Read(rows.take(kept) if left_out else rows, times, clusters, given.subject, left_out)
-
-
-def plan_for(arguments: Arguments) -> Plan:
-    return Plan(arguments, as_stated=True, sketch=True, one_event="a fit", few_buckets=True)
-
-
-def _read_sums(arguments: Arguments, data: Any) -> Read:
+def _probe(plan: Plan, first: Dataset | None) -> None:
+    plan.probe(first)
+    arguments = plan.arguments
     if arguments.by is not None and arguments.time is not None:
         raise UnstreamableError(
             "Fitting by groups and proving it over time needs all rows at once. Drop either."
         )
-    sums = sums_for(plan_for(arguments), data)
+    if first is not None and len(first) and (first.groups or first.time is not None):
+        _counted(plan.of_batch(first, None).total)
+
+
+def _read(plan: Plan, source: Source, is_summed: bool, *, keep_clusters: bool = False) -> Input:
+    if not is_summed:
+        return Input(source.read(plan.arguments._replace(keep_clusters=keep_clusters)))
+    sums = sums_for(plan, source)
     if sums.form.classes:
         raise UnstreamableError("With more than two classes, a fit needs the rows, not a tally.")
-    name: LayerName = "whole" if arguments.time is None else "periods"
-    if arguments.by is not None:
-        name = "groups"
+    return Input(_counted(sums, is_sliced=not isinstance(plan.arguments.y_true, Tally)), sums)
+
+
+def _counted(sums: Sums, *, is_sliced: bool = True) -> Dataset:
+    """Give a tally's cells as counted rows, each with its groups or its time."""
+    name: LayerName = "groups" if sums.form.by else "periods" if sums.form.time else "whole"
+    name = name if is_sliced else "whole"
     layer, counted = sums.layers[name], sums.rows(name).with_clusters
     if counted.coarsest() > _COARSEST_SHIFT:
         raise UnstreamableError(
             "So many groups or periods leave a streamed fit too few cells for each. Use fewer, "
             "or drop the clusters."
         )
-    design, columns = counted.sample, {column: layer.column(column) for column in layer.columns}
-    coded = coded_columns(columns, len(layer.labels)) if name == "groups" else {}
-    by = take_rows(coded, counted.part)
-    times = columns[layer.columns[0]][counted.part] if name == "periods" else None
-    rows = Stated(design.forecast, design.outcome, sums.form.scale, (), design, by)
-    return Read(rows, times, [], sums.subject, sums.left_out, sums)
+    rows = Binary.of(counted.sample, sums.form.scale, sums.layout)
+    rows = replace(
+        rows, names=Names(columns=sums.columns), left_out=sums.left_out, notes=sums.notes
+    )
+    if name == "periods":
+        return replace(rows, time=layer.column(layer.columns[0])[counted.part])
+    return replace(rows, groups=take_rows(layer.groups(), counted.part))
 
 
-def forecast_names(y_prob: Column, data: Any) -> list[str]:
-    if data is None:
-        return []
-    if isinstance(y_prob, str):
-        return [y_prob]
-    if isinstance(y_prob, list | tuple) and _is_named(y_prob):
-        return list(y_prob)
-    return column_names(y_prob) or (list(y_prob) if isinstance(y_prob, dict) else [])
-
-
-def _of_test(arguments: Arguments, data: Any, test: Any) -> tuple[Arguments, Any]:
+def _of_test(arguments: Arguments, source: Source, test: Any) -> tuple[Arguments, Any]:
     """Say which columns hold the test rows, and in which frame."""
-    arguments = replace(arguments, time=None)
+    arguments = arguments._replace(time=None, ids=None, amounts={})
     if isinstance(test, Tally):
         return Arguments(test), None
     if isinstance(test, tuple) and len(test) == 2 + (arguments.by is not None):
-        bare = replace(arguments, cluster=None, sample_weight=None, count=None)
+        bare = arguments._replace(cluster=None, sample_weight=None, count=None)
         by = None if arguments.by is None else test[2]
-        return replace(bare, y_true=test[0], y_prob=test[1], by=by), None
-    if data is None or isinstance(test, tuple) or not all(map(_is_named, arguments.columns)):
+        return bare._replace(y_true=test[0], y_prob=test[1], by=by), None
+    has_data = getattr(source, "data", source) is not None
+    if not has_data or isinstance(test, tuple) or not are_all_names(arguments):
         values = "pair (y_true, y_prob)" if arguments.by is None else "triple (y_true, y_prob, by)"
         raise InputError(
             f"test must be a {values} or, where every column is given by its name in data, a "
@@ -155,22 +109,17 @@ def _of_test(arguments: Arguments, data: Any, test: Any) -> tuple[Arguments, Any
     return arguments, test
 
 
-def _is_named(column: Column) -> bool:
-    if isinstance(column, dict | list | tuple):
-        names = column.values() if isinstance(column, dict) else column
-        return all(isinstance(name, str) for name in names)
-    return column is None or isinstance(column, str)
-
-
-def overlap_of(fitting: Read, test: Read) -> Overlap:
+def overlap_of(fitting: Input, test: Input) -> Overlap:
     """With all fitting rows at hand, compare every one of them, and their clusters too."""
     if fitting.sums and test.sums:
         return test.sums.overlap(fitting.sums.sketch)
-    if fitting.cluster_labels & test.cluster_labels:
+    if _clusters(fitting.rows) & _clusters(test.rows):
         return Overlap.FOUND
     sketch = Sketch.of(fitting.rows.forecast, fitting.rows.outcome, complete=True)
     return sketch.overlap(test.rows.forecast, test.rows.outcome)
 
 
-def of_test_rows(left_out: tuple[LeftOut, ...]) -> tuple[LeftOut, ...]:
-    return tuple(LeftOut(part.rows, f"of the test {part.reason}") for part in left_out)
+def _clusters(rows: Dataset) -> set[tuple[object, ...]]:
+    keys = takewhile(rows.extra.__contains__, map(cluster_key, count()))
+    labels = set(zip(*(rows.extra[key].tolist() for key in keys), strict=True))
+    return {label for label in labels if not any(map(is_missing, label))}

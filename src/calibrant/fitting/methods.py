@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 from calibrant.calibrators.auto import AutoCalibrator
 from calibrant.calibrators.base import Calibrator
@@ -13,31 +14,24 @@ from calibrant.calibrators.group import GroupCalibrator
 from calibrant.calibrators.histogram import HistogramCalibrator
 from calibrant.calibrators.isotonic import IsotonicCalibrator
 from calibrant.calibrators.platt import PlattCalibrator
-from calibrant.calibrators.rows import Rows, discounted
 from calibrant.calibrators.spline import SplineCalibrator
 from calibrant.calibrators.structured import MatrixCalibrator, VectorCalibrator
 from calibrant.calibrators.temperature import TemperatureCalibrator
 from calibrant.calibrators.venn_abers import VennAbersCalibrator
 from calibrant.core.errors import InputError
+from calibrant.data.dataset import Dataset
 from calibrant.fitting.names import Method
-from calibrant.kinds.stated import Stated
-from calibrant.policy.fitted import Fitted, unchanged
+from calibrant.policy.fitted import Fitted
 from calibrant.policy.steps import Chain
-
-# Past this many forecasts of classes, one fold is used and only the quick candidates are tried.
-LARGE = 10_000_000
-# A matrix is tried only while rows times classes squared stay under this.
-_MATRIX_WORK = 200_000_000
 
 
 class _Unchanged(Calibrator):
     method = "none"
 
-    def _fit_event(self, rows: Rows) -> Chain:
-        return unchanged(rows.scale, has_classes=False)
+    def _fit_binary(self, rows: Dataset) -> Chain:
+        return rows.unchanged
 
-    def _fit_classes(self, rows: Rows) -> Chain:
-        return unchanged(rows.scale, has_classes=True)
+    _fit_multiclass = _fit_binary
 
 
 CALIBRATORS: dict[Method, Callable[..., Calibrator]] = {
@@ -70,40 +64,20 @@ def method_for(asked: Method, *, has_groups: bool) -> Method:
     return "group" if has_groups else asked
 
 
-def candidates_for(rows: Stated, chosen: Method) -> tuple[list[Method], list[Method]]:
+def candidates_for(rows: Dataset, chosen: Method) -> tuple[list[Method], list[Method]]:
     """List the methods to try, "none" and then the chosen one first, and those too slow to try."""
-    usual: list[Method] = ["auto", "temperature", "platt", "isotonic"]
-    slow: list[Method] = []
-    if rows.classes:
-        usual = ["auto", "temperature", "vector", "matrix"]
-        if is_large(rows):
-            slow = ["auto", "vector", "matrix"]
-        elif rows.forecast.size * len(rows.classes) > _MATRIX_WORK:
-            slow = ["matrix"]
-    elif rows.scale == "score":
-        # A temperature takes a score of 0 for even odds, which nothing promises.
-        usual.remove("temperature")
+    usual, slow = cast(tuple[list[Method], list[Method]], rows.fixes())
     first: list[Method] = [chosen] if rows.scale == "score" else ["none", chosen]
     tried = list(dict.fromkeys(first + [method for method in usual if method not in slow]))
     return tried, [method for method in slow if method != chosen]
 
 
-def is_large(rows: Stated) -> bool:
-    return bool(rows.classes) and rows.forecast.size > LARGE
+def is_large(rows: Dataset) -> bool:
+    """Tell whether even the default is slow, so that one fold must do."""
+    return "auto" in rows.fixes()[1]
 
 
-def weighed(rows: Stated) -> Rows:
-    """Give each row the number of independent cases that it is worth."""
-    design = rows.design
-    plain = Rows(
-        rows.forecast, rows.outcome, rows.scale, design.cases, design.cluster, rows.classes, rows.by
-    )
-    if design.sampling_weight is None and design.cluster is None:
-        return plain
-    return discounted(plain, design.sampling_weight, design.cases)
-
-
-def fit_method(method: Method, rows: Rows) -> tuple[Fitted, list[str]]:
+def fit_method(method: Method, rows: Dataset) -> tuple[Fitted, list[str]]:
     """Return the fitted calibrator, and what it warned of."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)

@@ -6,8 +6,8 @@ from typing import Any, Literal, cast
 
 from calibrant.audits.scores import Scores
 from calibrant.core.result import Approximation, Estimate, LeftOut, Reportable, Result, caveats
+from calibrant.data.dataset import ScoringRule
 from calibrant.decisions.decide import Decision
-from calibrant.fitting.gain import Rule
 from calibrant.policy.policy import Policy
 from calibrant.policy.sketch import Overlap
 from calibrant.stats.calibration_error import CalibrationError
@@ -65,7 +65,7 @@ class Trial(Result):
     kind: Literal["folds", "time", "test"]
     n: int
     folds: int
-    rule: Rule
+    rule: ScoringRule
     gain: Estimate
     candidates: tuple[Candidate, ...]
     before: Stage | None
@@ -144,6 +144,7 @@ class Fit(Measured, Reportable):
     next_step: str
     subject: str
     left_out: tuple[LeftOut, ...]
+    notes: tuple[str, ...]
     approximation: Approximation | None
 
     def to_dict(self) -> dict[str, Any]:

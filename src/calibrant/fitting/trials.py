@@ -7,46 +7,40 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from calibrant.audits.cases import Cases, ClassCases
-from calibrant.audits.class_evidence import gather_classes
-from calibrant.audits.judgement import Judgement, judge_tally
-from calibrant.audits.scores import score
+from calibrant.audits.audit import AUDITORS
 from calibrant.calibrators.folds import Fold
-from calibrant.core.arrays import Array, Floats, row_blocks, row_maxima
+from calibrant.calibrators.weights import discounted
+from calibrant.core.arrays import Array, Floats, row_blocks
 from calibrant.core.result import Estimate
-from calibrant.data.class_sample import ClassSample
+from calibrant.data.dataset import Dataset, ScoringRule
 from calibrant.data.sample import Sample
-from calibrant.fitting.gain import Baseline, Losses, Rule
-from calibrant.fitting.methods import fit_method, weighed
+from calibrant.fitting.gain import Baseline, Losses
+from calibrant.fitting.methods import fit_method
 from calibrant.fitting.names import Method
 from calibrant.fitting.result import Candidate, Changes, Stage, Trial
-from calibrant.kinds.stated import Stated
 from calibrant.policy.fitted import Fitted
-from calibrant.stats.curves import natural_axis
 from calibrant.stats.scores import mean_of_losses
-from calibrant.stats.verdict import default_tolerance
 from calibrant.tally.sums import Sums
 
 _NO_BEFORE = Estimate.undefined("A raw score is not a probability, so it has no loss to gain on.")
-_NO_SLOPE = Estimate.undefined("A slope only names a fault, and a stage names none.")
 
 
 class Round(NamedTuple):
     """Calibrators, and rows that none of them was fitted on."""
 
     fitted: dict[Method, Fitted]
-    rows: Stated
+    rows: Dataset
 
 
 def cross_fit(
-    rows: Stated, folds: list[Fold], methods: list[Method]
-) -> tuple[Stated, Iterator[Round]]:
+    rows: Dataset, folds: list[Fold], methods: list[Method]
+) -> tuple[Dataset, Iterator[Round]]:
     """Return the scored rows, fold after fold, and the rounds that score them."""
 
     def fit_round(fold: Fold) -> Round:
         # Row numbers pick from several columns much quicker than marks do.
         others, scored = (rows.take(np.flatnonzero(marks)) for marks in fold)
-        fitting = weighed(others)
+        fitting = discounted(others)
         return Round({name: fit_method(name, fitting)[0] for name in methods}, scored)
 
     scored = np.concatenate([np.flatnonzero(fold.scored) for fold in folds])
@@ -55,25 +49,31 @@ def cross_fit(
 
 def run_trial(
     kind: Literal["folds", "time", "test"],
-    scored: Stated,
+    scored: Dataset,
     rounds: Iterable[Round],
     chosen: Method,
     tolerance: float | None,
 ) -> tuple[Trial, Floats]:
     """Return the trial, and the chosen method's probabilities for the scored rows."""
     drawn: tuple[Method, ...] = ("none", chosen)
-    candidates, kept = score_candidates(scored, rounds, (*drawn, "auto") if scored.by else drawn)
+    candidates, kept = score_candidates(
+        scored, rounds, (*drawn, "auto") if scored.groups else drawn
+    )
     calibrated = {method: np.concatenate(found) for method, found in kept.items()}
-    stages = {m: _stage(scored, calibrated[m], tolerance) for m in drawn if m in kept}
+    stages = {
+        m: _stage(scored.with_probabilities(calibrated[m]), tolerance) for m in drawn if m in kept
+    }
     folds, group_gain = len(kept[chosen]), None
-    if scored.by:
-        pooled, grouped = (Losses.of(scored.given(calibrated[m])) for m in ("auto", "group"))
+    if scored.groups:
+        pooled, grouped = (
+            Losses.of(scored.with_probabilities(calibrated[m])) for m in ("auto", "group")
+        )
         group_gain = _baseline(pooled, scored, folds).gain(grouped, "log_loss")
     before, after, saved = stages.get("none"), stages[chosen], candidates[chosen]
     infinite = before is not None and math.isnan(saved.log_loss_gain.value)
     trial = Trial(
         kind=kind,
-        n=scored.design.n,
+        n=scored.n,
         folds=folds,
         rule="brier" if infinite else "log_loss",
         gain=saved.brier_gain if infinite else saved.log_loss_gain,
@@ -86,17 +86,17 @@ def run_trial(
 
 
 def score_candidates(
-    scored: Stated, rounds: Iterable[Round], drawn: tuple[Method, ...]
+    scored: Dataset, rounds: Iterable[Round], drawn: tuple[Method, ...]
 ) -> tuple[dict[Method, Candidate], dict[Method, list[Floats]]]:
     """Score each method, "none" first. Only the `drawn` ones' probabilities are kept."""
     parts: dict[Method, list[Losses]] = {}
     kept: dict[Method, list[Floats]] = {}
     for fitted, rows in rounds:
         for method, calibrator in fitted.items():
-            calibrated = calibrator.transform(rows.forecast, rows.by)
-            parts.setdefault(method, []).append(Losses.of(rows.given(calibrated)))
+            calibrated = calibrator.calibrate(rows)
+            parts.setdefault(method, []).append(Losses.of(calibrated))
             if method in drawn:
-                kept.setdefault(method, []).append(calibrated)
+                kept.setdefault(method, []).append(calibrated.forecast)
 
     # Each method's losses are joined in turn and then let go, which halves the memory.
     candidates, alone = {}, None
@@ -104,16 +104,16 @@ def score_candidates(
         folds, losses = len(parts[method]), Losses.joined(parts.pop(method))
         if method == "none":
             alone = _baseline(losses, scored, folds)
-        candidates[method] = _candidate(method, losses, alone, scored.design)
+        candidates[method] = _candidate(method, losses, alone, scored.target)
     return candidates, kept
 
 
-def _baseline(losses: Losses, scored: Stated, folds: int) -> Baseline:
-    return Baseline(losses, scored.design, weighed(scored).total, crossed=folds > 1)
+def _baseline(losses: Losses, scored: Dataset, folds: int) -> Baseline:
+    return Baseline(losses, scored.target, discounted(scored).total, crossed=folds > 1)
 
 
 def _candidate(method: Method, losses: Losses, alone: Baseline | None, design: Sample) -> Candidate:
-    def gain(rule: Rule) -> Estimate:
+    def gain(rule: ScoringRule) -> Estimate:
         return _NO_BEFORE if alone is None else alone.gain(losses, rule)
 
     miss = "Something that was given a probability of 0 happened."
@@ -123,27 +123,17 @@ def _candidate(method: Method, losses: Losses, alone: Baseline | None, design: S
     return Candidate(method, log_loss, brier, gain("log_loss"), gain("brier"))
 
 
-def _stage(rows: Stated, probabilities: Floats, tolerance: float | None) -> Stage:
-    """Judge the probabilities as an audit would."""
-    sample = rows.given(probabilities)
-    found: Judgement
-    if isinstance(sample, ClassSample):
-        found = evidence = gather_classes(ClassCases.of(sample), tolerance)
-        tolerance, scores = evidence.tolerance, evidence.scores
-        by_class = evidence.classwise.error.low > 0 or any(c.stands_out for c in evidence.classes)
-    else:
-        cases = Cases.of(sample)
-        tolerance = tolerance or default_tolerance(cases.tally.base_rate, cases.tally.n)
-        found = judge_tally(cases.tally, _NO_SLOPE, tolerance, natural_axis(cases.tally))
-        scores, by_class = score(cases), False
-    right = _predicted(probabilities) == rows.outcome
+def _stage(rows: Dataset, tolerance: float | None) -> Stage:
+    """Judge probabilities as an audit would."""
+    found, gap_detected, tolerance, scores = AUDITORS[rows.kind].glance(rows, tolerance)
+    right = rows.predicted == rows.outcome
     return Stage(
         verdict=found.verdict,
-        gap_detected=found.gap_detected or by_class,
+        gap_detected=gap_detected,
         tolerance=tolerance,
         error=found.error,
         scores=scores,
-        accuracy=float(np.average(right, weights=rows.design.weight)),
+        accuracy=float(np.average(right, weights=rows.weight)),
         curve=found.curve,
     )
 
@@ -163,23 +153,15 @@ def with_totals(trial: Trial, sums: Sums | None) -> Trial:
     return replace(trial, before=before, candidates=(replace(alone, **exact), *others))
 
 
-def changes_by(fix: Fitted, alone: Fitted, rows: Stated) -> Changes:
+def changes_by(fix: Fitted, alone: Fitted, rows: Dataset) -> Changes:
     (old, was), (new, now) = (_top(each, rows) for each in (alone, fix))
-    move = np.average(np.abs(new - old), weights=rows.design.weight)
-    return Changes(float(move), rows.design.take(was != now).n)
+    move = np.average(np.abs(new - old), weights=rows.weight)
+    return Changes(float(move), rows.target.take(was != now).n)
 
 
-def _top(calibrator: Fitted, rows: Stated) -> tuple[Floats, Array]:
+def _top(calibrator: Fitted, rows: Dataset) -> tuple[Floats, Array]:
     """Return the chance of the event or of the top label, and the predicted class."""
-    if not rows.classes:
-        chance = calibrator.transform(rows.forecast, rows.by)
-        return chance, _predicted(chance)
-    chance, predicted = np.empty(len(rows.outcome)), np.empty(len(rows.outcome), np.intp)
-    for block in row_blocks(rows.forecast):
-        calibrated = calibrator.transform(rows.forecast[block])
-        chance[block], predicted[block] = row_maxima(calibrated), _predicted(calibrated)
+    blocks = map(rows.take, row_blocks(rows.forecast.reshape(len(rows), -1)))
+    found = [(part.target.forecast, part.predicted) for part in map(calibrator.calibrate, blocks)]
+    chance, predicted = map(np.concatenate, zip(*found, strict=True))
     return chance, predicted
-
-
-def _predicted(probabilities: Floats) -> Array:
-    return probabilities >= 0.5 if probabilities.ndim == 1 else probabilities.argmax(axis=1)

@@ -13,6 +13,7 @@ from calibrant.core.errors import InputError, counted
 from calibrant.core.result import LeftOut
 from calibrant.data.sample import Sample
 from calibrant.decisions.benefit import mean_from
+from calibrant.kinds.binary import Binary
 from calibrant.lab.settings import CALIBRATORS, Settings
 from calibrant.simulation import Simulation, simulate
 from calibrant.stats.bins import Binning
@@ -21,7 +22,6 @@ from calibrant.stats.cells import tally_of
 from calibrant.stats.curves import Axis, Curve, curve_of, natural_axis
 from calibrant.stats.decomposition import Decomposition, split_score
 from calibrant.stats.residuals import Gaps, Residuals
-from calibrant.stats.scores import mean_loss, squared_error
 
 FEWEST_UNITS = 20
 
@@ -143,7 +143,7 @@ class Stage:
 
     def brier_terms(self, bins: Bins) -> Decomposition:
         return split_score(
-            self._residuals.tally, mean_loss(self.sample, squared_error), "brier", *bins
+            self._residuals.tally, Binary.of(self.sample).score("brier"), "brier", *bins
         )
 
     def decisions(self, thresholds: Floats, fp: float, fn: float) -> Decisions:

@@ -7,8 +7,9 @@ import numpy as np
 
 from calibrant.core.arrays import Column
 from calibrant.core.errors import require_choice
-from calibrant.data.class_sample import ClassSample, any_sample, event_of
+from calibrant.data.dataset import Arguments
 from calibrant.data.labels import Labels
+from calibrant.kinds.reading import read_dataset
 from calibrant.stats.bins import Binning, require_bins
 from calibrant.stats.calibration_error import (
     MAX_INTERVAL_BINS,
@@ -56,7 +57,8 @@ def ece(
     0.46
     """
     require_bins(n_bins, binning)
-    sample = event_of(any_sample(y_true, y_prob, sample_weight, positive=positive, classes=classes))
+    arguments = Arguments(y_true, y_prob, sample_weight, None, None, positive, classes)
+    sample = read_dataset(arguments).target
     if binning == "width":
         return float(np.add.reduce(np.abs(gap_shares(sample, n_bins))))
     tally = tally_of(sample, for_intervals=False)
@@ -81,7 +83,8 @@ def mce(
     0.5
     """
     require_bins(n_bins, binning)
-    sample = event_of(any_sample(y_true, y_prob, sample_weight, positive=positive, classes=classes))
+    arguments = Arguments(y_true, y_prob, sample_weight, None, None, positive, classes)
+    sample = read_dataset(arguments).target
     tally = tally_of(sample, for_intervals=False)
     return largest_gap(tally.pooled(tally.starts(n_bins, binning)))
 
@@ -105,7 +108,7 @@ def smooth_ece(
     0.25
     """
     return smooth_error(
-        event_of(any_sample(y_true, y_prob, sample_weight, positive=positive, classes=classes))
+        read_dataset(Arguments(y_true, y_prob, sample_weight, None, None, positive, classes)).target
     )
 
 
@@ -130,8 +133,9 @@ def calibration_error(
     >>> round(error.low, 2), round(error.value, 2), round(error.high, 2)
     (0.17, 0.2, 0.23)
     """
-    sample = any_sample(y_true, y_prob, sample_weight, count, cluster, positive, classes)
-    residuals = Residuals(tally_of(event_of(sample)))
+    arguments = Arguments(y_true, y_prob, sample_weight, count, cluster, positive, classes)
+    sample = read_dataset(arguments).target
+    residuals = Residuals(tally_of(sample))
     return bound_error(verdict_bins(residuals), residuals.tally.n)
 
 
@@ -155,8 +159,9 @@ def debiased_ece(
     0.0
     """
     require_bins(n_bins, binning, MAX_INTERVAL_BINS)
-    sample = any_sample(y_true, y_prob, sample_weight, count, cluster, positive, classes)
-    tally = tally_of(event_of(sample))
+    arguments = Arguments(y_true, y_prob, sample_weight, count, cluster, positive, classes)
+    sample = read_dataset(arguments).target
+    tally = tally_of(sample)
     return debiased_error(Residuals(tally).binned(tally.starts(n_bins, binning)))
 
 
@@ -178,7 +183,8 @@ def calibration_line(
     >>> round(line.slope.value, 6)
     0.5
     """
-    sample = event_of(any_sample(y_true, y_prob, sample_weight, count, cluster, positive, classes))
+    arguments = Arguments(y_true, y_prob, sample_weight, count, cluster, positive, classes)
+    sample = read_dataset(arguments).target
     return fit_line(Residuals(tally_of(sample)))
 
 
@@ -208,8 +214,9 @@ def calibration_test(
     """
     require_choice("method", method, get_args(Method))
     require_bins(n_bins, "mass", MAX_INTERVAL_BINS)
-    sample = any_sample(y_true, y_prob, sample_weight, count, cluster, positive, classes)
-    residuals = Residuals(tally_of(event_of(sample)))
+    arguments = Arguments(y_true, y_prob, sample_weight, count, cluster, positive, classes)
+    sample = read_dataset(arguments).target
+    residuals = Residuals(tally_of(sample))
     if method == "kuiper":
         return kuiper(residuals, residuals.binned(adaptive_starts(residuals)))
     if method == "spiegelhalter":
@@ -244,10 +251,10 @@ def reliability_curve(
     require_choice("kind", kind, get_args(Kind))
     require_choice("axis", axis or "logit", get_args(Axis))
     require_bins(1 if n_bins is None else n_bins, binning, MAX_INTERVAL_BINS)
-    sample = any_sample(y_true, y_prob, sample_weight, count, cluster, positive, classes)
-    tally = tally_of(event_of(sample))
+    rows = read_dataset(Arguments(y_true, y_prob, sample_weight, count, cluster, positive, classes))
+    tally = tally_of(rows.target)
     residuals = Residuals(tally)
     starts = None if n_bins is None else tally.starts(n_bins, binning)
     gaps = verdict_bins(residuals) if starts is None else residuals.binned(starts)
     curve = curve_of(kind, residuals, gaps, axis or natural_axis(tally))
-    return replace(curve, top_label=isinstance(sample, ClassSample))
+    return replace(curve, top_label=bool(rows.classes))

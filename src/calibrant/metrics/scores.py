@@ -1,32 +1,16 @@
 """Proper scores, their decomposition, and AUC."""
 
-from calibrant.core.arrays import Array, Column, Flags
+from typing import get_args
+
+from calibrant.core.arrays import Array, Column, Flags, width_of
 from calibrant.core.errors import require_choice
-from calibrant.data.class_sample import ClassSample, any_sample, class_rows, has_classes
-from calibrant.data.forecasts import ClassScale
+from calibrant.data.dataset import Arguments, ScoringRule
+from calibrant.data.forecasts import ClassScale, Scale
 from calibrant.data.labels import Labels
-from calibrant.data.validate import sample_of
+from calibrant.kinds.reading import read_dataset
 from calibrant.stats.bins import Binning, require_bins
-from calibrant.stats.cells import tally_of
-from calibrant.stats.decomposition import (
-    CLASS_LOSSES,
-    LOSSES,
-    ClassSplit,
-    Decomposition,
-    Score,
-    cut,
-    split_score,
-)
-from calibrant.stats.scores import (
-    area_under_curve,
-    class_squared_error,
-    class_surprise,
-    mean_area,
-    mean_loss,
-    mean_of_losses,
-    squared_error,
-    surprise,
-)
+from calibrant.stats.decomposition import Decomposition
+from calibrant.stats.scores import LOSSES
 
 
 def brier_score(
@@ -44,10 +28,8 @@ def brier_score(
     >>> round(brier_score([1, 1], [0.9, 0.7]), 6)
     0.05
     """
-    sample = any_sample(y_true, y_prob, sample_weight, positive=positive, classes=classes)
-    if isinstance(sample, ClassSample):
-        return mean_of_losses(class_squared_error(sample), sample.top.weight)
-    return mean_loss(sample, squared_error)
+    arguments = Arguments(y_true, y_prob, sample_weight, None, None, positive, classes)
+    return read_dataset(arguments).score("brier")
 
 
 def log_loss(
@@ -66,10 +48,8 @@ def log_loss(
     >>> log_loss([0, 1], [0.0, 0.0])
     inf
     """
-    sample = any_sample(y_true, y_prob, sample_weight, positive=positive, classes=classes)
-    if isinstance(sample, ClassSample):
-        return mean_of_losses(class_surprise(sample), sample.top.weight)
-    return mean_loss(sample, surprise)
+    arguments = Arguments(y_true, y_prob, sample_weight, None, None, positive, classes)
+    return read_dataset(arguments).score("log_loss")
 
 
 def auc(
@@ -88,22 +68,17 @@ def auc(
     >>> auc([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
     0.75
     """
-    sample = (
-        any_sample(y_true, y_prob, sample_weight, positive=positive, classes=classes)
-        if has_classes(y_true, y_prob, classes)
-        else sample_of(y_true, y_prob, sample_weight, positive=positive, scale="score")
-    )
-    if isinstance(sample, ClassSample):
-        tallies = (tally_of(rows, for_intervals=False) for rows in sample.each_class())
-        return mean_area(map(area_under_curve, tallies))
-    return area_under_curve(tally_of(sample, for_intervals=False))
+    # Only the order of one event's scores matters, and a logit may be any number.
+    scale: Scale = "probability" if width_of(y_prob) > 2 else "logit"
+    arguments = Arguments(y_true, y_prob, sample_weight, None, None, positive, classes, scale)
+    return read_dataset(arguments).auc()
 
 
 def decompose(
     y_true: Column,
     y_prob: Column,
     *,
-    rule: Score = "brier",
+    rule: ScoringRule = "brier",
     n_bins: int | None = None,
     binning: Binning = "width",
     sample_weight: Column = None,
@@ -122,14 +97,8 @@ def decompose(
     """
     require_choice("rule", rule, LOSSES)
     require_bins(1 if n_bins is None else n_bins, binning)
-    sample = any_sample(y_true, y_prob, sample_weight, positive=positive, classes=classes)
-    if not isinstance(sample, ClassSample):
-        tally = tally_of(sample, for_intervals=False)
-        return split_score(tally, mean_loss(sample, LOSSES[rule]), rule, n_bins, binning)
-    split = ClassSplit(rule, n_bins, binning)
-    for rows in sample.each_class():
-        split.add(cut(tally_of(rows, for_intervals=False), n_bins, binning))
-    return split.of(mean_of_losses(CLASS_LOSSES[rule](sample), sample.top.weight), sample.top.n)
+    arguments = Arguments(y_true, y_prob, sample_weight, None, None, positive, classes)
+    return read_dataset(arguments).decompose(rule, n_bins, binning)
 
 
 def top_label(
@@ -142,5 +111,8 @@ def top_label(
     >>> top_label([0, 0], [[0.8, 0.2], [0.4, 0.6]])
     (array([ True, False]), array([0.8, 0.6]))
     """
-    top = class_rows(y_true, y_prob, classes=classes, scale=scale).top
+    require_choice("scale", scale, get_args(ClassScale))
+    top = read_dataset(
+        Arguments(y_true, y_prob, classes=classes, scale=scale, by_class=True)
+    ).target
     return top.outcome, top.forecast

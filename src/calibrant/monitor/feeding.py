@@ -7,12 +7,11 @@ from functools import partial
 
 import numpy as np
 
-from calibrant.core.arrays import Array, Flags, Floats
+from calibrant.core.arrays import Array, Floats
 from calibrant.core.errors import InputError, counted, listing
 from calibrant.core.result import LeftOut
-from calibrant.data.class_sample import ClassSample
-from calibrant.data.groups import Coded, encode
-from calibrant.monitor.batches import Arrivals, arrivals
+from calibrant.data.dataset import Dataset
+from calibrant.data.groups import encode
 from calibrant.monitor.history import Period
 from calibrant.monitor.log import ABSENT, Log
 from calibrant.monitor.monitor import Monitor
@@ -22,8 +21,8 @@ from calibrant.monitor.state import Memory
 from calibrant.monitor.status import Delay, delay_sums, delays_of
 from calibrant.monitor.summary import CASES, UNLABELLED
 
-# From forecasts as they were logged, and their rows' groups, to the probabilities to watch.
-Transform = Callable[[Array, dict[str, Coded]], Array]
+# From rows as they were logged to rows with the probabilities to watch.
+Transform = Callable[[Log], Dataset]
 
 
 @dataclass(frozen=True)
@@ -114,9 +113,8 @@ class Feeding:
             self._kept[label] = extent.rows
             return label
 
-        pieces = pieces.map(self._transformed)
         if is_judged and self.has_label_times:
-            self._delay_sums.append(sum(map(_delay_sums, pieces), np.zeros(1)))
+            self._delay_sums.append(sum(map(self._delays_in, pieces), np.zeros(1)))
         if is_closed:
             return label
         given = pieces.map(partial(self._arrivals, is_judged, extent.heaviest))
@@ -133,25 +131,29 @@ class Feeding:
             self._thinned.append(label)
         return label
 
-    def _transformed(self, rows: Log) -> Log:
-        if self.missing_means_no and rows.forecast.ndim > 1 and rows.forecast.shape[1] > 2:
+    def _arrivals(self, is_judged: bool, heaviest: float, log: Log) -> Dataset:
+        """Reading has checked the weights and coded the groups, alike for all pieces."""
+        rows, known = self.transform(log), np.zeros(len(log.time), bool)
+        if self.missing_means_no and rows.classes:
             raise InputError("--missing-means-no needs one event. Leave it out for many classes.")
-        watched = {name: coded for name, coded in rows.by.items() if name not in self.unwatched}
-        return replace(rows, forecast=self.transform(rows.forecast, rows.by), by=watched)
-
-    def _arrivals(self, is_judged: bool, heaviest: float, rows: Log) -> Arrivals:
-        known = None
-        if is_judged and rows.outcome is not None:
-            known = rows.outcome >= 0
+        if is_judged and log.outcome is not None:
+            known = log.outcome >= 0
             if self.missing_means_no:
-                codes, periods = encode(rows.period - rows.home, "--time")
-                home = int(rows.home[0])
+                codes, periods = encode(log.period - log.home, "--time")
+                home = int(log.home[0])
                 matured = np.array([self.schedule.is_mature(home + later) for later in periods])
-                known |= (rows.outcome == ABSENT) & matured[codes]
-        if rows.weight is not None:
-            # Every piece needs the same scale, and a power of two rescales exactly.
-            rows = replace(rows, weight=np.ldexp(rows.weight, -math.frexp(heaviest)[1]))
-        return _as_arrivals(rows, known)
+                known |= (log.outcome == ABSENT) & matured[codes]
+        # Every piece needs the same scale, and a power of two rescales exactly.
+        weight = None if log.weight is None else np.ldexp(log.weight, -math.frexp(heaviest)[1])
+        watched = {name: coded for name, coded in log.by.items() if name not in self.unwatched}
+        return replace(rows, known=known, sample_weight=weight, groups=watched)
+
+    def _delays_in(self, log: Log) -> Floats:
+        assert log.outcome is not None
+        assert log.label_time is not None
+        waits = (log.label_time - log.time) / (np.timedelta64(1, "D") if are_dates(log.time) else 1)
+        dated = (log.outcome >= 0) & np.isfinite(waits)
+        return delay_sums(waits[dated], self.transform(log).target.take(dated))
 
     def _compare(self, stored: Period, first: Array, last: Array, cases: int) -> Copy:
         if self.replace:
@@ -177,28 +179,6 @@ def _extent(pieces: Pieces[Log]) -> _Extent:
         size, cases, within = size + len(rows.time), cases + rows.cases, within + len(times)
         heaviest = heaviest if rows.weight is None else max(heaviest, rows.weight.max())
     return _Extent(min(ends), max(ends), size, cases, size - within, heaviest)
-
-
-def _as_arrivals(rows: Log, known: Flags | None) -> Arrivals:
-    """Reading has checked the weights and coded the groups, alike for all pieces."""
-    outcome = None if known is None or rows.outcome is None else rows.outcome.clip(0)
-    if outcome is not None and rows.classes:
-        outcome = np.array(rows.classes, object)[outcome]
-    given = arrivals(outcome, rows.forecast, known, None, None, None, None, rows.classes, None)
-    event = given.event._replace(
-        sampling_weight=rows.weight, cases=rows.count, cluster=rows.cluster
-    )
-    drawn = replace(given.rows, top=event) if isinstance(given.rows, ClassSample) else event
-    return Arrivals(drawn, given.known, rows.by)
-
-
-def _delay_sums(rows: Log) -> Floats:
-    assert rows.outcome is not None
-    assert rows.label_time is not None
-    waits = (rows.label_time - rows.time) / (np.timedelta64(1, "D") if are_dates(rows.time) else 1)
-    labelled = rows.outcome >= 0
-    dated = labelled & np.isfinite(waits)
-    return delay_sums(waits[dated], _as_arrivals(rows, labelled).event.take(dated))
 
 
 def _labelled(period: Period) -> float:

@@ -2,22 +2,18 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from calibrant.core.arrays import Column, Ints
+from calibrant.core.arrays import Ints
 from calibrant.core.errors import InputError
-from calibrant.data.class_sample import ClassSample
 from calibrant.data.clusters import cluster_keys
-from calibrant.data.frames import column_of, columns_of, matrix_of
-from calibrant.data.groups import Coded
-from calibrant.data.labels import Labels
-from calibrant.monitor.batches import Arrivals, arrivals
+from calibrant.data.dataset import Arguments, Dataset
 from calibrant.monitor.pieces import Pieces, one_piece
-from calibrant.sources.source import LazySource, names_in, opened, values_a_row
+from calibrant.sources.source import LazySource, listed, open_source, read_frame, values_a_row
 from calibrant.sources.spark import is_spark
 
 if TYPE_CHECKING:
@@ -32,44 +28,16 @@ _MOST_EXAMPLES = 50_000
 _CLUSTER_BITS = 46
 
 
-@dataclass(frozen=True, eq=False)
-class PeriodColumns:
-    """The arguments of `Monitor.add` that describe rows: values, or names in a frame."""
-
-    y_true: Column
-    y_prob: Column
-    labelled: Column
-    by: Any
-    cluster: Any
-    sample_weight: Column
-    count: Column
-    classes: Labels
-    positive: object
-
-    def pieces(self, data: Any) -> Pieces[Arrivals]:
-        if is_spark(data):
-            raise InputError(
-                "A monitor cannot read a Spark frame. Write the period to Parquet and pass "
-                "data=polars.scan_parquet(...), or pass data=frame.toArrow() if it fits in memory."
-            )
-        drawn = self.cluster, self.sample_weight, self.count
-        data = opened(data, self.y_true, self.y_prob, self.labelled, self.by, *drawn)
-        if isinstance(data, LazySource):
-            return _Stream(self, data.frame).pieces()
-        return one_piece(self.read(data))
-
-    def read(self, data: Any) -> Arrivals:
-        return arrivals(
-            matrix_of(data, self.y_true, "y_true"),
-            matrix_of(data, self.y_prob, "y_prob"),
-            column_of(data, self.labelled),
-            columns_of(data, self.by, "by"),
-            columns_of(data, self.cluster, "cluster") or None,
-            column_of(data, self.sample_weight),
-            column_of(data, self.count),
-            self.classes,
-            self.positive,
+def pieces_of(arguments: Arguments, data: Any) -> Pieces[Dataset]:
+    if is_spark(data):
+        raise InputError(
+            "A monitor cannot read a Spark frame. Write the period to Parquet and pass "
+            "data=polars.scan_parquet(...), or pass data=frame.toArrow() if it fits in memory."
         )
+    source = open_source(data, arguments)
+    if isinstance(source, LazySource):
+        return _Stream(arguments, source.frame).pieces()
+    return one_piece(source.read(arguments))
 
 
 class _Stream:
@@ -79,16 +47,16 @@ class _Stream:
     Each batch is validated together with them, and so gets the same event, codes and scale.
     """
 
-    def __init__(self, arguments: PeriodColumns, frame: "pl.LazyFrame") -> None:
-        self.arguments, self.frame = replace(arguments, cluster=None), frame
-        self.clusters = names_in(arguments.cluster)
+    def __init__(self, arguments: Arguments, frame: "pl.LazyFrame") -> None:
+        self.arguments, self.frame = arguments._replace(cluster=None), frame
+        self.clusters = listed(arguments.cluster)
         self.rows, self.examples = 0, frame.clear().collect()
         for batch in self._batches(frame):
             self.rows += len(batch)
             self.examples = self._examples_in(self.examples.vstack(batch))
-        self.extra = len(self._read(self.examples).known)
+        self.extra = len(self._read(self.examples))
 
-    def pieces(self) -> Pieces[Arrivals]:
+    def pieces(self) -> Pieces[Dataset]:
         shares = math.ceil(self.rows / SHARE_ROWS) if self.clusters else 1
         return Pieces([partial(self._share, share, shares) for share in range(shares)])
 
@@ -101,12 +69,12 @@ class _Stream:
         given = self.arguments
         amounts = [
             rows.get_column(name).cast(pl.Float64, strict=False)
-            for name in names_in(given.sample_weight, given.count)
+            for name in listed(given.sample_weight) + listed(given.count)
         ]
         counted = [amount > 0 for amount in amounts]
-        labelled = [rows.get_column(name) for name in names_in(given.labelled)]
-        kinds = [[rows.get_column(name), *counted] for name in names_in(given.by)]
-        kinds += [[rows.get_column(name), *labelled] for name in names_in(given.y_true)]
+        labelled = [rows.get_column(name) for name in listed(given.labelled)]
+        kinds = [[rows.get_column(name), *counted] for name in listed(given.by)]
+        kinds += [[rows.get_column(name), *labelled] for name in listed(given.y_true)]
         places = [0, *(amount.arg_max() or 0 for amount in amounts)]
         for columns in filter(None, [*kinds, counted]):
             kind = pl.DataFrame({str(place): column for place, column in enumerate(columns)})
@@ -118,7 +86,7 @@ class _Stream:
             )
         return rows[np.unique(places)].rechunk()
 
-    def _share(self, share: int, shares: int) -> Iterator[Arrivals]:
+    def _share(self, share: int, shares: int) -> Iterator[Dataset]:
         import polars as pl
 
         frame, first = self.frame, 0
@@ -128,19 +96,16 @@ class _Stream:
             frame = frame.filter(hashes % shares == share)
         for batch in self._batches(frame):
             found = self._read(batch.vstack(self.examples))
-            own = slice(len(found.known) - self.extra)
-            rows = found.rows.take(own)
+            rows = found.take(slice(len(found) - self.extra))
             if self.clusters:
-                event = found.event.take(own)._replace(cluster=self._cluster_codes(batch, first))
-                rows = replace(rows, top=event) if isinstance(rows, ClassSample) else event
-            groups = {name: Coded(by.codes[own], by.values) for name, by in found.groups.items()}
+                rows = replace(rows, cluster=self._cluster_codes(batch, first))
             first += len(batch)
-            if own.stop:
-                yield Arrivals(rows, found.known[own], groups)
+            if len(rows):
+                yield rows
 
-    def _read(self, rows: "pl.DataFrame") -> Arrivals:
+    def _read(self, rows: "pl.DataFrame") -> Dataset:
         try:
-            return self.arguments.read(rows)
+            return read_frame(rows, self.arguments)
         except InputError as error:
             raise InputError(f"In one batch of data: {error}") from error
 
@@ -165,6 +130,6 @@ class _Stream:
         hashed = (self._hashes() // (1 << 64 - _CLUSTER_BITS)).cast(pl.Int64)
         codes = batch.select(hashed.fill_null(alone)).to_series().to_numpy()
         kept = np.ones(len(batch), bool)
-        for name in names_in(self.arguments.sample_weight, self.arguments.count):
+        for name in listed(self.arguments.sample_weight) + listed(self.arguments.count):
             kept &= batch.get_column(name).cast(pl.Float64).to_numpy() > 0
         return codes[kept]

@@ -1,7 +1,7 @@
 """Rows of a log of predictions, with whatever labels have come."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 from calibrant.core.arrays import Array, Flags, Floats, Ints
 from calibrant.data.groups import Coded
@@ -16,7 +16,7 @@ class Log:
 
     `time` and `label_time` hold moments in UTC, or plain numbers. `period` numbers the period of
     each row's time, and `home` that in which the row counts, which its cluster may make an earlier
-    one. `outcome` holds 0 and 1, or places among `classes`, and is None where the input has no
+    one. `outcome` holds 0 and 1, or places among the classes, and is None where the input has no
     outcomes at all.
     """
 
@@ -30,7 +30,6 @@ class Log:
     count: Floats | None = None
     outcome: Array | None = None
     label_time: Array | None = None
-    classes: list[Any] | None = None
 
     @property
     def cases(self) -> int:

@@ -13,10 +13,10 @@ from filelock import FileLock, Timeout
 from calibrant.core.arrays import Column
 from calibrant.core.errors import InputError, require_fraction
 from calibrant.core.files import FilePath
+from calibrant.data.dataset import Arguments, Dataset
 from calibrant.data.labels import Labels
 from calibrant.decisions.costs import Costs
-from calibrant.monitor.batches import Arrivals
-from calibrant.monitor.frames import PeriodColumns
+from calibrant.monitor.frames import pieces_of
 from calibrant.monitor.history import History, Period, Watch
 from calibrant.monitor.pieces import Pieces
 from calibrant.monitor.state import read_state, write_state
@@ -112,13 +112,21 @@ class Monitor:
 
         The rest are as in `audit`. A cluster must not run on into another period.
         """
-        given = PeriodColumns(
-            y_true, y_prob, labelled, by, cluster, sample_weight, count, classes, positive
+        arguments = Arguments(
+            y_true,
+            y_prob,
+            sample_weight,
+            count,
+            cluster,
+            positive,
+            classes,
+            by=by,
+            labelled=labelled,
         )
-        self.add_pieces(given.pieces(data), str(period), y_true is not None, span)
+        self.add_pieces(pieces_of(arguments, data), str(period), y_true is not None, span)
 
     def add_pieces(
-        self, pieces: Pieces[Arrivals], label: str, is_judged: bool, span: tuple[str, ...]
+        self, pieces: Pieces[Dataset], label: str, is_judged: bool, span: tuple[str, ...]
     ) -> None:
         """Do the work of `add` on validated rows. They may be too many to hold."""
         totals, history = totals_of(pieces, self.costs, is_judged), self.history

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibrant.core.arrays import Floats
+from calibrant.data.dataset import Dataset
 from calibrant.data.sample import Sample
 from calibrant.decisions.costs import Costs
-from calibrant.monitor.batches import Arrivals
+from calibrant.monitor.batches import blocks_in, cuts_in, known_in, labelled_events, slice_keys
 from calibrant.monitor.history import GivenKey
 from calibrant.monitor.pieces import Pieces
 from calibrant.monitor.summary import CASES, COLUMNS, Batch, HistogramSums, SliceSums, WeightRatio
@@ -31,7 +32,7 @@ class PeriodTotals:
     means: Floats
 
 
-def totals_of(pieces: Pieces[Arrivals], costs: Costs | None, is_judged: bool) -> PeriodTotals:
+def totals_of(pieces: Pieces[Dataset], costs: Costs | None, is_judged: bool) -> PeriodTotals:
     """Go through the rows twice, since the slope's test needs each slice's mean forecast first.
 
     A period that is not judged has no summaries.
@@ -41,14 +42,14 @@ def totals_of(pieces: Pieces[Arrivals], costs: Costs | None, is_judged: bool) ->
     sums: list[list[SliceSums]] = []
     for share in pieces.shares:
         for piece in _blocks(share()):
-            is_many, is_weighted = piece.event_count > 1, piece.event.sampling_weight is not None
-            histogram.add(Batch(piece.event, piece.known))
+            is_many, is_weighted = bool(piece.classes), piece.sample_weight is not None
+            histogram.add(Batch(piece.target, known_in(piece)))
             if is_judged and not sums:
-                names = piece.slice_keys()
+                names = slice_keys(piece)
                 keys = [key for event in names for cut in event for key in cut]
                 sums = [[SliceSums(len(cut)) for cut in event] for event in names]
-            for (event, cuts), slices in zip(piece.cuts(), sums, strict=False):
-                batch = Batch(event, piece.known)
+            for (event, cuts), slices in zip(cuts_in(piece), sums, strict=False):
+                batch = Batch(event, known_in(piece))
                 for codes, some in zip(cuts, slices, strict=True):
                     some.survey(batch, codes)
         histogram.clusters.close()
@@ -62,7 +63,7 @@ def totals_of(pieces: Pieces[Arrivals], costs: Costs | None, is_judged: bool) ->
 
 
 def _summaries(
-    pieces: Pieces[Arrivals],
+    pieces: Pieces[Dataset],
     sums: list[list[SliceSums]],
     mean_weight: float,
     is_weighted: bool,
@@ -72,8 +73,8 @@ def _summaries(
     every = [some for slices in sums for some in slices]
     for share in pieces.shares:
         for piece in _blocks(share()):
-            for place, (event, cuts) in enumerate(piece.cuts()):
-                batch = Batch(event, piece.known, mean_weight, ratios.get(place), costs)
+            for place, (event, cuts) in enumerate(cuts_in(piece)):
+                batch = Batch(event, known_in(piece), mean_weight, ratios.get(place), costs)
                 for codes, some in zip(cuts, sums[place], strict=True):
                     some.add(batch, codes)
         for some in every:
@@ -81,8 +82,8 @@ def _summaries(
     return np.concatenate([some.result() for some in every])
 
 
-def _blocks(pieces: Iterable[Arrivals]) -> Iterator[Arrivals]:
-    return (block for piece in pieces for block in piece.blocks())
+def _blocks(pieces: Iterable[Dataset]) -> Iterator[Dataset]:
+    return (block for piece in pieces for block in blocks_in(piece))
 
 
 def _rounded(values: Floats) -> Floats:
@@ -91,7 +92,7 @@ def _rounded(values: Floats) -> Floats:
     return np.asarray(np.round(values * scale) / scale + 0.0)
 
 
-def _weight_ratios(pieces: Pieces[Arrivals]) -> dict[int, WeightRatio]:
+def _weight_ratios(pieces: Pieces[Dataset]) -> dict[int, WeightRatio]:
     """Give the ratio of each event, by its place, unless no row has a label.
 
     The ratio is constant within bins of equal weight. Rows that come in pieces cannot be sorted to
@@ -99,15 +100,15 @@ def _weight_ratios(pieces: Pieces[Arrivals]) -> dict[int, WeightRatio]:
     finer until it holds one forecast. The result is that of the exact tally.
     """
     if pieces.only is not None:
-        tallies = (tally_of(event) for event in pieces.only.labelled_events())
+        tallies = (tally_of(event) for event in labelled_events(pieces.only))
         return {place: WeightRatio.of(tally, tally.forecast) for place, tally in enumerate(tallies)}
     grids: dict[int, _Grid] = {}
     ratios: dict[int, WeightRatio] = {}
     while True:
         for piece in pieces:
-            for place, event in enumerate(piece.labelled_events()):
+            for place, event in enumerate(labelled_events(piece)):
                 if place not in grids:
-                    grids[place] = _Grid(event.rounding, piece.event_count)
+                    grids[place] = _Grid(event.rounding, 1 + len(piece.classes))
                 if place not in ratios:
                     grids[place].add(event)
         for place in grids.keys() - ratios.keys():

@@ -47,7 +47,7 @@ encode, decode = _CODEC.encode, _CODEC.decode
 
 POLICY = Format(
     "calibrant-policy",
-    version=1,
+    version=2,
     noun="Calibrant policy",
     writers="calibrant fit or Policy.save",
     max_bytes=64 * 1024**2,

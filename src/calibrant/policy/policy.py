@@ -1,24 +1,28 @@
 """`Policy` and `load`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from calibrant.core.arrays import Array, Column, Floats, as_array
+from calibrant.core.arrays import Array, Column, Floats, require_same_index, width_of
 from calibrant.core.documents import UnsoundError
 from calibrant.core.errors import InputError, counted, listing
 from calibrant.core.files import FilePath, write_whole
+from calibrant.data.classes import USUAL_PAIR, Layout
 from calibrant.data.forecasts import Scale, forecasts
+from calibrant.data.frames import columns_of
 from calibrant.data.labels import Label
 from calibrant.policy.codec import building_a_policy, decode, encode, read_policy, write_policy
 from calibrant.policy.export.extras import Dialect, require_extra
-from calibrant.policy.fitted import Fitted, unchanged
+from calibrant.policy.fitted import Fitted
 from calibrant.policy.rules import Capacity, CostMatrix, RowCosts, Rule, Stake
 from calibrant.policy.sketch import Sketch
 from calibrant.policy.soundness import check_fitted, check_rule, takes_classes
+from calibrant.policy.steps import unchanged
 
 if TYPE_CHECKING:
     from calibrant.policy.export.sql import SqlWriter
@@ -112,17 +116,40 @@ class Policy:
         """Whether it has no one event, but a probability for each class."""
         return bool(self.calibrator.classes) if self.calibrator else takes_classes(self.rule)
 
+    @cached_property
+    def layout(self) -> Layout | None:
+        """Which class each of a forecast's columns is, as far as any part says."""
+        fitted, columns = self.calibrator, self.columns
+        layout = next((part.layout for part in (fitted, self.rule) if part and part.layout), None)
+        if not layout and fitted and fitted.classes:
+            layout = fitted.like
+        if len(columns) < 2 or (layout and (layout.names or len(layout.classes) != len(columns))):
+            return layout
+        if layout:
+            return layout.named(columns)
+        return Layout(columns, columns, event=1 if len(columns) == 2 else None)
+
+    @cached_property
+    def in_order(self) -> "Policy":
+        """The same policy, for forecasts that were `ordered`."""
+        if self.layout is None or self.layout.event != 0:
+            return self
+        fitted = replace(self.calibrator, layout=None) if self.calibrator else None
+        rule = replace(self.rule, layout=None) if self.rule else None
+        return Policy(fitted, rule, id_column=self.id_column, scale=self.scale)
+
+    def ordered(self, y_prob: Column) -> Array:
+        """Put a forecast's columns in the order of the classes. Of two, the event's is second."""
+        return (self.layout or USUAL_PAIR).aligned(y_prob)[0]
+
     def transform(self, y_prob: Column, *, by: Any = None) -> Floats:
         """Return calibrated probabilities in the shape of `y_prob`.
 
         A calibrator fitted by groups needs them as `by`. With no calibrator, the probabilities are
         those that the forecasts state.
         """
-        if self.calibrator:
-            return self.calibrator.transform(y_prob, by)
         self._require_probabilities()
-        given = as_array(y_prob, "y_prob")
-        return self.fitted_for(given.shape[1] if given.ndim == 2 else 1).transform(given)
+        return self.fitted_for(width_of(y_prob)).transform(y_prob, by)
 
     def decide(self, y_prob: Column, *, by: Any = None, **inputs: Column) -> Array:
         """Apply the rule to forecasts as the model gave them.
@@ -130,7 +157,11 @@ class Policy:
         They are calibrated first, unless the rule `reads_raw`. `inputs` go to the rule: `ids` for
         a capacity's ties, or costs and odds that differ by row, such as `fn=loans`.
         """
+        require_same_index({"y_prob": y_prob, **columns_of(None, by, "by"), **inputs})
+        if self.in_order is not self:
+            return self.in_order.decide(self.ordered(y_prob), by=by, **inputs)
         rule = self._required_rule()
+        y_prob = self.ordered(y_prob)
         if inputs and not isinstance(rule, Capacity | RowCosts | Stake):
             raise InputError(f"This rule has no use for {listing([f'{k}=' for k in inputs])}.")
         if not rule.reads_raw and (self.calibrator or self.scale != "probability"):
@@ -213,8 +244,9 @@ class Policy:
     def fitted_for(self, width: int) -> Fitted:
         """Give the calibrator or, with none, one that leaves `width` columns as they are."""
         classes = tuple(range(width)) if self.has_classes and width > 2 else ()
-        alone = Fitted("none", self.scale, unchanged(self.scale, bool(classes)), 0, classes)
-        return self.calibrator or alone
+        chain = unchanged(self.scale, has_classes=bool(classes))
+        fitted = self.calibrator or Fitted("none", self.scale, chain, 0, classes)
+        return replace(fitted, layout=self.layout)
 
     def check_width(self, width: int) -> None:
         """Refuse a number of forecast columns that does not suit the classes."""
@@ -248,8 +280,11 @@ class Policy:
 
         if columns is None and not self.columns:
             raise InputError('Name the column of the forecast, as in to_sql("score").')
-        found = [*map(typed, self.columns)] if columns is None else [*map(named, _as_list(columns))]
-        self.check_width(len(found))
+        names = self.columns if columns is None else _as_list(columns)
+        self.check_width(len(names))
+        layout = self.layout or USUAL_PAIR
+        order = layout.order(names) if len(names) == len(layout.classes) else range(len(names))
+        found = [(typed if columns is None else named)(names[column]) for column in order]
         return SqlWriter(self.fitted_for(len(found)), found, dialect, self.id_column)
 
 

@@ -6,8 +6,8 @@ merge scores that such a rule has to tell apart. The others take calibrated prob
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, ClassVar, TypeAlias
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import numpy as np
 
@@ -17,13 +17,13 @@ from calibrant.core.arrays import (
     Flags,
     Floats,
     Ints,
-    as_array,
-    as_floats,
     as_vector,
-    at_rows,
     is_missing,
+    require_same_index,
+    row_amounts,
 )
 from calibrant.core.errors import InputError
+from calibrant.data.classes import USUAL_PAIR, Layout
 from calibrant.data.forecasts import (
     Chances,
     ClassScale,
@@ -43,33 +43,53 @@ ACTIONS = ("pass", "review", "act")
 HASH_DIGITS = 8
 
 
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """What rules share. `layout` says which class each column was when the rule was chosen."""
+
+    reads_raw: ClassVar[bool] = False
+
+    layout: Layout | None = field(
+        default=None, kw_only=True, repr=False, compare=False, metadata={"optional": True}
+    )
+
+    if TYPE_CHECKING:
+        # Each rule takes inputs of its own beside the forecasts.
+        def decide(self, y_prob: Column, *args: Any, **inputs: Any) -> Array: ...
+
+    def _ordered(self, y_prob: Column, **beside: Column) -> Array:
+        """Put the forecast's columns in the rule's order, and check that other columns pair up."""
+        require_same_index({"y_prob": y_prob, **beside})
+        return (self.layout or USUAL_PAIR).aligned(y_prob)[0]
+
+
 @dataclass(frozen=True)
-class Threshold:
+class Threshold(Rule):
     """Act when the probability is at least `threshold`.
 
     >>> Threshold(0.25).decide([0.1, 0.25, 0.9])
     array([False,  True,  True])
     """
 
-    reads_raw: ClassVar[bool] = False
     threshold: float
 
     def decide(self, y_prob: Column) -> Flags:
         """Mark the rows to act on."""
-        return reaches(forecasts(y_prob, "probability"), self.threshold)
+        return reaches(forecasts(self._ordered(y_prob), "probability"), self.threshold)
 
 
 @dataclass(frozen=True)
-class Review:
+class Review(Rule):
     """Pass below `review_from`, act from `threshold` on, and review what lies between."""
 
-    reads_raw: ClassVar[bool] = False
     review_from: float
     threshold: float
 
     def decide(self, y_prob: Column) -> Array:
         """Return "act", "review" or "pass" for each row."""
-        return np.asarray(np.array(ACTIONS)[self.levels(forecasts(y_prob, "probability"))])
+        return np.asarray(
+            np.array(ACTIONS)[self.levels(forecasts(self._ordered(y_prob), "probability"))]
+        )
 
     def levels(self, forecast: Array) -> Ints:
         """Number each row's action, as in `ACTIONS`."""
@@ -78,41 +98,43 @@ class Review:
 
 
 @dataclass(frozen=True)
-class RowCosts:
+class RowCosts(Rule):
     """Act where p * (fn - tp) >= (1 - p) * (fp - tn), with costs that differ from row to row."""
 
-    reads_raw: ClassVar[bool] = False
     fp: Amount
     fn: Amount
     tp: Amount = 0.0
     tn: Amount = 0.0
 
     @property
+    def amounts(self) -> dict[str, Amount]:
+        return {"fp": self.fp, "fn": self.fn, "tp": self.tp, "tn": self.tn}
+
+    @property
     def columns(self) -> dict[str, str]:
         """The amounts that `decide` must be given, and the columns that they came from."""
-        return _columns(vars(self))
+        return _columns(self.amounts)
 
     def decide(self, y_prob: Column, **amounts: Column) -> Flags:
         """Mark the rows to act on, given each of `columns` by name, as in `fn=loans`."""
-        forecast = forecasts(y_prob, "probability")
-        fp, fn, tp, tn = _filled(vars(self), amounts, len(forecast))
+        forecast = forecasts(self._ordered(y_prob, **amounts), "probability")
+        fp, fn, tp, tn = _filled(self.amounts, amounts, len(forecast))
         return pays_to_act(forecast, fp - tn, fn - tp)
 
 
 @dataclass(frozen=True, eq=False)
-class CostMatrix:
+class CostMatrix(Rule):
     """Choose the action of least expected cost, and of equals the first.
 
     `costs` has a row for each true class and a column for each of `actions`.
     """
 
-    reads_raw: ClassVar[bool] = False
     costs: Floats
     actions: tuple[Label, ...]
 
     def decide(self, y_prob: Column) -> Array:
         """Return each row's action, given a column of probabilities for each class."""
-        chances = Chances.of(class_forecasts(y_prob, "probability"), "probability")
+        chances = Chances.of(class_forecasts(self._ordered(y_prob), "probability"), "probability")
         mixed = len({type(action) for action in self.actions}) > 1
         return np.asarray(np.array(self.actions, object if mixed else None)[self.choose(chances)])
 
@@ -127,7 +149,7 @@ class CostMatrix:
 
 
 @dataclass(frozen=True)
-class Capacity:
+class Capacity(Rule):
     """Act above `threshold`, and on the `share` of the rows that are tied at it.
 
     With ids, a tied row is taken if its hash (see `id_hashes`) sorts before `hash_below`. Without,
@@ -142,7 +164,7 @@ class Capacity:
 
     def decide(self, y_prob: Column, *, ids: Column = None, tied_before: int = 0) -> Flags:
         """Mark the rows to act on. `tied_before` sums `tied` over any earlier batches."""
-        score = stated_forecasts(y_prob, self.scale)
+        score = stated_forecasts(self._ordered(y_prob, ids=ids), self.scale)
         act: Flags = score > score.dtype.type(self.threshold)
         tied = np.flatnonzero(self.tied(score))
         if ids is None:
@@ -158,12 +180,12 @@ class Capacity:
 
     def tied(self, y_prob: Column) -> Flags:
         """Mark the rows that lie exactly at the threshold."""
-        score = stated_forecasts(y_prob, self.scale)
+        score = stated_forecasts(self._ordered(y_prob), self.scale)
         return np.asarray(score == score.dtype.type(self.threshold))
 
 
 @dataclass(frozen=True)
-class Abstention:
+class Abstention(Rule):
     """Answer when the confidence is at least `threshold`. With None, answer nothing.
 
     With `top_label`, forecasts have a column a class, and confidence is the top probability.
@@ -178,17 +200,17 @@ class Abstention:
         """Mark the rows to answer."""
         if self.top_label:
             scale: ClassScale = "logit" if self.scale == "logit" else "probability"
-            values = class_forecasts(y_prob, scale)
+            values = class_forecasts(self._ordered(y_prob), scale)
             confidence = Chances.of(values, scale).picked(values.argmax(axis=1))
         else:
-            confidence = stated_forecasts(y_prob, self.scale)
+            confidence = stated_forecasts(self._ordered(y_prob), self.scale)
         if self.threshold is None:
             return np.zeros(len(confidence), bool)
         return np.asarray(confidence >= confidence.dtype.type(self.threshold))
 
 
 @dataclass(frozen=True)
-class Stake:
+class Stake(Rule):
     """Bet `fraction` of Kelly's stake, max(0, (p * odds - 1) / (odds - 1)), on the event.
 
     `odds` are decimal: a winning bet of 1 comes back as `odds`.
@@ -197,7 +219,6 @@ class Stake:
     array([0.  , 0.25])
     """
 
-    reads_raw: ClassVar[bool] = False
     odds: Amount
     fraction: float = 1.0
 
@@ -208,16 +229,13 @@ class Stake:
 
     def decide(self, y_prob: Column, **amounts: Column) -> Floats:
         """Return the share of the bankroll to bet. Odds that vary are given as `odds=`."""
-        forecast = forecasts(y_prob, "probability")
+        forecast = forecasts(self._ordered(y_prob, **amounts), "probability")
         (odds,) = _filled({"odds": self.odds}, amounts, len(forecast))
         if (odds <= 1).any():
             raise InputError(
                 f"odds must be decimal odds above 1, such as 2.5 for 3 to 2; got {odds.min():g}."
             )
         return np.asarray(self.fraction * ((forecast * odds - 1) / (odds - 1)).clip(0))
-
-
-Rule: TypeAlias = Threshold | Review | RowCosts | CostMatrix | Capacity | Abstention | Stake
 
 
 def reaches(forecast: Array, threshold: float | Floats) -> Flags:
@@ -241,16 +259,6 @@ def id_hashes(ids: Column, length: int, rows: Ints) -> Array:
 def hash_below(share: float) -> str:
     """Find the text that this share of all hashes sort before."""
     return "g" if share >= 1 else f"{int(share * 16**HASH_DIGITS):0{HASH_DIGITS}x}"
-
-
-def row_amounts(values: Column, name: str, rows: int) -> Floats:
-    """Validate one finite number for all rows, or one for each."""
-    array = as_array(values, name)
-    array = as_floats(array if array.ndim == 0 else as_vector(array, name, rows), name)
-    array = np.broadcast_to(array.astype(np.float64, copy=False), rows)
-    if (bad := ~np.isfinite(array)).any():
-        raise InputError(f"{name} must be a finite number, but is not in {at_rows(bad)}.")
-    return array
 
 
 def _id_text(value: Any) -> str:

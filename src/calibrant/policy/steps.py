@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from calibrant.core.arrays import BLOCK, Array, Floats, Ints, blocks_of, layout_for, sigmoid
+from calibrant.data.forecasts import Scale
 
 # The sigmoids of these are about the nearest to 0 and 1 that a float can get.
 SMALLEST_LOGIT = -700.0
@@ -246,3 +247,10 @@ class Blend(Step):
         for share, chain in zip(self.shares, self.chains, strict=True):
             total += share * chain(values)
         return total
+
+
+def unchanged(scale: Scale, *, has_classes: bool) -> Chain:
+    """Give the steps that only turn forecasts into the probabilities that they state."""
+    if has_classes:
+        return Chain((Normalise() if scale == "probability" else Softmax(),))
+    return Chain(() if scale == "probability" else (Sigmoid(),))

@@ -13,6 +13,7 @@ import polars as pl
 from calibrant.core.arrays import Array, Flags, Floats
 from calibrant.core.errors import InputError, counted, listing
 from calibrant.data.forecasts import ROUNDING, sums_off
+from calibrant.data.frames import NamedColumns
 from calibrant.data.groups import Coded, encode, encode_exactly
 from calibrant.policy import rules
 from calibrant.policy.export.extras import DECISION
@@ -21,13 +22,12 @@ from calibrant.policy.policy import RESULT, Policy
 from calibrant.policy.rules import Capacity
 from calibrant.sources.columns.defaults import choose_probability
 from calibrant.sources.columns.expressions import select, split_list
-from calibrant.sources.columns.forecasts import Forecasts, rows_with, to_forecasts
+from calibrant.sources.columns.forecasts import SCALE_OPTIONS, Forecasts, rows_with, to_forecasts
 from calibrant.sources.columns.groups import to_groups
 from calibrant.sources.columns.values import blank, to_numbers, to_text, without_missing
 from calibrant.sources.files.arrays import names_array, read_array
 from calibrant.sources.files.batches import BATCH_CELLS, Batch, read_batches
 from calibrant.sources.files.part import Part
-from calibrant.sources.request import SCALE_OPTIONS
 from calibrant.sources.table import Column, Table
 from calibrant.sources.wording import choices, shell_word, shown
 
@@ -144,11 +144,13 @@ class Scoring:
 
     def ties(self, table: Table) -> Flags:
         """Mark the rows that lie exactly at a capacity's threshold."""
-        assert isinstance(self.policy.rule, Capacity)
-        matrix = np.column_stack([to_forecasts(column) for column in self._columns(table)])
+        rule = self.policy.in_order.rule
+        assert isinstance(rule, Capacity)
+        columns = self._columns(table)
+        matrix = self._ordered(columns, np.column_stack(list(map(to_forecasts, columns))))
         tied = np.asarray(~np.isnan(matrix).any(axis=1))
         if tied.any():
-            tied[tied] = self.policy.rule.tied(matrix[tied])
+            tied[tied] = rule.tied(matrix[tied])
         return tied
 
     def _require_new_names(self, table: Table) -> None:
@@ -173,11 +175,15 @@ class Scoring:
                 self._check_probabilities(column, forecast)
         if matrix.shape[1] > 1:
             self._check_classes(columns[0], matrix, present)
-        by = self._groups(table)
+        matrix, by = self._ordered(columns, matrix), self._groups(table)
         results = self._calibrate(matrix, by, present) if self.policy.calibrator else []
         if self.policy.rule:
             results.append(self._decide(table, matrix, by, present))
         return pl.DataFrame(dict(zip(self.names, results, strict=True)))
+
+    def _ordered(self, columns: list[Column], matrix: Forecasts) -> Forecasts:
+        names = [column.name for column in columns]
+        return self.policy.ordered(NamedColumns(matrix, names) if len(names) > 1 else matrix)
 
     def _groups(self, table: Table) -> dict[str, Coded]:
         if not (fix := self.policy.calibrator and self.policy.calibrator.groups):
@@ -195,7 +201,7 @@ class Scoring:
     ) -> list[pl.Series]:
         width = len(self.policy.result_names())
         results = np.full((len(matrix), width), np.nan)
-        calibrated = self.policy.transform(matrix[present], by=take_rows(by, present))
+        calibrated = self.policy.in_order.transform(matrix[present], by=take_rows(by, present))
         # Of two columns, the second is the event's.
         results[present] = calibrated[:, -width:]
         return [pl.Series(column, nan_to_null=True) for column in results.T]
@@ -203,7 +209,7 @@ class Scoring:
     def _decide(
         self, table: Table, matrix: Forecasts, by: dict[str, Coded], present: Flags
     ) -> pl.Series:
-        policy, known = self.policy, present.copy()
+        policy, known = self.policy.in_order, present.copy()
         inputs: dict[str, Any] = {}
         for name, text in policy.amounts.items():
             inputs[name] = read_amounts(select(table, f"The rule's {name}", text), name)

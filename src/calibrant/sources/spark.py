@@ -12,7 +12,16 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from calibrant.core.errors import InputError
-from calibrant.sources.source import BATCH_CELLS, Source, Total, Work, require_rows
+from calibrant.data.dataset import Arguments
+from calibrant.sources.source import (
+    BATCH_CELLS,
+    Source,
+    Total,
+    Work,
+    names_in,
+    read_frame,
+    require_rows,
+)
 
 if TYPE_CHECKING:
     import polars as pl
@@ -26,18 +35,19 @@ _NUMBERS = ("byte", "short", "integer", "long", "float", "double", "decimal", "b
 _PLAIN = (*_NUMBERS, "string", "char", "varchar", "date", "timestamp", "timestamp_ntz", "void")
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class SparkSource(Source):
     frame: Any
 
-    def reduce(self, names: list[str], work: Work[Total]) -> Total:
+    def reduce(self, arguments: Arguments, work: Work[Total]) -> Total:
         if self.frame.isStreaming:
             raise InputError(
                 "data is a Spark stream, which has no end to sum to. Add up Tally.of for each "
                 "batch in foreachBatch."
             )
+        names = names_in(arguments)
         columns = numbered(self.frame).select(plain_columns(self.frame, names))
-        sums = columns.mapInArrow(partial(_summed, work, names), _SUMS)
+        sums = columns.mapInArrow(partial(_summed, work, arguments), _SUMS)
         sums = _added_in_order(sums.repartition(sums["place"] % _BRANCHES))
         found = _collected(_added_in_order(sums.repartition(1)))
         if isinstance(found, InputError):
@@ -66,12 +76,13 @@ def _collected(sums: Any) -> Any:
     return pickle.loads(rows[0].sums) if rows else None
 
 
-def _summed(work: Work[Total], names: list[str], batches: Iterable[Any]) -> Iterator[Any]:
+def _summed(work: Work[Total], arguments: Arguments, batches: Iterable[Any]) -> Iterator[Any]:
     """Sum one partition. An error goes back as a value, to be raised as plainly as any other."""
     total: Total | None = None
     try:
         for table in joined(batches):
-            part = work(as_polars(table, names), total)
+            frame = as_polars(table, names_in(arguments))
+            part = work(read_frame(frame, arguments, is_batch=True), total)
             total = part if total is None else total + part
     except InputError as error:
         # Spark replaces a worker that leaves rows unread, and a new one is slow to start.

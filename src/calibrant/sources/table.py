@@ -288,3 +288,9 @@ def open_table(
         counts = [f"{counted(rows, 'row')} in {source}" for source, rows in heights.items()]
         raise InputError(f"The lengths differ: {listing(counts)}. Each needs one row a case.")
     return Table(parts, columns, pl.int_range(height, dtype=pl.UInt32, eager=True), date_format)
+
+
+def emptied(column: Column) -> Column:
+    """Keep what an error says of a column, and let its rows go."""
+    table = replace(column.table, kept=column.table.kept.clear(), _loaded={})
+    return replace(column, values=column.values.clear(), table=table)

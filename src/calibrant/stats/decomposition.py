@@ -2,28 +2,23 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from scipy.optimize import isotonic_regression
 
 from calibrant.core.arrays import Flags, Floats, Ints, inner
 from calibrant.core.result import Result, Undefined
+from calibrant.data.dataset import ScoringRule
 from calibrant.stats.bins import Binning
 from calibrant.stats.cells import CellTally
 from calibrant.stats.scores import (
+    LOSSES,
     Loss,
     Totals,
-    class_squared_error,
-    class_surprise,
     squared_error,
     surprise,
 )
-
-Score: TypeAlias = Literal["brier", "log_loss"]
-
-LOSSES = {"brier": squared_error, "log_loss": surprise}
-CLASS_LOSSES = {"brier": class_squared_error, "log_loss": class_surprise}
 
 
 @dataclass(frozen=True)
@@ -41,7 +36,7 @@ class Decomposition(Result):
     uncertainty: float
     residual: float
     n: int
-    rule: Score
+    rule: ScoringRule
     method: Literal["isotonic"] | Binning
     n_bins: int | None
 
@@ -49,7 +44,7 @@ class Decomposition(Result):
 def split_score(
     tally: CellTally,
     score: float,
-    rule: Score = "brier",
+    rule: ScoringRule = "brier",
     n_bins: int | None = None,
     binning: Binning = "width",
 ) -> Decomposition:
@@ -74,7 +69,9 @@ class ClassSplit:
     losses, p - y - y log p, whose first two terms cancel; isotonic regression minimises those too.
     """
 
-    def __init__(self, rule: Score, n_bins: int | None = None, binning: Binning = "width") -> None:
+    def __init__(
+        self, rule: ScoringRule, n_bins: int | None = None, binning: Binning = "width"
+    ) -> None:
         self._settings = rule, n_bins, binning
         self._loss = squared_error if rule == "brier" else _surprise_of_events
         self._sums = np.zeros(3)
@@ -109,7 +106,7 @@ def _assemble(
     score: float,
     levels: list[float],
     n: int,
-    rule: Score,
+    rule: ScoringRule,
     n_bins: int | None = None,
     binning: Binning = "width",
 ) -> Decomposition:

@@ -6,18 +6,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from calibrant.core.arrays import BLOCK, Flags, Floats, blocks_of, inner, row_blocks
+from calibrant.core.arrays import BLOCK, Array, Flags, Floats, blocks_of, inner
 from calibrant.core.result import Undefined
-from calibrant.data.class_sample import ClassSample
-from calibrant.data.sample import Sample
+from calibrant.data.sample import Sample, in_blocks
 from calibrant.stats.cells import CellTally
 
 Loss = Callable[[Floats, Flags], Floats]
 
 CERTAIN_MISS = "A forecast of exactly 0 or 1 turned out wrong."
 ONE_OUTCOME = "Every outcome is the same."
-
-_CLASS_MISS = "A class that was given a probability of exactly 0 occurred."
 
 
 def squared_error(forecast: Floats, outcome: Flags) -> Floats:
@@ -34,10 +31,13 @@ def surprise(forecast: Floats, outcome: Flags) -> Floats:
     return np.negative(given, out=given)
 
 
-def mean_loss(rows: Sample, loss: Loss) -> float:
+LOSSES: dict[str, Loss] = {"brier": squared_error, "log_loss": surprise}
+
+
+def mean_loss(forecasts: Array, outcomes: Flags, weights: Floats | None, loss: Loss) -> float:
     """Average one loss. Where both are wanted, `Totals` has them."""
     total = mass = 0.0
-    for forecast, outcome, weight in rows.blocks():
+    for forecast, outcome, weight in in_blocks(forecasts, outcomes, weights):
         losses = loss(forecast, outcome)
         total += float(np.add.reduce(losses)) if weight is None else inner(losses, weight)
         mass += len(losses) if weight is None else weight.sum()
@@ -67,26 +67,7 @@ def sharpness(tally: CellTally) -> float:
     return inner(tally.weight, (tally.forecast - tally.mean_forecast) ** 2) / tally.total
 
 
-def class_squared_error(sample: ClassSample) -> Floats:
-    """Sum (p - y)^2 over the classes, which gives 0 to 2."""
-    losses = np.empty(len(sample.outcome))
-    for rows in row_blocks(sample.chances.values):
-        error = sample.chances.at(rows).astype(np.float64)
-        error[np.arange(len(error)), sample.outcome[rows]] -= 1
-        losses[rows] = np.einsum("nk,nk->n", error, error)
-    return losses
-
-
-@np.errstate(divide="ignore")
-def class_surprise(sample: ClassSample) -> Floats:
-    """Return -log(the probability given to what happened). From logits, nothing underflows."""
-    chances = sample.chances
-    given = chances.values[np.arange(len(sample.outcome)), sample.outcome].astype(np.float64)
-    losses: Floats = -np.log(given) if chances.peak is None else chances.peak - given
-    return losses if chances.total is None else losses + np.log(chances.total)
-
-
-def mean_of_losses(losses: Floats, weight: Floats | None, why_infinite: str = _CLASS_MISS) -> float:
+def mean_of_losses(losses: Floats, weight: Floats | None, why_infinite: str) -> float:
     mean = float(np.average(losses, weights=weight))
     return Undefined(why_infinite, math.inf) if mean == math.inf else mean
 

@@ -12,11 +12,14 @@ from calibrant.core.errors import listing
 from calibrant.core.sorting import distinct
 from calibrant.data.groups import Coded, encode_groups, key_of
 from calibrant.data.sample import Sample
-from calibrant.sources.source import MAX_PARTS, UnstreamableError
+from calibrant.sources.source import UnstreamableError
 from calibrant.tally.clock import Clock
 from calibrant.tally.counted import Counted, counted
 from calibrant.tally.grids import Grid, Level
 from calibrant.tally.pool import Pool, merge, pool_of
+
+# The combinations of groups, the periods or the classes that one tally keeps apart.
+MAX_PARTS = 8_192
 
 # A slice's value in each column, with None for missing.
 Label: TypeAlias = tuple[Any, ...]

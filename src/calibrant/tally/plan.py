@@ -2,32 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from calibrant.core.arrays import (
-    Array,
-    Column,
-    Flags,
     Floats,
     blocks_of,
-    missing_error,
-    require_same_index,
 )
-from calibrant.data.class_sample import ClassSample, event_of
-from calibrant.data.clusters import cluster_hashes
-from calibrant.data.frames import name_of
-from calibrant.data.groups import encode, encode_groups
-from calibrant.data.labels import meaning
+from calibrant.core.result import NO_WEIGHT
+from calibrant.data.dataset import Arguments, Dataset, Task
+from calibrant.data.labels import meaning, meanings
 from calibrant.data.sample import Sample
-from calibrant.data.times import as_times
-from calibrant.data.validate import amounts, case_counts
-from calibrant.kinds.arguments import Arguments, Given
-from calibrant.kinds.stated import Stated
+from calibrant.data.times import Unit
+from calibrant.kinds.multiclass import Multiclass
+from calibrant.policy.fitted import Fitted
 from calibrant.policy.sketch import Sketch
-from calibrant.sources.source import Source, UnstreamableError, batch_rows, names_in
-from calibrant.stats.scores import Totals, class_squared_error, class_surprise
+from calibrant.sources.source import MemorySource, Source, UnstreamableError, batch_rows
+from calibrant.stats.scores import Totals
 from calibrant.tally.clock import Clock
 from calibrant.tally.form import Form, LayerName
 from calibrant.tally.grids import MOST_ENTRIES
@@ -38,27 +30,23 @@ from calibrant.tally.sums import LABELS_KEPT, Pile, Sums
 _LIGHTEST, _HEAVIEST = 1e-90, 1e90
 
 
-class Batch(NamedTuple):
-    """Sums with no layers yet, the `rows` that count, and the ways to slice those."""
-
-    empty: Sums
-    rows: Sample | ClassSample
-    slicings: dict[LayerName, Slicing]
-
-
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """What to keep of the rows that the `arguments` name.
+    """What to keep of the rows that the `arguments` name, with periods of length `every`.
 
-    Forecasts become probabilities, unless they are to stay `as_stated`. With `sketch`, the sums can
-    recognise the rows again. The request named by `one_event` cannot take classes. `cuts` and
-    `few_buckets` go into the `Form`. `within` keeps only one range of forecasts.
+    Forecasts go through any `fitted` calibrator, and become probabilities unless they are to stay
+    `as_stated`. With `sketch`, the sums can recognise the rows again. The rows must suit the
+    `task`, and the request named by `one_event` cannot take classes. `cuts` and `few_buckets` go
+    into the `Form`. `within` keeps only one range of forecasts.
     """
 
     arguments: Arguments
     _: KW_ONLY
+    every: Unit | float | None = None
+    fitted: Fitted | None = None
     as_stated: bool = False
     sketch: bool = False
+    task: Task | None = None
     one_event: str = ""
     cuts: tuple[float, ...] = ()
     few_buckets: bool = False
@@ -67,22 +55,50 @@ class Plan:
     def without(self, *names: str) -> "Plan":
         """Drop some of the arguments."""
         dropped: dict[str, Any] = dict.fromkeys(names)
-        return replace(self, arguments=replace(self.arguments, **dropped))
+        return replace(self, arguments=self.arguments._replace(**dropped))
 
-    def total(self, data: Any) -> Sums:
-        return self.pile(data).total.require_sound()
+    def probe(self, first: Dataset | None) -> None:
+        """Refuse what needs all rows at once, as far as the request and a `first` batch show."""
+        if self.arguments.split is not None:
+            raise UnstreamableError(
+                "Telling fitting rows from evaluation rows needs all rows at once. "
+                "Drop the split, and keep only the evaluation rows with a filter."
+            )
+        if self.arguments.amounts:
+            raise UnstreamableError(
+                "Costs or odds that differ from row to row need all rows at once. Give fixed ones."
+            )
+        if first is not None and len(first):
+            self._require_suitable(first)
+            self._slicings(first)
 
-    def pile(self, data: Any) -> Pile:
-        """Sum a frame, a source of batches or, without `data`, the columns themselves."""
-        if not isinstance(data, Source):
-            return self.of_batch(data, None)
-        pile = data.reduce(names_in(*self.arguments.columns), self.of_batch)
-        return Pile((_settled(pile.total, data),), is_added=True)
+    def total(self, source: Source) -> Sums:
+        return self.pile(source).total.require_sound()
 
-    def of_batch(self, data: Any, so_far: Pile | None) -> Pile:
-        """Validate a batch and sum it. What was summed `so_far` only saves work."""
-        empty, rows, slicings = self.read(data)
-        pile = None
+    def pile(self, source: Source) -> Pile:
+        pile = source.reduce(self.arguments, self.of_batch)
+        return pile if isinstance(source, MemorySource) else settled(pile, source)
+
+    def of_batch(self, batch: Dataset, so_far: Pile | None) -> Pile:
+        """Sum a batch. What was summed `so_far` only saves work."""
+        stated, rows = self.prepared(batch)
+        empty = Sums(
+            self._form(rows),
+            rows.subject,
+            {},
+            weightless=sum(part.rows for part in rows.left_out if part.reason == NO_WEIGHT),
+            labels=_some_labels(rows) if self.arguments.positive is not None else (),
+            sketch=Sketch.of(stated.forecast, stated.outcome)
+            if self.sketch and len(rows)
+            else None,
+            layout=rows.layout,
+            columns=rows.names.columns,
+            notes=rows.notes,
+        )
+        if not len(rows):
+            return Pile((empty,))
+        slicings, pile = self._slicings(rows), None
+        rows = replace(rows, groups={}, policy_groups={}, time=None)
         for block in _blocks(rows, bool(slicings)):
             like = (so_far or pile or Pile((empty,))).parts[0]
             cut = {name: slicing.take(block) for name, slicing in slicings.items()}
@@ -90,112 +106,80 @@ class Plan:
             pile = pile + part if pile else part
             # These describe the whole batch, so only its first block carries them.
             empty = replace(empty, weightless=0, sketch=None)
-        return pile or Pile((empty,))
+        assert pile is not None
+        return pile
 
-    def read(self, data: Any) -> Batch:
-        given = self.arguments.given(data)
-        require_same_index(given.everything)
-        rows, stated, labels = self._judged(given, data)
-        size = len(rows.outcome)
-        event = self._as_drawn(event_of(rows), given)
-        kept = self._kept(event)
-        rows = (replace(rows, top=event) if isinstance(rows, ClassSample) else event).take(kept)
-        form, slicings = self._form(given, rows), dict[LayerName, Slicing]()
-        if given.groups:
-            coded = {name: encode_groups(by, name, size) for name, by in given.groups.items()}
-            slicings["groups"] = by_groups(coded).take(kept)
-        if self.arguments.time is not None:
-            name = name_of(self.arguments.time, "time")
-            times = as_times(given.time, name, size)
-            form = replace(form, time=name, dates=times.dtype.kind == "M")
-            slicings["periods"] = by_time(name, times, Clock(form.dates, form.every)).take(kept)
-        left, sketch = len(rows.outcome), None
-        if self.sketch and left:
-            sketch = Sketch.of(stated.forecast[kept], stated.outcome[kept])
-        empty = Sums(form, given.subject, {}, weightless=size - left, labels=labels, sketch=sketch)
-        return Batch(empty, rows, slicings)
+    def prepared(self, batch: Dataset) -> tuple[Dataset, Dataset]:
+        """Give a batch as stated, and as it is to be summed."""
+        self._require_suitable(batch)
+        if batch.sample_weight is not None and len(batch):
+            batch = replace(batch, sample_weight=_bounded(batch.sample_weight))
+        rows = self.fitted.calibrate(batch) if self.fitted else batch
+        rows = rows if self.as_stated else rows.as_probabilities()
+        if self.within is None:
+            return batch, rows
+        # As NumPy's floats, the ends are not rounded to the type of float32 forecasts.
+        low, high = np.array(self.within)
+        inside = (low <= rows.forecast) & (rows.forecast < high)
+        return batch.take(inside), rows.take(inside)
 
-    def _judged(
-        self, given: Given, data: Any
-    ) -> tuple[Sample | ClassSample, Stated | Sample, tuple[str, ...]]:
-        """Give the rows with no weights yet, the same as stated, and some labels of outcomes."""
-        asked = self.arguments
-        bare = given._replace(rows=given.rows | {"sample_weight": None, "count": None}, clusters={})
-        labels: tuple[str, ...] = ()
-        if asked.positive is not None and not asked.has_classes(given):
-            bare.rows["y_true"], labels = _events(given.rows["y_true"], asked.positive)
-            asked = replace(asked, positive=None)
-        rows: Sample | ClassSample
-        stated: Stated | None
-        if self.as_stated:
-            stated = asked.stated(bare)
-            rows = stated.design._replace(forecast=stated.forecast)
-        else:
-            rows, stated = asked.judged(bare, data)
-        many = isinstance(rows, ClassSample) or (stated is not None and stated.classes)
-        if many and (self.one_event or asked.cluster is not None):
+    def _require_suitable(self, rows: Dataset) -> None:
+        if rows.classes and (self.one_event or rows.cluster is not None):
             raise UnstreamableError(
                 f"With more than two classes, {self.one_event or 'allowing for clusters'} needs "
                 "all rows at once. Use a sample of them, or one class's column alone."
             )
-        return rows, stated or event_of(rows), labels
+        require_few(len(rows.classes), ["The classes"])
+        if self.task:
+            rows.require(self.task)
 
-    def _as_drawn(self, event: Sample, given: Given) -> Sample:
-        """Add weights, counts and clusters in a form that means the same in every batch."""
-        size = len(event.outcome)
-        if self.arguments.sample_weight is not None:
-            event = event._replace(sampling_weight=_weights(given.rows["sample_weight"], size))
-        if self.arguments.count is not None:
-            event = event._replace(cases=case_counts(given.rows["count"], size))
-        return event._replace(
-            cluster=cluster_hashes(given.clusters, event.forecast) if given.clusters else None
-        )
+    def _slicings(self, rows: Dataset) -> dict[LayerName, Slicing]:
+        slicings: dict[LayerName, Slicing] = {}
+        if rows.groups:
+            slicings["groups"] = by_groups(rows.groups)
+        if rows.time is not None:
+            clock = Clock(rows.time.dtype.kind == "M", self.every)
+            slicings["periods"] = by_time(rows.names.time, rows.time, clock)
+        return slicings
 
-    def _kept(self, event: Sample) -> Flags | slice:
-        weight = event.weight
-        if self.within is None:
-            return slice(None) if weight is None or weight.all() else weight > 0
-        # As NumPy's floats, the ends are not rounded to the type of float32 forecasts.
-        low, high = np.array(self.within)
-        inside: Flags = (low <= event.forecast) & (event.forecast < high)
-        return inside if weight is None else inside & (weight > 0)
-
-    def _form(self, given: Given, rows: Sample | ClassSample) -> Form:
-        asked = self.arguments
+    def _form(self, rows: Dataset) -> Form:
+        positive = self.arguments.positive
         return Form(
-            by=tuple(given.groups),
-            every=asked.every,
-            cluster=bool(given.clusters),
-            sample_weight=asked.sample_weight is not None,
-            classes=tuple(rows.labels) if isinstance(rows, ClassSample) else (),
-            positive=None if asked.positive is None else meaning(asked.positive),
-            scale=asked.scale if self.as_stated else "probability",
+            by=tuple(rows.groups),
+            time=None if rows.time is None else rows.names.time,
+            dates=rows.time is not None and rows.time.dtype.kind == "M",
+            every=None if rows.time is None else self.every,
+            cluster=rows.cluster is not None,
+            sample_weight=rows.sample_weight is not None,
+            classes=rows.classes,
+            positive=None if positive is None else meaning(positive),
+            scale=rows.scale if self.as_stated else "probability",
             cuts=self.cuts,
             few_buckets=self.few_buckets,
         )
 
 
-def _settled(sums: Sums, source: Source) -> Sums:
-    if (layer := sums.layers.get("groups")) is None:
-        return sums
-    columns = (source.settled(name, layer.column(name).tolist()) for name in layer.columns)
-    layer = replace(layer, labels=list(zip(*columns, strict=True)))
-    groups = merge_layers([layer], sums.form.grids("groups"))
-    return replace(sums, layers=sums.layers | {"groups": groups})
+def settled(pile: Pile, source: Source) -> Pile:
+    """Add what a source knows once it has been read: the rows left out, and what groups mean."""
+    sums = replace(pile.total, dropped=source.left_out)
+    if (layer := sums.layers.get("groups")) is not None:
+        columns = (source.settled(name, layer.column(name).tolist()) for name in layer.columns)
+        layer = replace(layer, labels=list(zip(*columns, strict=True)))
+        groups = merge_layers([layer], sums.form.grids("groups"))
+        sums = replace(sums, layers=sums.layers | {"groups": groups})
+    return Pile((sums,), is_added=True)
 
 
-def _summed(
-    empty: Sums, rows: Sample | ClassSample, slicings: dict[LayerName, Slicing], like: Sums
-) -> Sums:
-    event = event_of(rows)
-    samples: dict[LayerName, tuple[Sample, Slicing]] = {"whole": (event, Slicing())}
-    samples |= {name: (event, slicing) for name, slicing in slicings.items()}
-    if isinstance(rows, ClassSample):
-        squared = class_squared_error(rows)
-        totals = Totals.of_losses(squared, class_surprise(rows), event)
+def _summed(empty: Sums, rows: Dataset, slicings: dict[LayerName, Slicing], like: Sums) -> Sums:
+    target = rows.target
+    samples: dict[LayerName, tuple[Sample, Slicing]] = {"whole": (target, Slicing())}
+    samples |= {name: (target, slicing) for name, slicing in slicings.items()}
+    if isinstance(rows, Multiclass):
+        squared = rows.losses("brier")
+        totals = Totals.of_losses(squared, rows.losses("log_loss"), target)
         samples |= _class_layers(rows, squared)
     else:
-        totals = Totals.of(event) if empty.form.scale == "probability" else Totals()
+        totals = Totals.of(target) if empty.form.scale == "probability" else Totals()
     layers = {
         name: Layer.of(*sliced, empty.form.grids(name), like.layers.get(name))
         for name, sliced in samples.items()
@@ -203,45 +187,37 @@ def _summed(
     return replace(empty, layers=layers, totals=totals)
 
 
-def _class_layers(rows: ClassSample, squared: Floats) -> dict[LayerName, tuple[Sample, Slicing]]:
-    size = len(rows.labels)
-    require_few(size, ["The classes"])
-    row, column = np.divmod(np.arange(len(rows.outcome) * size), size)
-    each = rows.top.take(row)._replace(
+def _class_layers(rows: Multiclass, squared: Floats) -> dict[LayerName, tuple[Sample, Slicing]]:
+    size, top = len(rows.classes), rows.target
+    row, column = np.divmod(np.arange(len(rows) * size), size)
+    each = top.take(row)._replace(
         outcome=rows.outcome[row] == column, forecast=rows.chances.at(slice(None)).ravel()
     )
     labels = [(number,) for number in range(size)]
     return {
         "classes": (each, Slicing(("class",), labels, column)),
-        "losses": (rows.top._replace(forecast=squared), Slicing(("class",), labels, rows.outcome)),
+        "losses": (top._replace(forecast=squared), Slicing(("class",), labels, rows.outcome)),
     }
 
 
-def _blocks(rows: Sample | ClassSample, is_sliced: bool) -> Iterator[slice]:
+def _blocks(rows: Dataset, is_sliced: bool) -> Iterator[slice]:
     """Bound the memory that pooling takes, however many rows come at once."""
-    if isinstance(rows, ClassSample):
-        return blocks_of(len(rows.outcome), max(MOST_ENTRIES // len(rows.labels), 1))
-    further = is_sliced + sum(column is not None for column in rows[2:])
-    return blocks_of(len(rows.outcome), batch_rows(1 + further))
+    if rows.classes:
+        return blocks_of(len(rows), max(MOST_ENTRIES // len(rows.classes), 1))
+    further = is_sliced + sum(column is not None for column in rows.target[2:])
+    return blocks_of(len(rows), batch_rows(1 + further))
 
 
-def _events(y_true: Column, positive: object) -> tuple[Array, tuple[str, ...]]:
-    """Mark the events, though one batch may well have none."""
-    codes, values = coded = encode(y_true, "y_true")
-    if coded.has_missing:
-        raise missing_error("y_true", codes == len(values) - 1)
-    meanings = list(map(meaning, values))
-    labels = {f"{said:g}" if isinstance(said, float) else said for said in meanings}
-    events = np.array([said == meaning(positive) for said in meanings], bool)
-    return events[codes], tuple(sorted(labels)[:LABELS_KEPT])
+def _some_labels(rows: Dataset) -> tuple[str, ...]:
+    said = {f"{said:g}" if isinstance(said, float) else said for said in meanings(rows.labels)}
+    return tuple(sorted(said)[:LABELS_KEPT])
 
 
-def _weights(column: Column, size: int) -> Floats:
+def _bounded(weights: Floats) -> Floats:
     """Keep the weights' scale, which all batches must share."""
-    weights = amounts(column, "sample_weight", size)
-    if weights.max() > _HEAVIEST or 0 < weights.max() < _LIGHTEST:
+    if not _LIGHTEST <= weights.max() <= _HEAVIEST:
         raise UnstreamableError(
             f"A tally takes weights from {_LIGHTEST:g} to {_HEAVIEST:g}, but the largest is "
             f"{weights.max():g}. Their scale does not matter, so multiply them all by one number."
         )
-    return np.where(weights > 0, np.maximum(weights, _LIGHTEST / 1e10), 0)
+    return np.maximum(weights, _LIGHTEST / 1e10)

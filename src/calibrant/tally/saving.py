@@ -24,12 +24,11 @@ from calibrant.core.errors import listing
 from calibrant.core.files import FilePath
 from calibrant.data.clusters import HASH_BITS
 from calibrant.data.sample import ROUNDINGS
-from calibrant.sources.source import MAX_PARTS
 from calibrant.stats.scores import Totals
 from calibrant.tally.clock import Clock
 from calibrant.tally.form import Form, LayerName
 from calibrant.tally.grids import FEWEST_BUCKET_BITS, MOST_BUCKET_BITS, Level
-from calibrant.tally.layer import Layer
+from calibrant.tally.layer import MAX_PARTS, Layer
 from calibrant.tally.pool import Pool
 from calibrant.tally.sums import Sums
 

@@ -6,7 +6,10 @@ from functools import cached_property
 from typing import Any, Self
 
 from calibrant.core.errors import InputError, listing
-from calibrant.core.result import Approximation, LeftOut, of_no_weight
+from calibrant.core.result import NO_WEIGHT, Approximation, LeftOut
+from calibrant.data.classes import Layout
+from calibrant.kinds.binary import Binary
+from calibrant.kinds.multiclass import Multiclass
 from calibrant.policy.sketch import Overlap, Sketch
 from calibrant.stats.bins import EXACT_ENTRIES
 from calibrant.stats.scores import Totals
@@ -23,7 +26,9 @@ _MOST_WAITING = 1 << 9
 class Sums:
     """There are no `layers` if every row was `weightless`.
 
-    `labels` holds a few of the outcomes seen, in case the positive one never is.
+    `labels` holds a few of the outcomes seen, in case the positive one never is. The fields after
+    it are not saved: `layout`, `columns` and `notes` are the rows' own, and `dropped` counts the
+    rows that their source left out.
     """
 
     form: Form
@@ -33,6 +38,14 @@ class Sums:
     weightless: int = 0
     labels: tuple[str, ...] = ()
     sketch: Sketch | None = None
+    layout: Layout | None = None
+    columns: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    dropped: tuple[LeftOut, ...] = ()
+
+    @property
+    def kind(self) -> str:
+        return Multiclass.kind if self.form.classes else Binary.kind
 
     @property
     def n(self) -> int:
@@ -44,7 +57,7 @@ class Sums:
 
     @property
     def left_out(self) -> tuple[LeftOut, ...]:
-        return of_no_weight(self.weightless)
+        return self.dropped + (LeftOut(self.weightless, NO_WEIGHT),) * bool(self.weightless)
 
     @property
     def approximation(self) -> Approximation | None:

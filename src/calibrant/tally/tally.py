@@ -6,10 +6,10 @@ from typing import Any, Literal, Self
 from calibrant.core.arrays import Column
 from calibrant.core.errors import InputError, counted, require_choice
 from calibrant.core.files import FilePath
+from calibrant.data.dataset import Arguments, Dataset
 from calibrant.data.labels import Labels
 from calibrant.data.times import Unit, require_time
-from calibrant.kinds.arguments import Arguments
-from calibrant.sources.source import NoRowsError, Source, opened
+from calibrant.sources.source import NoRowsError, Probe, Source, open_source
 from calibrant.tally.plan import Plan
 from calibrant.tally.saving import read_sums, write_sums
 from calibrant.tally.sums import Pile, Sums
@@ -64,7 +64,6 @@ class Tally:
             y_prob,
             by=by,
             time=time,
-            every=every,
             cluster=cluster,
             sample_weight=sample_weight,
             count=count,
@@ -72,9 +71,8 @@ class Tally:
             classes=classes,
             scale=scale,
         )
-        data = opened(data, *arguments.columns)
         try:
-            return cls(None if _is_empty(y_true, y_prob, data) else Plan(arguments).pile(data))
+            return cls(Plan(arguments, every=every).pile(open_source(data, arguments)))
         except NoRowsError:
             return cls()
 
@@ -108,21 +106,28 @@ class Tally:
         return f"Tally({counted(self.n, 'case')})"
 
 
-def is_tallied(arguments: Arguments, data: Any) -> bool:
-    """Tell whether the rows come as a tally or as batches, and not all at once."""
-    if arguments.y_prob is None and not isinstance(arguments.y_true, Tally):
-        raise InputError("Pass the outcomes and then the forecasts, or else one Tally.")
-    return isinstance(arguments.y_true, Tally) or isinstance(data, Source)
+def read_or_sum(plan: Plan, source: Source) -> Dataset | Sums:
+    """Give the rows if they can be held, or else their sums."""
+    is_summed = will_sum(plan.arguments, source, plan.probe)
+    return sums_for(plan, source) if is_summed else source.read(plan.arguments)
 
 
-def sums_for(plan: Plan, data: Any) -> Sums:
+def will_sum(arguments: Arguments, source: Source, probe: Probe) -> bool:
+    """Tell whether the rows come as a tally or in batches, and not all at once."""
+    if not isinstance(arguments.y_true, Tally):
+        return source.streams(arguments, probe)
+    probe(None)
+    return True
+
+
+def sums_for(plan: Plan, source: Source) -> Sums:
     """Sum the rows, or open the tally that was passed in their place."""
     arguments = plan.arguments
     if not isinstance(tally := arguments.y_true, Tally):
-        return plan.total(data)
+        return plan.total(source)
     fixed = {name: getattr(arguments, name) for name in _ABOUT_ROWS}
     scale = None if arguments.scale == "probability" else arguments.scale
-    fixed |= {"data": data, "policy": arguments.fitted, "scale": scale}
+    fixed |= {"data": getattr(source, "data", source), "policy": plan.fitted, "scale": scale}
     if given := [name for name, value in fixed.items() if value is not None]:
         raise InputError(
             f"A tally no longer holds its rows, so {given[0]} cannot go with one. "
@@ -131,8 +136,3 @@ def sums_for(plan: Plan, data: Any) -> Sums:
     if tally._pile is None:
         raise InputError("The tally is empty. Add Tally.of(y_true, y_prob) to it first.")
     return tally._pile.total.require_sound()
-
-
-def _is_empty(y_true: Column, y_prob: Column, data: Any) -> bool:
-    holders = (y_true, y_prob) if data is None else (data,)
-    return all(hasattr(holder, "__len__") and not len(holder) for holder in holders)

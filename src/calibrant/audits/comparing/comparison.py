@@ -15,8 +15,7 @@ from calibrant.core.arrays import Column
 from calibrant.core.errors import checked_tolerance, listing, require_choice
 from calibrant.core.result import Approximation, Estimate, LeftOut, Reportable, Result, caveats
 from calibrant.core.wording import joined, number, points
-from calibrant.data.frames import name_of
-from calibrant.kinds.arguments import Arguments
+from calibrant.data.dataset import Arguments
 from calibrant.stats.curves import Axis, natural_axis
 from calibrant.stats.decomposition import Decomposition, split_score
 from calibrant.stats.regression import fit_slope
@@ -98,8 +97,9 @@ def compare(
         count=count,
         positive=positive,
         scale=scale,
+        models=models,
     )
-    found = paired(arguments, models, data, fewest=2)
+    found = paired(arguments, data, fewest=2)
     best = next(iter(found.cases.values())).tally
     tolerance = tolerance or default_tolerance(best.base_rate, best.n)
 
@@ -115,7 +115,7 @@ def compare(
         differences=differences,
         headline=_headline(against_best),
         findings=(*map(_explain, against_best[:3]), _calibration(ordered)),
-        subject=f"{joined(list(found.cases))} against {name_of(y_true, 'outcomes')}",
+        subject=f"{joined(list(found.cases))} against {found.outcome}",
         left_out=found.left_out,
         approximation=found.approximation,
     )

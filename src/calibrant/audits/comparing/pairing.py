@@ -1,6 +1,6 @@
 """Models on the same rows, whether those are in memory or streamed."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -9,27 +9,19 @@ import numpy as np
 
 from calibrant.audits.cases import Cases
 from calibrant.audits.comparing.terms import Key, Recipe, Term
-from calibrant.audits.tallied import cases_of
-from calibrant.core.arrays import require_same_index
+from calibrant.audits.tallied import tallied_cases
 from calibrant.core.errors import InputError
 from calibrant.core.result import Approximation, LeftOut
-from calibrant.data.class_sample import event_of
-from calibrant.data.forecasts import forecasts
-from calibrant.data.frames import column_of, columns_of
-from calibrant.data.sample import Sample, weightless
-from calibrant.data.validate import all_rows
-from calibrant.kinds.arguments import Arguments
-from calibrant.sources.source import Source, names_in, opened
+from calibrant.data.dataset import Arguments, Dataset
+from calibrant.sources.source import Source, open_source
 from calibrant.stats.cells import tally_of
 from calibrant.stats.influence import Swings
 from calibrant.stats.scores import Totals
 from calibrant.tally.counted import counted
 from calibrant.tally.grids import MOST_BUCKET_BITS, Grid, Level
-from calibrant.tally.plan import Plan
+from calibrant.tally.plan import Plan, settled
 from calibrant.tally.pool import Pool, coarsened, merge, pool_of
 from calibrant.tally.sums import Pile
-
-MAX_MODELS = 30
 
 # With clusters, an interval rests on their sums, which pooling leaves exact.
 _GRIDS = {
@@ -43,54 +35,40 @@ class Paired(NamedTuple):
 
     cases: dict[str, Cases]
     terms: Iterable[Term]
+    outcome: str
     left_out: tuple[LeftOut, ...]
     approximation: Approximation | None
 
 
-def paired(arguments: Arguments, models: Any, data: Any, fewest: int = 1) -> Paired:
-    """Read the `models` as forecasts, each in the place of `y_prob`."""
+def paired(arguments: Arguments, data: Any, fewest: int = 1) -> Paired:
+    """Read the arguments' `models`."""
+    models = arguments.models
     if isinstance(models, list | tuple) and models and np.ndim(models[0]):
         raise InputError('Name the models, as in {"old": first, "new": second}.')
-    data = opened(data, models, *arguments.columns)
-    # A stream has no columns to look up yet, so each name stands for itself.
-    names = {name: name for name in names_in(models)}
-    columns = columns_of(names if isinstance(data, Source) else data, models, "model")
-    if not 1 <= len(columns) <= MAX_MODELS:
-        raise InputError(f"Pass from 1 to {MAX_MODELS} models; got {len(columns):,}.")
-    if len(columns) < fewest:
+    source = open_source(data, arguments)
+    plan = Plan(arguments, as_stated=arguments.scale == "score", one_event="a comparison")
+    if source.streams(arguments, plan.probe):
+        found = _streamed(plan, source)
+    else:
+        found = _in_memory(source.read(arguments))
+    if len(found.cases) < fewest:
         raise InputError("A comparison needs at least two models. To judge one, audit it.")
-    if isinstance(data, Source):
-        return _streamed(arguments, columns, data)
-    samples, left_out = _samples(arguments, columns, data)
-    cases = {
-        name: Cases(
-            rows, tally_of(rows), Totals() if arguments.scale == "score" else Totals.of(rows)
-        )
-        for name, rows in samples.items()
-    }
-    cases = _best_first(cases)
-    return Paired(cases, Recipe.of(cases).terms(samples), left_out, None)
+    return found
 
 
-def _samples(
-    arguments: Arguments, columns: dict[str, Any], data: Any
-) -> tuple[dict[str, Sample], tuple[LeftOut, ...]]:
-    clusters = columns_of(data, arguments.cluster, "cluster")
-    given = {
-        name: column_of(data, getattr(arguments, name))
-        for name in ("y_true", "sample_weight", "count")
-    }
-    require_same_index(columns | clusters | given)
-    checked = {name: forecasts(column, arguments.scale, name) for name, column in columns.items()}
-    if len({len(forecast) for forecast in checked.values()}) > 1:
-        raise InputError("The models differ in length. Pass forecasts of the same rows for each.")
-    first = next(iter(checked.values()))
-    shared = all_rows(
-        y_prob=first, **given, cluster=clusters, positive=arguments.positive, scale="score"
+def _each_model(rows: Dataset) -> dict[str, Dataset]:
+    return {name: replace(rows, forecast=p, models={}) for name, p in rows.models.items()}
+
+
+def _in_memory(rows: Dataset) -> Paired:
+    samples = {name: own.as_probabilities().target for name, own in _each_model(rows).items()}
+    cases = _best_first(
+        {
+            name: Cases(own, tally_of(own), Totals() if rows.scale == "score" else Totals.of(own))
+            for name, own in samples.items()
+        }
     )
-    rows = slice(None) if shared.weight is None else shared.weight > 0
-    samples = {name: shared._replace(forecast=p).take(rows) for name, p in checked.items()}
-    return samples, weightless(shared)
+    return Paired(cases, Recipe.of(cases).terms(samples), rows.names.outcome, rows.left_out, None)
 
 
 def _best_first(cases: dict[str, Cases]) -> dict[str, Cases]:
@@ -100,14 +78,17 @@ def _best_first(cases: dict[str, Cases]) -> dict[str, Cases]:
 @dataclass(frozen=True, eq=False)
 class _Piles:
     piles: dict[str, Pile]
+    outcome: str
 
     @classmethod
-    def of_batch(cls, plans: dict[str, Plan], batch: Any, so_far: Self | None) -> Self:
-        known = so_far.piles if so_far else {}
-        return cls({name: plan.of_batch(batch, known.get(name)) for name, plan in plans.items()})
+    def of_batch(cls, plan: Plan, batch: Dataset, so_far: Self | None) -> Self:
+        known, models = so_far.piles if so_far else {}, _each_model(batch).items()
+        piles = {name: plan.of_batch(rows, known.get(name)) for name, rows in models}
+        return cls(piles, batch.names.outcome)
 
     def __add__(self, other: "_Piles") -> "_Piles":
-        return _Piles({name: pile + other.piles[name] for name, pile in self.piles.items()})
+        piles = {name: pile + other.piles[name] for name, pile in self.piles.items()}
+        return _Piles(piles, self.outcome)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,17 +97,15 @@ class _Pooled:
 
     @classmethod
     def of_batch(
-        cls, plans: dict[str, Plan], recipe: Recipe, grid: Grid, batch: Any, so_far: Self | None
+        cls, plan: Plan, recipe: Recipe, grid: Grid, batch: Dataset, so_far: Self | None
     ) -> Self:
-        samples = {name: event_of(plan.read(batch).rows) for name, plan in plans.items()}
-        # Rows with no cluster are told apart by their first model's forecasts.
-        first = next(iter(samples.values()))
-        if not len(first.outcome):
+        samples = {name: plan.prepared(rows)[1].target for name, rows in _each_model(batch).items()}
+        if not len(batch):
             return cls({})
         known, terms = so_far.terms if so_far else {}, {}
         for key, rows, swings in recipe.terms(samples):
             level = known[key][0].level if key in known else Level()
-            pool = pool_of(rows._replace(cluster=first.cluster), None, 1, grid, level)
+            pool = pool_of(rows._replace(cluster=batch.cluster), None, 1, grid, level)
             # There may be a thousand terms, so none is kept exactly.
             terms[key] = coarsened(pool, grid), swings
         return cls(terms)
@@ -139,21 +118,15 @@ class _Pooled:
         return _Pooled(terms)
 
 
-def _streamed(arguments: Arguments, models: Mapping[str, str], source: Source) -> Paired:
+def _streamed(plan: Plan, source: Source) -> Paired:
     """Tally each model in one pass, and pool the terms in a second."""
-    is_raw, is_clustered = arguments.scale == "score", arguments.cluster is not None
-    plans = {
-        name: Plan(replace(arguments, y_prob=column), as_stated=is_raw, one_event="a comparison")
-        for name, column in models.items()
-    }
-    names = names_in(models, *arguments.columns)
-    piles = source.reduce(names, partial(_Piles.of_batch, plans)).piles
-    sums = {name: pile.total.require_sound() for name, pile in piles.items()}
-    cases = _best_first({name: cases_of(each) for name, each in sums.items()})
-
-    grid = _GRIDS[is_clustered]
-    pools = source.reduce(names, partial(_Pooled.of_batch, plans, Recipe.of(cases), grid)).terms
+    found = source.reduce(plan.arguments, partial(_Piles.of_batch, plan))
+    sums = {name: settled(pile, source).total.require_sound() for name, pile in found.piles.items()}
+    cases = _best_first({name: tallied_cases(each) for name, each in sums.items()})
+    grid = _GRIDS[next(iter(sums.values())).form.cluster]
+    pooling = partial(_Pooled.of_batch, plan, Recipe.of(cases), grid)
+    pools = source.reduce(plan.arguments, pooling).terms
     terms = (Term(key, counted(pool, grid).sample, swings) for key, (pool, swings) in pools.items())
     best = sums[next(iter(cases))]
     approximation = best.approximation or Approximation(cells=None)
-    return Paired(cases, terms, best.left_out, approximation)
+    return Paired(cases, terms, found.outcome, best.left_out, approximation)

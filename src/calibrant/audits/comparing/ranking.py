@@ -8,7 +8,7 @@ from calibrant.audits.comparing.pairing import Paired, paired
 from calibrant.audits.comparing.terms import Key
 from calibrant.core.arrays import Column
 from calibrant.core.result import Approximation, Estimate, LeftOut, Result
-from calibrant.kinds.arguments import Arguments
+from calibrant.data.dataset import Arguments
 from calibrant.stats.influence import estimate_from_influence, estimate_mean
 from calibrant.stats.scores import ONE_OUTCOME, area_under_curve
 from calibrant.stats.tails import ALPHA
@@ -56,8 +56,9 @@ def ranking(
         count=count,
         positive=positive,
         scale="score",
+        models=models,
     )
-    found = paired(arguments, models, data)
+    found = paired(arguments, data)
     estimates, names = estimates_of(found), list(found.cases)
     return Ranking(
         n=found.cases[names[0]].tally.n,

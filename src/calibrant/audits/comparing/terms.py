@@ -13,9 +13,8 @@ from calibrant.audits.cases import Cases
 from calibrant.core.arrays import Flags, Floats, blockwise
 from calibrant.data.sample import Sample
 from calibrant.stats.cells import CellTally
-from calibrant.stats.decomposition import LOSSES
 from calibrant.stats.influence import Swings, auc_influence
-from calibrant.stats.scores import Loss, area_under_curve
+from calibrant.stats.scores import LOSSES, Loss, area_under_curve
 
 # A measure, and the one model or the two that it is about.
 Key = tuple[str, ...]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,18 +10,23 @@ import polars as pl
 
 from calibrant.core.arrays import Array
 from calibrant.core.errors import InputError
-from calibrant.data.groups import encode
-from calibrant.data.labels import meaning
-from calibrant.monitor.log import ABSENT
+from calibrant.data.dataset import Dataset
+from calibrant.kinds.reading import read_dataset
+from calibrant.monitor.log import ABSENT, Log
 from calibrant.monitor.logs.predictions import PredictionReader
+from calibrant.monitor.logs.request import Request
 from calibrant.monitor.logs.vocabulary import Vocabulary, recoded
 from calibrant.monitor.schedule import require_same_kind
-from calibrant.sources.columns.classes import class_labels, read_classes
 from calibrant.sources.columns.defaults import choose_columns
 from calibrant.sources.columns.expressions import select, split_list
-from calibrant.sources.columns.outcomes import distinct_labels, merged_labels, to_events, to_labels
+from calibrant.sources.columns.outcomes import (
+    check_labels,
+    distinct_labels,
+    joined_outcomes,
+    to_labels,
+    worded_for_files,
+)
 from calibrant.sources.columns.values import to_times
-from calibrant.sources.request import Request
 from calibrant.sources.table import Column, Table
 from calibrant.sources.wording import choices
 
@@ -46,7 +51,7 @@ class LabelReader:
     ) -> None:
         self.request, self.source, self._predictions = request, source, predictions
         self.name: str | None = None
-        self.classes: list[Any] | None = None
+        self._example: Dataset | None = None
         self.notices: list[str] = []
         self._has_chosen = False
         self._vocabulary: Vocabulary | None = None
@@ -86,7 +91,8 @@ class LabelReader:
     def _choose(self, table: Table) -> None:
         try:
             forecasts = [column.name for column in self._predictions.forecasts]
-            _, name, notices = choose_columns(table, self.request, forecasts)
+            request = self.request
+            _, name, notices = choose_columns(table, forecasts, request.outcome, request.scale, [])
         except InputError:
             name, notices = None, ["No --outcome or --labels, so these periods are pending."]
         if not self._has_chosen:
@@ -110,28 +116,43 @@ class LabelReader:
 
     def _codes(self, columns: list[Column]) -> Array:
         """Give 0 and 1 for a yes-or-no outcome, and otherwise each row's place among classes."""
-        request, forecasts, size = self.request, self._predictions.forecasts, self._predictions.size
-        if size is None:
-            labels = [to_labels(columns[0], request.positive)]
-        else:
-            labels = [class_labels(column, forecasts, request) for column in columns]
+        arguments, forecasts = self.request.arguments, self._predictions.forecasts
+        of_classes = forecasts if self._predictions.size else []
+        labels = [to_labels(column, arguments, of_classes) for column in columns]
         given = pl.select(pl.all_horizontal(pl.lit(found.is_not_null()) for found in labels))[:, 0]
         codes = np.full(len(given), ABSENT, np.int16)
         if not given.any():
             return codes
         columns, labels = [c.filter(given) for c in columns], [own.filter(given) for own in labels]
-        if size is None:
-            codes[given.to_numpy()] = to_events(columns[0], labels[0], request.positive)
-            self.notices += merged_labels(distinct_labels(labels[0]), request.positive)
-            return codes
-        outcomes, classes = read_classes(columns, labels, forecasts, size, request)
-        if classes is not None:
-            coded = encode(outcomes, "--outcome")
-            place = {meaning(label): i for i, label in enumerate(classes)}
-            outcomes = np.array([place[meaning(label)] for label in coded.values])[coded.codes]
-        codes[given.to_numpy()] = outcomes
-        self.classes = classes if size > 2 else None
+        even = self._predictions.named(self._even_forecasts(len(labels[0])))
+        with worded_for_files(columns, labels, forecasts, arguments):
+            y_true = joined_outcomes(columns, labels)
+            rows = read_dataset(arguments._replace(y_true=y_true, y_prob=even))
+        if len(columns) == 1 and not (rows.classes or labels[0].dtype.is_nested()):
+            self.notices += check_labels(columns[0], distinct_labels(labels[0]), arguments.positive)
+        codes[given.to_numpy()], self._example = rows.outcome, rows
         return codes
+
+    def _even_forecasts(self, rows: int) -> Array:
+        """Stand in for the forecasts: labels are matched to columns before they are joined."""
+        size = self._predictions.size
+        return np.full(rows, 0.5) if size is None else np.full((rows, size), 1 / size)
+
+    def rows_of(self, log: Log) -> Dataset:
+        """Give joined rows their forecasts and outcomes, read as the labels were."""
+        arguments, example = self.request.arguments, self._example
+        if example is not None:
+            arguments = arguments._replace(like=example.layout, positive=None)
+        rows = read_dataset(arguments._replace(y_prob=self._predictions.named(log.forecast)))
+        rows = replace(rows, sample_weight=log.weight, count=log.count, cluster=log.cluster)
+        if example is None or log.outcome is None:
+            return rows
+        outcome, known = log.outcome.clip(0).astype(rows.outcome.dtype), log.outcome >= 0
+        rows = replace(
+            rows, outcome=outcome, known=known, order_is_assumed=example.order_is_assumed
+        )
+        rows.check_order()
+        return rows
 
     @contextmanager
     def _cures_that_work(self) -> Iterator[None]:

@@ -14,11 +14,12 @@ from calibrant.monitor.logs.joining import Join
 from calibrant.monitor.logs.labels import LabelReader, LabelRequest
 from calibrant.monitor.logs.periods import SpooledLog
 from calibrant.monitor.logs.predictions import PredictionReader
+from calibrant.monitor.logs.request import Request
 from calibrant.monitor.logs.spool import Spool
 from calibrant.sources.columns.expressions import select, split_list
 from calibrant.sources.columns.groups import Places, to_ids
-from calibrant.sources.request import Request
-from calibrant.sources.rows.leaving_out import EXCLUDED, NoRowsError, apply_where
+from calibrant.sources.rows import EXCLUDED, apply_where
+from calibrant.sources.source import NoRowsError
 from calibrant.sources.stream import is_large, read_tables
 from calibrant.sources.table import Table, open_table
 from calibrant.sources.wording import shown
@@ -64,7 +65,7 @@ class LogReader:
         self.left_out += late
         rows = self.predictions.clusters.numbered(rows)
         groups = {name: coded.values for name, coded in self.predictions.groups.items()}
-        return SpooledLog(rows, groups, self.labels.classes, _latest(rows))
+        return SpooledLog(rows, groups, _latest(rows))
 
     def _tables(
         self, files: tuple[str, ...], task: str = "Reading"

@@ -31,7 +31,6 @@ class SpooledLog:
 
     rows: Spool
     groups: dict[str, list[Any]]
-    classes: list[Any] | None
     latest: Array
 
     def default_length(self) -> str | float:
@@ -96,7 +95,7 @@ class SpooledLog:
         by = {name: Coded(columns.pop(f"by {i}"), values) for i, (name, values) in groups}
         period = schedule.numbers(columns["time"])
         home = schedule.numbers(columns.pop("since")) if "since" in columns else period
-        return Log(period=period, home=home, by=by, classes=self.classes, **columns)
+        return Log(period=period, home=home, by=by, **columns)
 
 
 def _homes(schedule: Schedule, frame: pl.DataFrame) -> Ints:

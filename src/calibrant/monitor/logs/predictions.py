@@ -10,17 +10,23 @@ import polars as pl
 from calibrant.core.arrays import Array, Flags
 from calibrant.core.errors import InputError, counted
 from calibrant.core.result import NO_WEIGHT
+from calibrant.data.frames import NamedColumns
 from calibrant.data.groups import Coded
 from calibrant.monitor.logs.clustering import ClusterReader
-from calibrant.monitor.logs.vocabulary import Vocabulary, emptied, recoded
+from calibrant.monitor.logs.request import Request
+from calibrant.monitor.logs.vocabulary import Vocabulary, recoded
 from calibrant.monitor.schedule import require_same_kind
-from calibrant.sources.columns.classes import join_classes
 from calibrant.sources.columns.defaults import choose_probability
 from calibrant.sources.columns.expressions import select, select_all, split_list
-from calibrant.sources.columns.forecasts import check_scale, rows_with, to_forecasts
+from calibrant.sources.columns.forecasts import (
+    SCALE_OPTIONS,
+    check_scale,
+    joined_forecasts,
+    rows_with,
+    to_forecasts,
+)
 from calibrant.sources.columns.values import to_amounts, to_times
-from calibrant.sources.request import SCALE_OPTIONS, Request
-from calibrant.sources.table import Column, Table
+from calibrant.sources.table import Column, Table, emptied
 from calibrant.sources.wording import choices
 
 _TOO_MANY = "Merge them into fewer groups."
@@ -103,6 +109,11 @@ class PredictionReader:
         found = {name: pl.Series(column) for name, column in plain.items()}
         return table, found | self.clusters.read(table) | self._group_codes(table)
 
+    def named(self, forecast: Array) -> Array | NamedColumns:
+        """Give a forecast's columns their names, if it has several."""
+        names = [column.name for column in self.forecasts]
+        return NamedColumns(forecast, names) if len(names) > 1 else forecast
+
     def settle(self) -> None:
         self.groups = {name: known.groups() for name, known in self._vocabularies.items()}
         for column in self.forecasts:
@@ -136,9 +147,9 @@ class PredictionReader:
         for place, column in enumerate(columns):
             self._ranges.setdefault(column.name, _Range()).add(values[place])
             values[place], _ = check_scale(column, values[place], self.request.scale)
-        is_vector = len(values) == 1 and values[0].ndim == 1
-        forecast = values[0] if is_vector else join_classes(columns, values, self.request)
-        size = None if is_vector else forecast.shape[1]
+        named = dict(zip((column.name for column in columns), values, strict=True))
+        forecast = np.asarray(joined_forecasts(columns, named, self.request.scale))
+        size = None if forecast.ndim == 1 else forecast.shape[1]
         if self.forecasts and size != self.size:
             raise InputError(
                 f"{columns[0]} changes its number of classes near {columns[0].table.place(0)}. "

@@ -14,7 +14,7 @@ from calibrant.core.errors import InputError
 from calibrant.data.groups import Coded, encode_groups
 from calibrant.sources.columns.groups import to_groups
 from calibrant.sources.columns.values import to_text
-from calibrant.sources.table import Column
+from calibrant.sources.table import Column, emptied
 from calibrant.sources.wording import EXAMPLES, rows_error
 
 MAX_VALUES = 200_000
@@ -88,12 +88,6 @@ class Vocabulary:
         column = self.column()
         codes, values = encode_groups(np.array(to_groups(column).to_list(), object), column.name)
         return Coded(codes.astype(np.min_scalar_type(len(values))), values)
-
-
-def emptied(column: Column) -> Column:
-    """Keep what an error says of a column, and let its rows go."""
-    table = replace(column.table, kept=column.table.kept.clear(), _loaded={})
-    return replace(column, values=column.values.clear(), table=table)
 
 
 def recoded(frame: pl.DataFrame, name: str, meanings: Array) -> pl.Series:

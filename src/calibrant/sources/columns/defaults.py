@@ -1,9 +1,11 @@
 """Choose the forecast and the outcome when no option names them and their names leave no doubt."""
 
 import re
+from collections.abc import Sequence
 
 from calibrant.core.errors import InputError
-from calibrant.sources.request import SCALE_OPTIONS, Request
+from calibrant.data.forecasts import Scale
+from calibrant.sources.columns.forecasts import SCALE_OPTIONS
 from calibrant.sources.table import Table
 from calibrant.sources.wording import choices, shell_word, shown
 
@@ -18,18 +20,17 @@ _MAYBE_PROBABILITY = re.compile(r".*prob(?!lem).*")
 
 
 def choose_columns(
-    table: Table, request: Request, forecasts: list[str]
+    table: Table, forecasts: list[str], outcome: str | None, scale: Scale, command: Sequence[str]
 ) -> tuple[list[str], str, list[str]]:
     """Give the forecasts, the outcome, and a notice for each that was chosen by its name."""
     notices: list[str] = []
-    outcome = request.outcome
-    if not forecasts and request.scale == "probability":
+    if not forecasts and scale == "probability":
         forecasts, notices = choose_probability(table)
     if outcome is None and len(clear := _matching(table, _OUTCOME)) == 1:
         outcome = clear[0]
         notices.append(f"Using {shown(outcome)} as the outcome (--outcome).")
     if not forecasts or outcome is None:
-        raise _undecided(table, request, forecasts, outcome)
+        raise _undecided(table, forecasts, outcome, scale, command)
     return forecasts, outcome, notices
 
 
@@ -46,12 +47,12 @@ def _matching(table: Table, pattern: re.Pattern[str]) -> list[str]:
 
 
 def _undecided(
-    table: Table, request: Request, forecasts: list[str], outcome: str | None
+    table: Table, forecasts: list[str], outcome: str | None, scale: Scale, command: Sequence[str]
 ) -> InputError:
     lacking = ["the forecast"] * (not forecasts) + ["the outcome"] * (outcome is None)
     words = [
-        *("calibrant", request.command, *request.files),
-        *(SCALE_OPTIONS[request.scale], ",".join(forecasts) or "COLUMN"),
+        *("calibrant", *command),
+        *(SCALE_OPTIONS[scale], ",".join(forecasts) or "COLUMN"),
         *("--outcome", outcome or "COLUMN"),
     ]
     other_scales = "" if forecasts else "\nFor log-odds use --logit; for other scores, --score."

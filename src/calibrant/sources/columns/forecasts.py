@@ -6,12 +6,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from calibrant.core.errors import InputError, counted
-from calibrant.data.forecasts import ROUNDING, Scale, are_probabilities
+from calibrant.core.errors import InputError, counted, listing
+from calibrant.data.forecasts import ROUNDING, Scale, are_probabilities, sums_off
+from calibrant.data.frames import NamedColumns
 from calibrant.sources.columns.values import to_numbers
 from calibrant.sources.table import Column
-from calibrant.sources.wording import shell_word
+from calibrant.sources.wording import shell_word, shown
 
+SCALE_OPTIONS: dict[Scale, str] = {"probability": "--prob", "logit": "--logit", "score": "--score"}
 Forecasts = NDArray[np.floating[Any]]
 
 # With fewer rows than this, logits may all lie from 0 to 1 by chance.
@@ -64,3 +66,29 @@ def _not_probabilities(column: Column, values: Forecasts, outside: pl.Series) ->
         where = column.table.where_option(f"{column.sql} BETWEEN 0 AND 1")
         cures.append(f"To leave these rows out: {where}")
     return column.error(outside, "outside 0 to 1", "\n".join(cures))
+
+
+def joined_forecasts(
+    columns: list[Column], forecasts: dict[str, Forecasts], scale: Scale
+) -> Forecasts | NamedColumns:
+    """Give one forecast as it is, and several as the named classes of one."""
+    values = list(forecasts.values())
+    wide = [column for column, own in zip(columns, values, strict=True) if own.ndim > 1]
+    if wide and len(columns) > 1:
+        raise InputError(
+            f"{wide[0]} has a column for each class, so it cannot be one class among others. "
+            "Name it alone."
+        )
+    matrix = values[0] if len(values) == 1 else np.stack(values, axis=1)
+    if matrix.ndim > 1 and scale == "probability" and (off := sums_off(matrix)).any():
+        raise InputError(
+            f"The probabilities in {listing(list(map(shown, forecasts)))} are read as classes, so "
+            f"they must sum to 1. They do not in {first_of_rows(pl.Series(off), columns[0])}, "
+            f"where the sum is {matrix[off.argmax()].sum():.4g}.\n"
+            "Give a column for every class or, if these are several models, use calibrant compare."
+        )
+    return matrix if len(values) == 1 else NamedColumns(matrix, list(forecasts))
+
+
+def first_of_rows(bad: pl.Series, column: Column) -> str:
+    return f"{counted(int(bad.sum()), 'row')}, the first at {column.table.place(bad.arg_true()[0])}"

@@ -1,146 +1,252 @@
-"""Outcomes: from the labels in a file to whether the event happened."""
+"""Outcomes as a file holds them, and what is wrong with them in the command line's words.
 
-from contextlib import suppress
+Which label is the event, and which class each column is, is settled in `calibrant.data`.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, cast
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from calibrant.core.errors import SHOWN, InputError, listing
-from calibrant.data.labels import UnclearOutcomesError, mark_events, meaning
+from calibrant.data.classes import labels_in_names
+from calibrant.data.dataset import Arguments
+from calibrant.data.frames import NamedColumns
+from calibrant.data.labels import (
+    Fault,
+    LabelError,
+    are_counts,
+    are_marks,
+    clear_pair,
+    meaning,
+    meanings,
+    read_events,
+    sorted_labels,
+)
+from calibrant.sources.columns.forecasts import first_of_rows
 from calibrant.sources.columns.values import to_numbers, to_text, without_missing
-from calibrant.sources.table import AmbiguousError, Column
+from calibrant.sources.table import Column
 from calibrant.sources.wording import shell_word, shown, sql_value
 
 _MANY_BLANKS = 10
 
 
-def to_labels(column: Column, positive: str | None = None) -> pl.Series:
-    """Give numbers where every label is one, else text. Missing is null."""
-    if column.values.dtype.is_integer():
+def to_labels(column: Column, arguments: Arguments, forecasts: Sequence[Column] = ()) -> pl.Series:
+    """Give numbers where every label is one, else text. Missing is null.
+
+    A word such as None is kept where it names one of the `forecasts`' classes, or may be the
+    opposite of a `positive` label.
+    """
+    dtype = column.values.dtype
+    if dtype.is_integer() or dtype in (pl.Boolean, pl.Array):
         return column.values
+    if forecasts and not dtype.is_numeric():
+        text = to_text(column)
+        if words := _words_for_classes(text, arguments, forecasts):
+            return text.zip_with(text.is_in(words), without_missing(text))
     with suppress(InputError):
         numbers = to_numbers(column)
         if numbers.count() or not column.table.is_batch:
             return numbers
     text = to_text(column)
     labels = without_missing(text)
-    if positive is not None and labels.drop_nulls().str.to_lowercase().n_unique() <= 1:
-        # Beside one other label, as in None and Fraud, None is an outcome.
-        return text.zip_with(text.str.to_lowercase() == "none", labels)
-    return labels
+    others = labels.drop_nulls().unique()
+    if arguments.positive is None or (len(meanings(others)) > 1 and clear_pair(others)):
+        return labels
+    return text.zip_with(text.str.to_lowercase() == "none", labels)
+
+
+def _words_for_classes(
+    text: pl.Series, arguments: Arguments, columns: Sequence[Column]
+) -> list[str]:
+    fitted = arguments.like.classes if arguments.like else ()
+    names = arguments.classes or [column.name for column in columns]
+    written = text.unique().drop_nulls()
+    blanks = written.filter(without_missing(written).is_null())
+    return [
+        word
+        for word in blanks
+        if labels_in_names(names, [word]) or meaning(word) in meanings(fitted)
+    ]
 
 
 def distinct_labels(labels: pl.Series) -> list[Any]:
-    if labels.dtype.is_integer():
+    if labels.dtype.is_integer() and len(labels):
         low, high = cast(int, labels.min()), cast(int, labels.max())
         if high - low <= 1:
             return sorted({low, high})
     return labels.unique().sort().to_list()
 
 
-def to_events(
-    column: Column, labels: pl.Series, positive: str | None, distinct: list[Any] | None = None
-) -> NDArray[np.bool_]:
-    """Mark the events among labels of which none is missing. One batch need not hold any."""
-    distinct = distinct or distinct_labels(labels)
-    expected = [positive] * (column.table.is_batch and positive is not None)
-    try:
-        marks = mark_events(distinct + expected, positive)
-    except UnclearOutcomesError as error:
-        raise _unclear(column, labels, positive, error) from error
-    events = pl.Series(distinct, dtype=labels.dtype).filter(pl.Series(marks[: len(distinct)]))
-    if len(events) == 1 and labels.dtype.is_numeric():
-        return (labels == events).to_numpy(writable=True)
-    return labels.is_in(events.implode()).to_numpy(writable=True)
+def joined_outcomes(outcomes: list[Column], labels: list[pl.Series]) -> Any:
+    """Give one column of labels as it is, and a column for each class as one matrix."""
+    if len(outcomes) == 1:
+        return labels[0]
+    marks = []
+    for column, found in zip(outcomes, labels, strict=True):
+        with worded_for_files([column], [found], [], Arguments(None)):
+            marks.append(read_events(found, len(found)))
+    return NamedColumns(np.stack(marks, axis=1), [column.name for column in outcomes])
 
 
-def check_blanks(column: Column, labels: pl.Series) -> None:
-    """Refuse a column that marks one outcome and leaves the other blank."""
-    if labels.has_nulls() and not column.table.is_batch:
-        seen = labels.drop_nulls().unique().to_list()
-        _check_blanks(column, seen, labels.null_count(), len(labels))
-
-
-def _check_blanks(column: Column, seen: list[Any], blanks: int, rows: int) -> None:
-    if blanks >= max(_MANY_BLANKS, rows / 10) and len(seen) == 1:
-        marked = f"{column.sql} IS NOT NULL"
+def check_blanks(column: Column, seen: list[Any], positive: object, blanks: int, rows: int) -> None:
+    """Refuse a column that may mark the events and leave their absence blank."""
+    is_lone = len(seen) == 1 and blanks >= rows / 10
+    is_mostly_blank = positive is not None and not clear_pair(seen) and blanks > rows / 2
+    if blanks >= _MANY_BLANKS and (is_lone or is_mostly_blank):
+        marked = event = f"{column.sql} IS NOT NULL"
+        if not is_lone:
+            event = f"COALESCE({_is(column, seen, positive)}, false)"
         raise InputError(
-            f"{column} is {shown(seen[0])} or, in {blanks:,} rows, missing."
-            f"\nIf missing means no event, drop --positive and use: --outcome {shell_word(marked)}"
+            f"{column} is {_listed(seen)} or, in {blanks:,} rows, missing."
+            f"\nIf missing means no event, drop --positive and use: --outcome {shell_word(event)}"
             f"\nTo leave those rows out: {column.table.where_option(marked)}"
         )
 
 
-def check_all_labels(
-    column: Column, labels: set[Any], positive: str | None, blanks: int, rows: int
-) -> list[str]:
-    """Make the checks that no one batch could, given the `labels` of all. Give any notice."""
-    seen = sorted({meaning(label): label for label in labels}.values(), key=str)
-    _check_blanks(column, seen, blanks, blanks + rows)
-    if "none" in map(meaning, seen) and len(seen) > 2:
-        raise AmbiguousError(f"In {column}, None may be an outcome or a missing one. Use --where.")
-    try:
-        mark_events(seen, positive)
-    except UnclearOutcomesError:
-        raise _unclear(column, pl.Series(), positive, UnclearOutcomesError(seen)) from None
-    return merged_labels(seen, positive)
-
-
-def merged_labels(labels: list[Any], positive: str | None) -> list[str]:
-    """Give notice when several labels all count as no event: one may mean "not known yet"."""
-    others = [label for label in labels if meaning(label) != meaning(positive)]
-    if positive is None or len(set(map(meaning, others))) < 2:
+def check_labels(column: Column, seen: list[Any], positive: object) -> list[str]:
+    """Make the checks that need every label of a yes-or-no outcome. Give any notice."""
+    others = sorted_labels(label for label in seen if meaning(label) != meaning(positive))
+    if positive is None:
+        if len(seen) > 2 and not clear_pair(seen):
+            raise _no_event_named(column, seen)
         return []
-    return [f"Counted as no event: {listing([*map(shown, others[:SHOWN])], total=len(others))}."]
+    if len(others) > 1 and len(others) == len(meanings(seen)):
+        raise _positive_absent(column, seen, positive)
+    if len(others) < 2:
+        return []
+    if none := [label for label in others if meaning(label) == "none"]:
+        known = column.table.where_option(f"{column.sql} != {sql_value(none[0])}")
+        raise InputError(
+            f"In {column}, {shown(none[0])} may be an outcome or a missing one.\nIf it means no "
+            f"event, drop --positive and use: --outcome {shell_word(_is(column, seen, positive))}"
+            f"\nTo leave those rows out: {known}"
+        )
+    # One of them may mean "not known yet".
+    return [f"Counted as no event: {_listed(others)}."]
 
 
-def _unclear(
-    column: Column, labels: pl.Series, positive: str | None, error: UnclearOutcomesError
+@contextmanager
+def worded_for_files(
+    outcomes: list[Column], labels: list[pl.Series], forecasts: list[Column], arguments: Arguments
+) -> Iterator[None]:
+    """Say what is wrong with labels by the options to type and the lines of the file."""
+    try:
+        yield
+    except LabelError as error:
+        raise _reworded(error, outcomes, labels[0], forecasts, arguments) from error
+
+
+def _reworded(
+    error: LabelError,
+    outcomes: list[Column],
+    labels: pl.Series,
+    forecasts: list[Column],
+    arguments: Arguments,
 ) -> InputError:
-    found = listing([*map(shown, error.labels[:SHOWN])], total=len(error.labels))
-    last = error.labels[-1]
-    example = f"--positive {shell_word(last if isinstance(last, str) else shown(last))}"
-    if positive is not None:
+    column, found = outcomes[0], list(error.labels)
+    rows = pl.Series(error.rows if error.rows is not None else [], dtype=pl.Boolean)
+    names = [forecast.name for forecast in forecasts] if len(forecasts) > 1 else []
+    match error.fault:
+        case Fault.NO_EVENT_NAMED:
+            return _no_event_named(column, found)
+        case Fault.POSITIVE_ABSENT:
+            return _positive_absent(column, found, arguments.positive)
+        case Fault.NEITHER_OUTCOME:
+            return _neither_outcome(column, labels, found, rows)
+        case Fault.NOT_A_CLASS:
+            cure = "Correct --classes, or leave these rows out with --where."
+            return column.error(rows, f"not one of --classes {listing(found)}", cure)
+        case Fault.NOT_A_COLUMN_NUMBER:
+            return column.error(
+                rows,
+                "not a column number",
+                f"If it marks rows to ignore: {_without(column, found)}\n"
+                "If it is a class, list the label of each column, in order, with --classes.",
+            )
+        case Fault.NOT_ONE_HOT:
+            return InputError(
+                f"Exactly one class must be marked in {_listed([c.name for c in outcomes])}, which "
+                f"fails in {first_of_rows(rows, column)}. Leave such rows out with --where."
+            )
+        case Fault.UNCLEAR_ORDER:
+            blanks = [f"LABEL_OF_{name}" for name in names[:SHOWN]] + ["..."] * (len(names) > SHOWN)
+            held = _listed(distinct_labels(labels)) if len(outcomes) == 1 else "a column a class"
+            which = f"columns {_listed(names)}" if names else "forecast's columns"
+            return InputError(
+                f"{column} holds {held}, and it is unclear which of the {which} belongs to each. "
+                "List the label of each column, in order: "
+                f"--classes {shell_word(','.join(blanks) or 'FIRST,SECOND,...')}"
+            )
+    return InputError(re.sub(r"^(positive|classes)\b|\bpositive(?=\.$)", r"--\g<0>", str(error)))
+
+
+def _no_event_named(column: Column, labels: list[Any]) -> InputError:
+    if any(isinstance(label, float) and 0 < label < 1 for label in labels):
         return InputError(
-            f"--positive {shown(positive)} does not occur in {column}, which holds {found}. "
-            "Name one of those."
+            f"{column} holds rates, such as {_listed(labels)}, but an outcome is an event or none. "
+            "For totals, give each forecast two rows, outcomes 1 and 0, with their numbers as "
+            "--count."
         )
-    if (
-        not error.strays
-        and labels.dtype.is_float()
-        and labels.is_between(0, 1, closed="none").any()
-    ):
-        return InputError(
-            f"{column} holds rates, such as {found}, but an outcome is an event or none. For "
-            "totals, give each forecast two rows, outcomes 1 and 0, with their numbers as --count."
-        )
-    if not error.strays:
-        return InputError(f"{column} holds {found}. Say which is the event, as in {example}")
-    stray = labels.is_in(error.strays)
-    clear = labels.filter(~stray).unique().sort().to_list()
-    if len(error.strays) == 1:
-        condition = f"{column.sql} != {sql_value(error.strays[0])}"
-    else:
-        condition = f"{column.sql} IN ({', '.join(map(sql_value, clear))})"
-    return column.error(
-        stray,
-        "neither " + " nor ".join(map(shown, clear)),
-        f"To leave these rows out: {column.table.where_option(condition)}\n"
-        "To count every label but one as no event, name that one with --positive.",
+    last = labels[-1] if isinstance(labels[-1], str) else shown(labels[-1])
+    return InputError(
+        f"{column} holds {_listed(labels)}. Say which is the event, as in "
+        f"--positive {shell_word(last)}"
     )
+
+
+def _positive_absent(column: Column, labels: list[Any], positive: object) -> InputError:
+    return InputError(
+        f"--positive {shown(positive)} does not occur in {column}, which holds {_listed(labels)}. "
+        "Name one of those."
+    )
+
+
+def _neither_outcome(
+    column: Column, labels: pl.Series, strays: list[Any], rows: pl.Series
+) -> InputError:
+    clear = distinct_labels(labels.filter(~rows))
+    listed = f"{column.sql} IN ({', '.join(map(sql_value, clear))})"
+    leaving = _without(column, strays) if len(strays) == 1 else column.table.where_option(listed)
+    cure = f"To leave these rows out: {leaving}"
+    if are_counts(strays):
+        cure = f"For any event at all: --outcome {shell_word(f'{column.sql} > 0')}"
+    elif are_marks(strays):
+        cure = f"If it marks rows to ignore: {leaving}"
+    cure += "\nTo count every label but one as no event, name that one with --positive."
+    return column.error(rows, "neither " + " nor ".join(map(shown, clear)), cure)
+
+
+def _without(column: Column, labels: list[Any]) -> str:
+    unequal = (f"{column.sql} != {sql_value(label)}" for label in labels)
+    return column.table.where_option(" AND ".join(unequal))
+
+
+def _is(column: Column, seen: list[Any], positive: object) -> str:
+    """Write the condition for the event, as the file spells it."""
+    spellings = [label for label in seen if meaning(label) == meaning(positive)] or [positive]
+    if len(spellings) == 1:
+        return f"{column.sql} = {sql_value(spellings[0])}"
+    return f"{column.sql} IN ({', '.join(map(sql_value, spellings))})"
+
+
+def _listed(labels: Sequence[Any]) -> str:
+    return listing([*map(shown, labels[:SHOWN])], total=len(labels))
 
 
 def check_not_swapped(forecast: Column, outcome: Column) -> None:
     """Refuse a forecast that looks like outcomes beside outcomes that look like probabilities."""
     try:
-        mark_events(to_labels(forecast).drop_nulls().unique().to_list())
+        labels = to_labels(forecast, Arguments(None)).drop_nulls().unique()
         numbers = to_numbers(outcome).drop_nulls()
     except InputError:
         return
+    are_rates = numbers.is_between(0, 1).all()
     fractions = numbers.is_between(0, 1, closed="none")
-    if numbers.is_between(0, 1).all() and 2 * fractions.sum() > len(numbers):
+    if are_rates and 2 * fractions.sum() > len(numbers) and clear_pair(labels.head(5)):
         raise InputError(
             f"The options look swapped: {forecast} holds outcomes and {outcome} holds "
             f"probabilities.\nTry: --prob {shell_word(outcome.name)} "

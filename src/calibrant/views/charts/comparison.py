@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Literal
 
 from calibrant.audits.comparing.comparison import Comparison, Difference, Model
-from calibrant.audits.comparing.pairing import MAX_MODELS
 from calibrant.audits.comparing.ranking import Lead, Ranking
 from calibrant.core.errors import InputError, counted
 from calibrant.core.wording import number
+from calibrant.kinds.reading import MAX_MODELS
 from calibrant.views import wording
 from calibrant.views.charts.estimates import Row, decomposition_chart, error_chart, forest_plot
 from calibrant.views.charts.layers import (
