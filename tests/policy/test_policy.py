@@ -90,7 +90,7 @@ def test_reformatting_does_no_harm(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format_version": 2', '"format_version": 3', "newer release.*install a newer one"),
+        ('"format_version": 1', '"format_version": 3', "newer release.*install a newer one"),
         ('"format_version": 1', '"format_version": "1"', "format_version is '1'"),
         ('"calibrant-policy"', '"other"', "not a Calibrant policy"),
         ('"columns"', '"later": {}, "columns"', "newer release.*unknown field 'later'"),

@@ -17,6 +17,7 @@ from calibrant.core.arrays import Column
 from calibrant.core.errors import InputError, checked_tolerance, require_choice
 from calibrant.data.dataset import Arguments, Dataset
 from calibrant.data.forecasts import Scale
+from calibrant.data.frames import Columns
 from calibrant.data.groups import case_notes
 from calibrant.data.labels import Labels
 from calibrant.data.times import Unit, require_time
@@ -28,11 +29,11 @@ from calibrant.kinds.binary import Binary
 from calibrant.kinds.multiclass import Multiclass
 from calibrant.policy.fitted import Fitted
 from calibrant.policy.policy import Policy
-from calibrant.sources.source import Source, open_source
+from calibrant.sources.source import Data, Source, open_source
 from calibrant.stats.bins import Binning, require_bins
 from calibrant.tally.plan import Plan
 from calibrant.tally.sums import Sums
-from calibrant.tally.tally import read_or_sum
+from calibrant.tally.tally import Tally, read_or_sum
 
 
 class Auditor(NamedTuple):
@@ -47,26 +48,26 @@ AUDITORS = {
 
 
 def audit(
-    y_true: Column,
-    y_prob: Column = None,
+    y_true: Columns | Tally,
+    y_prob: Columns | None = None,
     *,
-    data: Any = None,
-    by: Any = None,
+    data: Data = None,
+    by: Columns | None = None,
     ranges: Sequence[str] | None = None,
-    time: Column = None,
+    time: Column | None = None,
     every: Unit | float | None = None,
-    cluster: Any = None,
-    sample_weight: Column = None,
-    count: Column = None,
-    split: Column = None,
+    cluster: Columns | None = None,
+    sample_weight: Column | None = None,
+    count: Column | None = None,
+    split: Column | None = None,
     evaluate: object = None,
     tolerance: float | None = None,
-    costs: Costs | ClassCosts | Column = None,
+    costs: Costs | ClassCosts | Column | None = None,
     capacity: float | None = None,
     min_accuracy: float | None = None,
-    odds: float | Column = None,
+    odds: float | Column | None = None,
     kelly: float | None = None,
-    ids: Column = None,
+    ids: Column | None = None,
     positive: object = None,
     classes: Labels = None,
     policy: Any = None,

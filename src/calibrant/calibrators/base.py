@@ -1,7 +1,6 @@
 """What every calibrator shares."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,6 +14,8 @@ from calibrant.core.errors import InputError
 from calibrant.data.classes import Layout
 from calibrant.data.dataset import Arguments, Dataset
 from calibrant.data.forecasts import Scale
+from calibrant.data.frames import Columns
+from calibrant.data.labels import Labels
 from calibrant.kinds.binary import Binary
 from calibrant.kinds.multiclass import Multiclass
 from calibrant.kinds.reading import read_dataset
@@ -36,11 +37,11 @@ class Calibrator(BaseEstimator, ABC):  # type: ignore[misc]
         self,
         y_prob: Column,
         y_true: Column,
-        sample_weight: Column = None,
+        sample_weight: Column | None = None,
         *,
-        count: Column = None,
-        cluster: Any = None,
-        classes: Sequence[Any] | None = None,
+        count: Column | None = None,
+        cluster: Columns | None = None,
+        classes: Labels = None,
         positive: object = None,
     ) -> Self:
         """Fit on rows that the model itself was not trained on.

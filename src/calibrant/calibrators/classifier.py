@@ -59,7 +59,9 @@ class CalibratedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator): 
         self.cv = cv
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Column, sample_weight: Column = None, groups: Column = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Column | None = None, groups: Column | None = None
+    ) -> Self:
         """Fit both parts. Rows that share one of `groups` stay in one fold, and count for less."""
         if y is None:
             raise InputError(

@@ -1,7 +1,6 @@
 """The default fix, corrected for each group."""
 
 import warnings
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -12,7 +11,9 @@ from calibrant.calibrators.backfitting import fit_groups
 from calibrant.calibrators.cutting import require_groups
 from calibrant.core.arrays import Column, Floats
 from calibrant.data.dataset import Arguments, Dataset
+from calibrant.data.frames import Columns
 from calibrant.data.groups import group_notes
+from calibrant.data.labels import Labels
 from calibrant.kinds.binary import Binary
 
 
@@ -40,12 +41,12 @@ class GroupCalibrator(AutoCalibrator):
         self,
         y_prob: Column,
         y_true: Column,
-        sample_weight: Column = None,
+        sample_weight: Column | None = None,
         *,
-        by: Any = None,
-        count: Column = None,
-        cluster: Any = None,
-        classes: Sequence[Any] | None = None,
+        by: Columns | None = None,
+        count: Column | None = None,
+        cluster: Columns | None = None,
+        classes: Labels = None,
         positive: object = None,
     ) -> Self:
         """Fit as `AutoCalibrator` does. `by` is a frame, a dict of columns or one column."""
@@ -64,7 +65,7 @@ class GroupCalibrator(AutoCalibrator):
         self.fitted_ = replace(pooled, groups=fit_groups(rows, pooled.to_logits))
         return self
 
-    def transform(self, y_prob: Column, *, by: Any = None) -> Floats:
+    def transform(self, y_prob: Column, *, by: Columns | None = None) -> Floats:
         """Return calibrated probabilities. `by` holds the columns that it was fitted by."""
         check_is_fitted(self)
         return self.fitted_.transform(y_prob, by)

@@ -60,7 +60,11 @@ class PriorShiftCalibrator(Calibrator):
         self.target_rate = target_rate
 
     def fit(
-        self, y_prob: Column, y_true: Column = None, sample_weight: Column = None, **options: Any
+        self,
+        y_prob: Column,
+        y_true: Column | None = None,
+        sample_weight: Column | None = None,
+        **options: Any,
     ) -> Self:
         """Fit on new forecasts, with their labels or without."""
         require_choice("scale", self.scale, ("probability", "logit"))

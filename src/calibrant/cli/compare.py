@@ -1,6 +1,6 @@
 """`calibrant compare`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from calibrant.cli import exits
 from calibrant.cli.options import ASKED, Columns, Many, Stream
@@ -51,7 +51,7 @@ def compare_models(
         )
     outputs.check(columns.inputs(files))
     with columns.files(command, files, stream) as data:
-        rows = columns.outcome, columns.forecasts
+        rows: tuple[Any, Many] = columns.outcome, columns.forecasts
         result: Comparison | Ranking
         if (scale := columns.scale) == "score":
             result = calibrant.ranking(*rows, data=data, **columns.design)

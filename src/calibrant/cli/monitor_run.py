@@ -180,9 +180,10 @@ class Run:
 
 def _fixed_costs(text: str) -> Costs:
     named = Aims(cost=text).named_costs
-    if named.keys() != {"fp", "fn"} or None in named.values():
+    fp, fn = named.get("fp"), named.get("fn")
+    if len(named) != 2 or fp is None or fn is None:
         raise InputError("A monitor takes two fixed costs, as in --cost fp=1,fn=3")
-    return Costs(fp=named["fp"], fn=named["fn"])
+    return Costs(fp=fp, fn=fn)
 
 
 def _lacking(names: Many, typed: Many) -> list[str]:

@@ -1,11 +1,11 @@
 """From whatever users hold to NumPy arrays, and work on those a block of rows at a time."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib import import_module
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from calibrant.core.errors import InputError, counted, listing
 
@@ -13,8 +13,9 @@ Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.intp]
 Flags: TypeAlias = NDArray[np.bool_]
 Array: TypeAlias = NDArray[Any]
-# Anything that holds one value a row: a list, an array, a series or a tensor.
-Column: TypeAlias = Any
+# A value or a row of values for each case: a list, an array, a series, a frame or a tensor. With
+# `data`, text is a column's name.
+Column: TypeAlias = ArrayLike | Sequence[object]
 
 # For each row a place in the sorted labels. Some may be unused, and the last is None, for missing.
 TextCodes = tuple[NDArray[Any], list[str | None]]
@@ -29,7 +30,7 @@ _BLOCK_CELLS = 1 << 17
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
-def as_array(values: Column, name: str) -> Array:
+def as_array(values: object, name: str) -> Array:
     """Convert without importing the library that `values` came from."""
     if type(values) is np.ndarray:
         return values
@@ -50,7 +51,7 @@ def as_array(values: Column, name: str) -> Array:
     return np.array(values, dtype=object) if array.dtype.kind == "U" else array
 
 
-def as_vector(values: Column, name: str, length: int | None = None) -> Array:
+def as_vector(values: object, name: str, length: int | None = None) -> Array:
     """Convert to one value a row, and check the number of rows."""
     array = as_array(values, name)
     if array.ndim != 1:
@@ -98,7 +99,7 @@ def at_rows(bad: Flags) -> str:
     return f"{'row' if len(rows) == 1 else 'rows'} {listing(rows[:5].tolist(), total=len(rows))}"
 
 
-def require_same_index(columns: Mapping[str, Column]) -> None:
+def require_same_index(columns: Mapping[str, object]) -> None:
     """Refuse pandas objects that pair up one way by label and another way by position."""
     first: tuple[str, Any] | None = None
     for name, column in columns.items():
@@ -216,7 +217,7 @@ def missing_error(name: str, rows: Flags) -> InputError:
     return InputError(f"{name} is missing in {at_rows(rows)}. Drop such rows, or fill them in.")
 
 
-def width_of(values: Column) -> int:
+def width_of(values: object) -> int:
     """Count the values in each row, without converting them."""
     shape = getattr(values, "shape", None)
     if shape is not None:
@@ -227,7 +228,7 @@ def width_of(values: Column) -> int:
     return len(first) if is_row else 1
 
 
-def row_amounts(values: Column, name: str, rows: int) -> Floats:
+def row_amounts(values: object, name: str, rows: int) -> Floats:
     """Validate one finite number for all rows, or one for each."""
     array = as_array(values, name)
     array = as_floats(array if array.ndim == 0 else as_vector(array, name, rows), name)

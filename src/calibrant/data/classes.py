@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibrant.core.arrays import Array, Column, Flags, Ints, as_array, as_floats, at_rows
+from calibrant.core.arrays import Array, Flags, Ints, as_array, as_floats, at_rows
 from calibrant.core.errors import InputError, counted, listing
-from calibrant.data.frames import column_names
+from calibrant.data.frames import Columns, column_names
 from calibrant.data.groups import Coded
 from calibrant.data.labels import (
     Fault,
@@ -52,7 +52,7 @@ class Layout:
         order = order or list(range(len(self.classes)))
         return order[::-1] if self.event == 0 else order
 
-    def aligned(self, y_prob: Column) -> tuple[Array, list[int] | None]:
+    def aligned(self, y_prob: Columns) -> tuple[Array, list[int] | None]:
         """Put new forecasts in that order, and give it if that moved any column."""
         values = as_array(y_prob, "y_prob")
         if values.shape[1:] != (len(self.classes),):
@@ -105,7 +105,7 @@ class Matched(NamedTuple):
 
 
 def match_classes(
-    y_true: Column,
+    y_true: Columns,
     forecast: Array,
     names: list[Label] | None,
     classes: Labels,
@@ -139,7 +139,7 @@ def match_classes(
 
 
 def match_one_hot(
-    y_true: Column, forecast: Array, names: list[Label] | None, classes: Labels
+    y_true: Columns, forecast: Array, names: list[Label] | None, classes: Labels
 ) -> Matched:
     """Match one-hot outcomes to columns: by their names, or else by place."""
     marks, size = as_floats(as_array(y_true, "y_true"), "y_true"), forecast.shape[1]

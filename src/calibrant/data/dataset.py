@@ -37,14 +37,14 @@ _ROW_FIELDS = ("outcome", "forecast", "sample_weight", "count", "cluster", "time
 class Arguments(NamedTuple):
     """Rows as the caller gave them: each column is its values, or its name in a source.
 
-    With no `y_true`, or where a row is not `labelled`, the outcome is still unknown. `models` are
-    rival forecasts, in the place of `y_prob`. `amounts` are a rule's costs or odds for each row.
-    Rows for a fitted calibrator are read `like` those that it was fitted on, with the groups that
-    it needs, `policy_by`. `keep_clusters` keeps the clusters' own values too, and `by_class` reads
-    even two columns as classes with a top label.
+    `y_true` may be a tally. With none, or where a row is not `labelled`, the outcome is still
+    unknown. `models` are rival forecasts, in the place of `y_prob`. `amounts` are a rule's costs or
+    odds for each row. Rows for a fitted calibrator are read `like` those that it was fitted on,
+    with the groups that it needs, `policy_by`. `keep_clusters` keeps the clusters' own values too,
+    and `by_class` reads even two columns as classes with a top label.
     """
 
-    y_true: Columns | None
+    y_true: Any
     y_prob: Columns | None = None
     sample_weight: Column | None = None
     count: Column | None = None  # type: ignore[assignment]

@@ -9,7 +9,6 @@ import numpy as np
 
 from calibrant.core.arrays import (
     Array,
-    Column,
     Flags,
     Floats,
     Ints,
@@ -23,6 +22,7 @@ from calibrant.core.arrays import (
     row_maxima,
 )
 from calibrant.core.errors import InputError, require_choice
+from calibrant.data.frames import Columns
 
 Scale: TypeAlias = Literal["probability", "logit", "score"]
 
@@ -34,7 +34,7 @@ SUM_ROUNDING = 0.02
 _BITS_OF_ONE = {8: np.uint64(0x3FF0_0000_0000_0000), 4: np.uint32(0x3F80_0000)}
 
 
-def forecasts(values: Column, scale: Scale, name: str = "y_prob") -> Array:
+def forecasts(values: Columns, scale: Scale, name: str = "y_prob") -> Array:
     """Return the event's probability for each row or, on the scale "score", its score."""
     array = as_floats(as_array(values, name), name)
     if array.ndim != 1 and not (array.ndim == 2 and array.shape[1] == 2):
@@ -88,7 +88,7 @@ def _second_class(pair: Array, name: str) -> Array:
     return np.where(off > ROUNDING, pair[:, 1] / total, pair[:, 1])
 
 
-def stated_forecasts(y_prob: Column, scale: Scale, name: str = "y_prob") -> Array:
+def stated_forecasts(y_prob: Columns, scale: Scale, name: str = "y_prob") -> Array:
     """Validate forecasts of one event, and leave logits as logits."""
     return forecasts(y_prob, "score" if scale == "logit" else scale, name)
 
@@ -96,7 +96,7 @@ def stated_forecasts(y_prob: Column, scale: Scale, name: str = "y_prob") -> Arra
 MAX_CLASSES = 20_000
 
 
-def class_forecasts(values: Column, scale: Scale, name: str = "y_prob") -> Array:
+def class_forecasts(values: Columns, scale: Scale, name: str = "y_prob") -> Array:
     """Return a matrix of float32 or float64. Probabilities may still miss 1 by rounding.
 
     A logit of minus infinity marks a class that cannot occur.

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
@@ -10,10 +10,17 @@ from calibrant.core.arrays import Array, Column, as_vector, require_same_index
 from calibrant.core.errors import InputError, listing
 
 # One column or several: a frame, a dict of columns, or names in `data`.
-Columns: TypeAlias = Any
+Columns: TypeAlias = Column | Mapping[str, Column]
 
 
-def column_of(data: Any, given: Column) -> Column:
+class Frame(Protocol):
+    """A pandas, polars, Arrow or Spark frame."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+def column_of(data: object, given: Any) -> Any:
     """Look a name up in `data`; pass values through."""
     if data is None or not isinstance(given, str):
         return given
@@ -57,15 +64,16 @@ class NamedColumns:
     @classmethod
     def of(cls, columns: Mapping[str, Column]) -> "NamedColumns":
         require_same_index(columns)
-        first = next(iter(columns.values()))
-        vectors = [as_vector(columns[name], name, len(first)) for name in columns]
+        name, first = next(iter(columns.items()))
+        rows = len(as_vector(first, name))
+        vectors = [as_vector(columns[name], name, rows) for name in columns]
         return cls(np.stack(vectors, axis=1), list(columns), getattr(first, "index", None))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return self.values
 
 
-def matrix_of(data: Any, given: Column, parameter: str) -> Column:
+def matrix_of(data: object, given: Any, parameter: str) -> Any:
     """Look up one name, or join a list of names or a dict of columns; pass values through."""
     # A list of texts may also be the outcomes themselves.
     listed = data is not None and isinstance(given, list | tuple)
@@ -75,7 +83,7 @@ def matrix_of(data: Any, given: Column, parameter: str) -> Column:
     return column_of(data, given)
 
 
-def column_names(frame: Columns) -> list[Any] | None:
+def column_names(frame: object) -> list[Any] | None:
     """Return the names of a frame's columns, if it is a frame and they are text or numbers."""
     if type(frame) is np.ndarray:
         return None
@@ -85,7 +93,7 @@ def column_names(frame: Columns) -> list[Any] | None:
     return names if names and all(isinstance(name, str | int | float) for name in names) else None
 
 
-def name_of(given: Column, default: str) -> str:
+def name_of(given: object, default: str) -> str:
     """Find what the user calls a column."""
     name = given if isinstance(given, str) else getattr(given, "name", None)
     return name if isinstance(name, str) and name else default

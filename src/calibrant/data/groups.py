@@ -55,7 +55,7 @@ class Coded(NamedTuple):
         return Coded(codes, [self.values[code] for code in used.tolist()])
 
 
-def encode(column: Column, name: str, length: int | None = None) -> Coded:
+def encode(column: object, name: str, length: int | None = None) -> Coded:
     """Code the labels in sorted order, so that the order of rows cannot matter."""
     if text := coded_text(column):
         return Coded(as_vector(text[0], name, length), text[1]).take(slice(None))

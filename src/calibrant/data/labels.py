@@ -15,6 +15,7 @@ from calibrant.core.arrays import (
     missing_error,
 )
 from calibrant.core.errors import SHOWN, InputError, counted, listing
+from calibrant.data.frames import Columns
 from calibrant.data.groups import Coded, encode
 
 Label: TypeAlias = str | int | float | bool
@@ -105,7 +106,7 @@ def shown_labels(labels: Sequence[object]) -> str:
     return listing([repr(label) for label in labels[:SHOWN]], total=len(labels))
 
 
-def coded_labels(y_true: Column, rows: int) -> Coded:
+def coded_labels(y_true: Columns, rows: int) -> Coded:
     coded = encode(y_true, "y_true", rows)
     if coded.has_missing:
         raise missing_error("y_true", coded.codes == len(coded.values) - 1)
@@ -118,7 +119,7 @@ def rows_among(coded: Coded, labels: Iterable[object]) -> Flags:
     return np.array([meaning(label) in said for label in coded.values], bool)[coded.codes]
 
 
-def plain_events(y_true: Column, rows: int) -> Flags | None:
+def plain_events(y_true: Columns, rows: int) -> Flags | None:
     """Read booleans, or zeros and ones, without looking for their labels. Pass over all else."""
     if type(y_true) is not np.ndarray and str(getattr(y_true, "dtype", ""))[:3].lower() in _TEXT:
         return None

@@ -35,7 +35,7 @@ _CALENDAR = {
 }
 
 
-def require_time(time: Column, every: Unit | float | None) -> None:
+def require_time(time: Column | None, every: Unit | float | None) -> None:
     if every is not None and time is None:
         raise InputError("every sets the length of a period, so it needs a time column too.")
 

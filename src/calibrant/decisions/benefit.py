@@ -35,10 +35,10 @@ class NetBenefit(Result):
 def net_benefit(
     y_true: Column,
     y_prob: Column,
-    thresholds: Column = None,
+    thresholds: Column | None = None,
     *,
-    sample_weight: Column = None,
-    count: Column = None,
+    sample_weight: Column | None = None,
+    count: Column | None = None,
     positive: object = None,
 ) -> NetBenefit:
     """Return (TP - FP * t / (1 - t)) / n for acting when p >= t (Vickers, Elkin 2006).

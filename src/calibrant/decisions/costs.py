@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
@@ -69,7 +69,12 @@ class Costs:
         """Acting is cheaper than passing when the event's probability is at least this."""
         if not self.are_fixed:
             return VARIES
-        return float((self.fp - self.tn) / (self.fp - self.tn + self.fn - self.tp))
+        fp, fn, tp, tn = self._fixed
+        return (fp - tn) / (fp - tn + fn - tp)
+
+    @property
+    def _fixed(self) -> list[float]:
+        return [getattr(self, name) for name in OUTCOMES]
 
     @property
     def rule(self) -> Threshold | Review | RowCosts:
@@ -80,31 +85,32 @@ class Costs:
         if self.review is None:
             return Threshold(self.threshold)
         # Knowing the truth saves p * benefit over passing, and (1 - p) * harm over acting.
-        harm, benefit = self.fp - self.tn, self.fn - self.tp
+        fp, fn, tp, tn = self._fixed
+        harm, benefit = fp - tn, fn - tp
         if self.review >= self.threshold * benefit:
             return Review(self.threshold, self.threshold)
         return Review(float(self.review / benefit), float(1 - self.review / harm))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, init=False)
 class ClassCosts:
     """What each action costs with many classes: a row for each true class, a column an action.
 
     The actions are the classes themselves, unless `actions` names others.
     """
 
-    matrix: Column
-    _: KW_ONLY
-    actions: Sequence[Label] | None = None
+    matrix: Floats
+    actions: Sequence[Label] | None
 
-    def __post_init__(self) -> None:
-        matrix = as_floats(as_array(self.matrix, "costs"), "costs").astype(np.float64)
+    def __init__(self, matrix: Column, *, actions: Sequence[Label] | None = None) -> None:
+        matrix = as_floats(as_array(matrix, "costs"), "costs").astype(np.float64)
         if matrix.ndim != 2 or min(matrix.shape) < 2 or not np.isfinite(matrix).all():
             raise InputError(
                 "costs must be given as Costs(fp=1, fn=3), or as a matrix of finite numbers with "
                 "a row for each true class and a column for each of two or more actions."
             )
         object.__setattr__(self, "matrix", matrix)
+        object.__setattr__(self, "actions", actions)
 
     def rule_for(self, classes: Sequence[Any]) -> CostMatrix:
         rows, columns = self.matrix.shape

@@ -1,13 +1,13 @@
 """`decide`: a rule for acting on forecasts, with the evidence that it pays."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from calibrant.core.arrays import Column
 from calibrant.core.errors import InputError, checked_tolerance, require_choice
 from calibrant.core.result import Approximation, LeftOut, Reportable, caveats
 from calibrant.data.dataset import Arguments
 from calibrant.data.forecasts import Scale
+from calibrant.data.frames import Columns
 from calibrant.data.labels import Labels
 from calibrant.decisions.advice import advise, describe_window
 from calibrant.decisions.checks import Check
@@ -16,10 +16,10 @@ from calibrant.decisions.costs import ClassCosts, Costs
 from calibrant.decisions.goal import read_goal
 from calibrant.decisions.streamed import check_tallied_goal, for_goal
 from calibrant.policy.rules import Rule
-from calibrant.sources.source import open_source
+from calibrant.sources.source import Data, open_source
 from calibrant.tally.plan import Plan
 from calibrant.tally.sums import Sums
-from calibrant.tally.tally import read_or_sum
+from calibrant.tally.tally import Tally, read_or_sum
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,19 +51,19 @@ class Decision(Reportable):
 
 
 def decide(
-    y_true: Column,
-    y_prob: Column = None,
+    y_true: Columns | Tally,
+    y_prob: Columns | None = None,
     *,
-    costs: Costs | ClassCosts | Column = None,
+    costs: Costs | ClassCosts | Column | None = None,
     capacity: float | None = None,
     min_accuracy: float | None = None,
-    odds: float | Column = None,
+    odds: float | Column | None = None,
     kelly: float | None = None,
-    ids: Column = None,
-    data: Any = None,
-    cluster: Any = None,
-    sample_weight: Column = None,
-    count: Column = None,
+    ids: Column | None = None,
+    data: Data = None,
+    cluster: Columns | None = None,
+    sample_weight: Column | None = None,
+    count: Column | None = None,
     tolerance: float | None = None,
     positive: object = None,
     classes: Labels = None,

@@ -8,6 +8,7 @@ from calibrant.core.errors import InputError, checked_tolerance, require_choice
 from calibrant.core.result import LeftOut
 from calibrant.data.dataset import Arguments, Dataset
 from calibrant.data.forecasts import Scale
+from calibrant.data.frames import Columns
 from calibrant.data.groups import group_notes
 from calibrant.data.labels import Labels
 from calibrant.decisions.choosing import check_goal
@@ -21,26 +22,27 @@ from calibrant.fitting.measuring import measure
 from calibrant.fitting.names import Method
 from calibrant.fitting.result import Fit
 from calibrant.policy.policy import Policy
-from calibrant.sources.source import open_source
+from calibrant.sources.source import Data, open_source
+from calibrant.tally.tally import Tally
 
 
 def fit(
-    y_true: Column,
-    y_prob: Column = None,
+    y_true: Columns | Tally,
+    y_prob: Columns | None = None,
     *,
-    data: Any = None,
+    data: Data = None,
     method: Method = "auto",
-    by: Any = None,
-    costs: Costs | ClassCosts | Column = None,
+    by: Columns | None = None,
+    costs: Costs | ClassCosts | Column | None = None,
     capacity: float | None = None,
     min_accuracy: float | None = None,
-    odds: float | Column = None,
+    odds: float | Column | None = None,
     kelly: float | None = None,
-    ids: Column = None,
-    time: Column = None,
-    cluster: Any = None,
-    sample_weight: Column = None,
-    count: Column = None,
+    ids: Column | None = None,
+    time: Column | None = None,
+    cluster: Columns | None = None,
+    sample_weight: Column | None = None,
+    count: Column | None = None,
     test: Any = None,
     tolerance: float | None = None,
     positive: object = None,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from calibrant.core.arrays import Array, Column, Flags, Floats, as_array, width_of
+from calibrant.core.arrays import Array, Flags, Floats, as_array, width_of
 from calibrant.core.errors import InputError
 from calibrant.data.classes import (
     USUAL_PAIR,
@@ -22,7 +22,7 @@ from calibrant.data.classes import (
 )
 from calibrant.data.dataset import CLEARLY, Arguments, Dataset, ScoringRule, Task
 from calibrant.data.forecasts import Scale, are_probabilities, forecasts, stated_forecasts
-from calibrant.data.frames import column_names
+from calibrant.data.frames import Columns, column_names
 from calibrant.data.groups import Coded
 from calibrant.data.labels import (
     Fault,
@@ -67,7 +67,7 @@ class Binary(Dataset):
         return Binary(sample.outcome, sample.forecast, scale, layout, *sample[2:])
 
     @staticmethod
-    def read(arguments: Arguments, y_prob: Column, name: str, is_batch: bool) -> "Binary":
+    def read(arguments: Arguments, y_prob: Columns, name: str, is_batch: bool) -> "Binary":
         values = as_array(y_prob, name)
         if values.ndim == 2 and values.shape[1] == 2:
             return _read_pair(arguments, values, column_names(y_prob), name, is_batch)

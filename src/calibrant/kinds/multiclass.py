@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from calibrant.core.arrays import Array, Column, Floats, Ints, row_blocks, width_of
+from calibrant.core.arrays import Array, Floats, Ints, row_blocks, width_of
 from calibrant.data.classes import Layout, checked_classes, match_classes, match_one_hot
 from calibrant.data.dataset import CLEARLY, Arguments, Dataset, Rows, ScoringRule, Task
 from calibrant.data.forecasts import Chances, ClassScale, class_forecasts
-from calibrant.data.frames import column_names
+from calibrant.data.frames import Columns, column_names
 from calibrant.data.labels import Fault, Label, LabelError
 from calibrant.data.sample import Sample
 from calibrant.policy.steps import Chain, unchanged
@@ -51,7 +51,7 @@ class Multiclass(Dataset):
     _top: _TopLabel | None = field(default=None, init=False, repr=False)
 
     @staticmethod
-    def read(arguments: Arguments, y_prob: Column, name: str, is_batch: bool) -> "Multiclass":
+    def read(arguments: Arguments, y_prob: Columns, name: str, is_batch: bool) -> "Multiclass":
         y_true, classes, like = arguments.y_true, arguments.classes, arguments.like
         values, names = class_forecasts(y_prob, arguments.scale, name), column_names(y_prob)
         size = values.shape[1]

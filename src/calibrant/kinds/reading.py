@@ -20,7 +20,7 @@ from calibrant.core.result import NO_WEIGHT
 from calibrant.data.classes import require_width
 from calibrant.data.clusters import cluster_hashes
 from calibrant.data.dataset import Arguments, Dataset, cluster_key
-from calibrant.data.frames import NamedColumns, column_names, columns_of, name_of
+from calibrant.data.frames import Columns, NamedColumns, column_names, columns_of, name_of
 from calibrant.data.groups import encode_clusters, encode_groups
 from calibrant.data.labels import read_events
 from calibrant.data.times import as_times
@@ -99,7 +99,7 @@ def _is_bare(given: Arguments) -> bool:
     return drawn and sliced and given.y_true is not None and not (given.amounts or given.policy_by)
 
 
-def _forecast(arguments: Arguments, y_prob: Column, name: str, is_batch: bool) -> Dataset:
+def _forecast(arguments: Arguments, y_prob: Columns | None, name: str, is_batch: bool) -> Dataset:
     if y_prob is None:
         raise InputError("Pass the outcomes and then the forecasts, or else one Tally.")
     width = width_of(y_prob)
@@ -134,7 +134,7 @@ def _rivals(arguments: Arguments, models: dict[str, Column], is_batch: bool) -> 
     return replace(first, models={name: rows.forecast for name, rows in each.items()})
 
 
-def _filled(y_true: Column, labelled: Column) -> tuple[Column | None, Flags]:
+def _filled(y_true: Columns, labelled: Column) -> tuple[Columns | None, Flags]:
     """Mark the labelled rows, and give the others a label that passes, whatever they held."""
     labels: Array = as_array(y_true, "y_true")
     known = read_events(labelled, len(labels))

@@ -1,13 +1,14 @@
 """Measures, tests and curves of calibration."""
 
 from dataclasses import replace
-from typing import Any, get_args
+from typing import get_args
 
 import numpy as np
 
 from calibrant.core.arrays import Column
 from calibrant.core.errors import require_choice
 from calibrant.data.dataset import Arguments
+from calibrant.data.frames import Columns
 from calibrant.data.labels import Labels
 from calibrant.kinds.reading import read_dataset
 from calibrant.stats.bins import Binning, require_bins
@@ -42,7 +43,7 @@ def ece(
     *,
     n_bins: int = 15,
     binning: Binning = "width",
-    sample_weight: Column = None,
+    sample_weight: Column | None = None,
     positive: object = None,
     classes: Labels = None,
 ) -> float:
@@ -71,7 +72,7 @@ def mce(
     *,
     n_bins: int = 15,
     binning: Binning = "width",
-    sample_weight: Column = None,
+    sample_weight: Column | None = None,
     positive: object = None,
     classes: Labels = None,
 ) -> float:
@@ -93,7 +94,7 @@ def smooth_ece(
     y_true: Column,
     y_prob: Column,
     *,
-    sample_weight: Column = None,
+    sample_weight: Column | None = None,
     positive: object = None,
     classes: Labels = None,
 ) -> float:
@@ -116,9 +117,9 @@ def calibration_error(
     y_true: Column,
     y_prob: Column,
     *,
-    cluster: Any = None,
-    sample_weight: Column = None,
-    count: Column = None,
+    cluster: Columns | None = None,
+    sample_weight: Column | None = None,
+    count: Column | None = None,
     positive: object = None,
     classes: Labels = None,
 ) -> CalibrationError:
@@ -145,9 +146,9 @@ def debiased_ece(
     *,
     n_bins: int = 15,
     binning: Binning = "mass",
-    cluster: Any = None,
-    sample_weight: Column = None,
-    count: Column = None,
+    cluster: Columns | None = None,
+    sample_weight: Column | None = None,
+    count: Column | None = None,
     positive: object = None,
     classes: Labels = None,
 ) -> float:
@@ -169,9 +170,9 @@ def calibration_line(
     y_true: Column,
     y_prob: Column,
     *,
-    cluster: Any = None,
-    sample_weight: Column = None,
-    count: Column = None,
+    cluster: Columns | None = None,
+    sample_weight: Column | None = None,
+    count: Column | None = None,
     positive: object = None,
     classes: Labels = None,
 ) -> CalibrationLine:
@@ -194,9 +195,9 @@ def calibration_test(
     *,
     method: Method = "kuiper",
     n_bins: int = 10,
-    cluster: Any = None,
-    sample_weight: Column = None,
-    count: Column = None,
+    cluster: Columns | None = None,
+    sample_weight: Column | None = None,
+    count: Column | None = None,
     positive: object = None,
     classes: Labels = None,
 ) -> CalibrationTest:
@@ -232,9 +233,9 @@ def reliability_curve(
     n_bins: int | None = None,
     binning: Binning = "width",
     axis: Axis | None = None,
-    cluster: Any = None,
-    sample_weight: Column = None,
-    count: Column = None,
+    cluster: Columns | None = None,
+    sample_weight: Column | None = None,
+    count: Column | None = None,
     positive: object = None,
     classes: Labels = None,
 ) -> Curve:

@@ -17,7 +17,7 @@ def brier_score(
     y_true: Column,
     y_prob: Column,
     *,
-    sample_weight: Column = None,
+    sample_weight: Column | None = None,
     positive: object = None,
     classes: Labels = None,
 ) -> float:
@@ -36,7 +36,7 @@ def log_loss(
     y_true: Column,
     y_prob: Column,
     *,
-    sample_weight: Column = None,
+    sample_weight: Column | None = None,
     positive: object = None,
     classes: Labels = None,
 ) -> float:
@@ -56,7 +56,7 @@ def auc(
     y_true: Column,
     y_prob: Column,
     *,
-    sample_weight: Column = None,
+    sample_weight: Column | None = None,
     positive: object = None,
     classes: Labels = None,
 ) -> float:
@@ -81,7 +81,7 @@ def decompose(
     rule: ScoringRule = "brier",
     n_bins: int | None = None,
     binning: Binning = "width",
-    sample_weight: Column = None,
+    sample_weight: Column | None = None,
     positive: object = None,
     classes: Labels = None,
 ) -> Decomposition:

@@ -14,6 +14,7 @@ from calibrant.core.arrays import Column
 from calibrant.core.errors import InputError, require_fraction
 from calibrant.core.files import FilePath
 from calibrant.data.dataset import Arguments, Dataset
+from calibrant.data.frames import Columns
 from calibrant.data.labels import Labels
 from calibrant.decisions.costs import Costs
 from calibrant.monitor.frames import pieces_of
@@ -23,6 +24,7 @@ from calibrant.monitor.state import read_state, write_state
 from calibrant.monitor.status import MonitorStatus, status_of
 from calibrant.monitor.summary import CASES, OBSERVED, PREDICTED, UNLABELLED
 from calibrant.monitor.totals import totals_of
+from calibrant.sources.source import Data
 from calibrant.stats.verdict import default_tolerance
 
 MAX_SLICES = 2_000
@@ -83,12 +85,12 @@ class Monitor:
         y_prob: Column,
         *,
         period: object,
-        data: Any = None,
-        labelled: Column = None,
-        by: Any = None,
-        cluster: Any = None,
-        sample_weight: Column = None,
-        count: Column = None,
+        data: Data = None,
+        labelled: Column | None = None,
+        by: Columns | None = None,
+        cluster: Columns | None = None,
+        sample_weight: Column | None = None,
+        count: Column | None = None,
         classes: Labels = None,
         positive: object = None,
         span: tuple[str, ...] = (),

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from calibrant.core.errors import InputError
 from calibrant.data.classes import USUAL_PAIR, Layout, require_width
 from calibrant.data.dataset import Arguments, Dataset
 from calibrant.data.forecasts import Scale, class_forecasts, stated_forecasts
+from calibrant.data.frames import Columns
 from calibrant.data.groups import Coded
 from calibrant.data.labels import Label
 from calibrant.policy.groups import GroupFix
@@ -54,7 +55,7 @@ class Fitted:
         """The steps before the final sigmoid."""
         return Chain(self.chain.steps[:-1])
 
-    def transform(self, y_prob: Column, by: Any = None) -> Floats:
+    def transform(self, y_prob: Column, by: Columns | None = None) -> Floats:
         """Return calibrated probabilities in the shape of `y_prob`, each class's in its column.
 
         Only `groups` read `by`.

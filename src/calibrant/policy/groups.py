@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -220,7 +220,7 @@ class GroupFix:
         needed = {name: given[name] for name in self.columns}
         require_same_index(needed | {"y_prob": forecasts})
         if all(isinstance(column, Coded) for column in needed.values()):
-            return needed
+            return cast(dict[str, Coded], needed)
         # Values stay as they are written, so that no row's group depends on the other rows.
         coded = {name: encode_exactly(column, name, size) for name, column in needed.items()}
         for note in self.case_notes(coded):

@@ -14,7 +14,7 @@ from calibrant.core.errors import InputError, counted, listing
 from calibrant.core.files import FilePath, write_whole
 from calibrant.data.classes import USUAL_PAIR, Layout
 from calibrant.data.forecasts import Scale, forecasts
-from calibrant.data.frames import columns_of
+from calibrant.data.frames import Columns, columns_of
 from calibrant.data.labels import Label
 from calibrant.policy.codec import building_a_policy, decode, encode, read_policy, write_policy
 from calibrant.policy.export.extras import Dialect, require_extra
@@ -142,7 +142,7 @@ class Policy:
         """Put a forecast's columns in the order of the classes. Of two, the event's is second."""
         return (self.layout or USUAL_PAIR).aligned(y_prob)[0]
 
-    def transform(self, y_prob: Column, *, by: Any = None) -> Floats:
+    def transform(self, y_prob: Column, *, by: Columns | None = None) -> Floats:
         """Return calibrated probabilities in the shape of `y_prob`.
 
         A calibrator fitted by groups needs them as `by`. With no calibrator, the probabilities are
@@ -151,7 +151,7 @@ class Policy:
         self._require_probabilities()
         return self.fitted_for(width_of(y_prob)).transform(y_prob, by)
 
-    def decide(self, y_prob: Column, *, by: Any = None, **inputs: Column) -> Array:
+    def decide(self, y_prob: Column, *, by: Columns | None = None, **inputs: Column) -> Array:
         """Apply the rule to forecasts as the model gave them.
 
         They are calibrated first, unless the rule `reads_raw`. `inputs` go to the rule: `ids` for

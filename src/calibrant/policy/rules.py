@@ -57,7 +57,7 @@ class Rule:
         # Each rule takes inputs of its own beside the forecasts.
         def decide(self, y_prob: Column, *args: Any, **inputs: Any) -> Array: ...
 
-    def _ordered(self, y_prob: Column, **beside: Column) -> Array:
+    def _ordered(self, y_prob: Column, **beside: Column | None) -> Array:
         """Put the forecast's columns in the rule's order, and check that other columns pair up."""
         require_same_index({"y_prob": y_prob, **beside})
         return (self.layout or USUAL_PAIR).aligned(y_prob)[0]
@@ -162,7 +162,7 @@ class Capacity(Rule):
     hash_below: str
     scale: Scale = "probability"
 
-    def decide(self, y_prob: Column, *, ids: Column = None, tied_before: int = 0) -> Flags:
+    def decide(self, y_prob: Column, *, ids: Column | None = None, tied_before: int = 0) -> Flags:
         """Mark the rows to act on. `tied_before` sums `tied` over any earlier batches."""
         score = stated_forecasts(self._ordered(y_prob, ids=ids), self.scale)
         act: Flags = score > score.dtype.type(self.threshold)

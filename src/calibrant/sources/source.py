@@ -10,11 +10,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias, TypeVar
 
+from calibrant.core.arrays import Column
 from calibrant.core.errors import InputError
 from calibrant.core.progress import progress
 from calibrant.core.result import LeftOut
 from calibrant.data.dataset import Arguments, Dataset, Names
-from calibrant.data.frames import column_names, column_of, columns_of, matrix_of, name_of
+from calibrant.data.frames import Frame, column_names, column_of, columns_of, matrix_of, name_of
 from calibrant.kinds.reading import read_dataset
 
 if TYPE_CHECKING:
@@ -79,11 +80,15 @@ class Source(ABC):
         return values
 
 
+# What `data` may be: a frame, a dict of columns or, from the command line, files.
+Data: TypeAlias = Frame | Mapping[str, Column] | Source | None
+
+
 @dataclass(eq=False)
 class MemorySource(Source):
     """A frame in memory or, with no `data`, the arguments' own values."""
 
-    data: Any = None
+    data: Data = None
 
     def streams(self, arguments: Arguments, probe: Probe) -> bool:
         return False

@@ -1,15 +1,16 @@
 """The public tally."""
 
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from calibrant.core.arrays import Column
 from calibrant.core.errors import InputError, counted, require_choice
 from calibrant.core.files import FilePath
 from calibrant.data.dataset import Arguments, Dataset
+from calibrant.data.frames import Columns
 from calibrant.data.labels import Labels
 from calibrant.data.times import Unit, require_time
-from calibrant.sources.source import NoRowsError, Probe, Source, open_source
+from calibrant.sources.source import Data, NoRowsError, Probe, Source, open_source
 from calibrant.tally.plan import Plan
 from calibrant.tally.saving import read_sums, write_sums
 from calibrant.tally.sums import Pile, Sums
@@ -42,13 +43,13 @@ class Tally:
         y_true: Column,
         y_prob: Column,
         *,
-        data: Any = None,
-        by: Any = None,
-        time: Column = None,
+        data: Data = None,
+        by: Columns | None = None,
+        time: Column | None = None,
         every: Unit | float | None = None,
-        cluster: Any = None,
-        sample_weight: Column = None,
-        count: Column = None,
+        cluster: Columns | None = None,
+        sample_weight: Column | None = None,
+        count: Column | None = None,
         positive: object = None,
         classes: Labels = None,
         scale: Literal["probability", "logit"] = "probability",

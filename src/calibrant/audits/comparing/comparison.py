@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any, Literal
+from typing import Literal
 
 from calibrant.audits.cases import Cases
 from calibrant.audits.comparing.pairing import paired
@@ -16,6 +16,8 @@ from calibrant.core.errors import checked_tolerance, listing, require_choice
 from calibrant.core.result import Approximation, Estimate, LeftOut, Reportable, Result, caveats
 from calibrant.core.wording import joined, number, points
 from calibrant.data.dataset import Arguments
+from calibrant.data.frames import Columns
+from calibrant.sources.source import Data
 from calibrant.stats.curves import Axis, natural_axis
 from calibrant.stats.decomposition import Decomposition, split_score
 from calibrant.stats.regression import fit_slope
@@ -68,12 +70,12 @@ class Comparison(Reportable):
 
 def compare(
     y_true: Column,
-    models: Any,
+    models: Columns,
     *,
-    data: Any = None,
-    cluster: Any = None,
-    sample_weight: Column = None,
-    count: Column = None,
+    data: Data = None,
+    cluster: Columns | None = None,
+    sample_weight: Column | None = None,
+    count: Column | None = None,
     tolerance: float | None = None,
     positive: object = None,
     scale: Literal["probability", "logit"] = "probability",

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
 
 from calibrant.audits.comparing.pairing import Paired, paired
 from calibrant.audits.comparing.terms import Key
 from calibrant.core.arrays import Column
 from calibrant.core.result import Approximation, Estimate, LeftOut, Result
 from calibrant.data.dataset import Arguments
+from calibrant.data.frames import Columns
+from calibrant.sources.source import Data
 from calibrant.stats.influence import estimate_from_influence, estimate_mean
 from calibrant.stats.scores import ONE_OUTCOME, area_under_curve
 from calibrant.stats.tails import ALPHA
@@ -36,12 +37,12 @@ class Ranking(Result):
 
 def ranking(
     y_true: Column,
-    models: Any,
+    models: Columns,
     *,
-    data: Any = None,
-    cluster: Any = None,
-    sample_weight: Column = None,
-    count: Column = None,
+    data: Data = None,
+    cluster: Columns | None = None,
+    sample_weight: Column | None = None,
+    count: Column | None = None,
     positive: object = None,
 ) -> Ranking:
     """Return the AUC of one or more raw scores, with intervals. Calibration plays no part.
