@@ -51,3 +51,10 @@ def test_numbers_cut_by_the_calendar_get_the_cure(number, form):
 def test_periods_of_serial_dates_carry_the_cure():
     assert "--date-format excel" in group_by_time("t", np.array([45_200.0]), None).note
     assert group_by_time("t", np.array([2020.0]), None).note is None
+
+
+@pytest.mark.parametrize(
+    "labels", [["2023-01", "2023-02"], ["2023-Q1", "2023-Q3"], ["2023-01-01", "2023-01-02"]]
+)
+def test_periods_are_no_finer_than_they_were_written(labels):
+    assert group_by_time("t", as_times(labels, "t", 2), None).values == labels

@@ -153,7 +153,8 @@ def test_a_quoted_value_may_have_several_lines(note, separator):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
-def test_symbols_do_not_sway_the_encoding(read, encoding):
-    names = ["±½", "µ€°", "Ã ™"] + ["\N{SNOWMAN}µ"] * (encoding != "cp1252")
+def test_symbols_do_not_sway_the_encoding(encoding):
+    names = ["±½", "µ€°", "Ã ™"] + ["\N{ZERO WIDTH SPACE}µ"] * (encoding != "cp1252")
     content = "prob,y,x\n" + "".join(f"0.5,1,{name}\n" for name in names)
-    assert read(content.encode(encoding), by=("x",)).by["x"].to_list() == names
+    Path("data.csv").write_text(content, encoding)
+    assert open_table(["data.csv"]).values("x").to_list() == names

@@ -78,6 +78,13 @@ def test_workbook_rows_are_numbered_as_in_excel(refusal):
     assert "'high' (row 5)" in refusal(workbook(Data=[[], ["prob", "y"], [0, 1], [], ["high", 1]]))
 
 
+def test_an_empty_workbook_among_others_adds_nothing(read, refusal):
+    for name, rows in {"a": [], "b": [["prob", "y"]], "c": [["prob", "y"], [0.1, 1]]}.items():
+        Path(f"{name}.xlsx").write_bytes(workbook(Data=rows))
+    assert read(files=("*.xlsx",)).forecasts["prob"].tolist() == [0.1]
+    assert "no rows under a header" in refusal(workbook(Data=[[0.1, 1]]))
+
+
 def test_several_sheets_need_a_choice(read, refusal):
     book = workbook(Train=[["prob", "y"], [0.1, 1]], Test=[["prob", "y"], [0.2, 1]])
     assert "--sheet Train" in refusal(book)

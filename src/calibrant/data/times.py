@@ -133,7 +133,10 @@ def cut_times(
     """
     if times.dtype.kind != "M":
         return _cut_numbers(name, times, every)
-    return _cut_dates(name, times, _default_unit(times, sizes) if every is None else every)
+    if every is not None:
+        return _cut_dates(name, times, every)
+    units = _default_unit(times, sizes), _written_unit(times)
+    return _cut_dates(name, times, max(units, key=list(_CALENDAR).index))
 
 
 def default_length(times: Array) -> str | float:
@@ -181,6 +184,14 @@ def _default_unit(dates: Array, sizes: Floats | None = None) -> str:
     ends = ticks.view(dates.dtype)
     units = [unit for unit in _CALENDAR if unit != "hour" or _have_hours(dates)]
     return next((u for u in units if np.ptp(_index(ends, u)) < _MOST_PERIODS), units[-1])
+
+
+def _written_unit(dates: Array) -> str:
+    """Recognise months, quarters or years by their first days, which are not to pass for weeks."""
+    for unit in ("year", "quarter", "month"):
+        if all((start_of(_index(some, unit), unit) == some).all() for some in (dates[:9], dates)):
+            return unit if dates.min() < dates.max() else "hour"
+    return "hour"
 
 
 def _have_hours(dates: Array) -> bool:

@@ -154,7 +154,7 @@ class File:
     def _read_lines(self, stream: TextIO, characters: int) -> str:
         text = stream.read(characters) + stream.readline(MAX_LINE_BYTES + 1)
         if "\0" in text:
-            raise not_a_table(self.name)
+            raise not_a_table(self.name, "it holds NUL characters")
         return text
 
     def _json_lines(self, stream: TextIO, verbatim: bool) -> Iterator[Batch]:

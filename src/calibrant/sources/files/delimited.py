@@ -19,7 +19,7 @@ from calibrant.sources.files.part import (
     HEADER_SEARCH_ROWS,
     Part,
     find_header,
-    is_number,
+    is_header_alone,
     is_word,
     numeric_columns,
     span,
@@ -153,10 +153,8 @@ def find_layout(text: bytes, source: str) -> Layout | None:
     if best is None:
         next(_records(text, ",", source), None)  # A broken quote may be the cause.
         return None
-    header = best.layout.header
-    check_width(source, len(header))
-    # Only a header alone may pass for an empty file. Anything more may be rows.
-    if not best.has_rows and (best.layout.notices or 2 * sum(map(is_number, header)) > len(header)):
+    check_width(source, len(best.layout.header))
+    if best.lacks_rows:
         deque(_records(text, best.layout.separator, source), maxlen=0)
         raise InputError(f"{source} has no rows under a header. It needs both.")
     return best.layout
@@ -166,7 +164,7 @@ class _Trial(NamedTuple):
     """`fit` says if there are several columns, and counts the rows that fit less the others."""
 
     fit: tuple[bool, int]
-    has_rows: bool
+    lacks_rows: bool
     layout: Layout
 
 
@@ -188,7 +186,7 @@ def _try_separator(text: bytes, mark: str, source: str) -> _Trial | None:
     first_line = head[place][0] + "".join(header).count("\n") + 1
     fit = span(header) > 1, sum(1 if _fits(row, header) else -1 for row in rows[place:])
     layout = Layout(source, mark, header, first_line, numeric_columns(rows), notices)
-    return _Trial(fit, place + 1 < len(rows), layout)
+    return _Trial(fit, place + 1 == len(rows) and not is_header_alone(rows), layout)
 
 
 def _is_plausible(trial: _Trial) -> bool:

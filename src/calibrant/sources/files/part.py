@@ -126,6 +126,11 @@ def find_header(rows: Sequence[Sequence[str]]) -> int:
     return likeness.index(max(likeness)) if likeness else 0
 
 
+def is_header_alone(rows: Sequence[Sequence[str]]) -> bool:
+    """Say whether a file with these rows is empty. Numbers, or a second row, may be data."""
+    return len(rows) < 2 and all(2 * sum(map(is_number, row)) <= len(row) for row in rows)
+
+
 def title_notices(source: str, above: Sequence[Sequence[str]]) -> tuple[str, ...]:
     """Say that rows above the header were skipped, unless they were empty."""
     titles = sum(span(row) > 0 for row in above)

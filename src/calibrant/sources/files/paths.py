@@ -183,7 +183,7 @@ def encoding_of(path: Path, name: str) -> str:
         preemptive_behaviour=False,
     ).best()
     if match is None:
-        raise not_a_table(name)
+        raise not_a_table(name, "its encoding is unclear")
     return match.encoding.replace("utf_8", "utf_8_sig")
 
 
@@ -199,8 +199,8 @@ def _telling_block(path: Path) -> bytes:
     return bytes(sample) or b" "
 
 
-def not_a_table(name: str) -> InputError:
+def not_a_table(name: str, cause: str) -> InputError:
     return InputError(
-        f"{name} is not CSV, Parquet, JSON Lines or xlsx, or its encoding is unclear. "
+        f"{name} is not CSV, Parquet, JSON Lines or xlsx, or {cause}. "
         f"If it is text, {SAFE_ENCODING}"
     )

@@ -14,7 +14,14 @@ import polars as pl
 
 from calibrant.core.errors import InputError, is_panic
 from calibrant.sources.files.limits import MAX_CELLS, check_size
-from calibrant.sources.files.part import HEADER_SEARCH_ROWS, Part, find_header, fold, title_notices
+from calibrant.sources.files.part import (
+    HEADER_SEARCH_ROWS,
+    Part,
+    find_header,
+    fold,
+    is_header_alone,
+    title_notices,
+)
 from calibrant.sources.wording import choices, shell_word, shown
 
 # zipfile raises the last for a password, and for a method of compression that it lacks.
@@ -53,15 +60,15 @@ def _read(book: fastexcel.ExcelReader, source: str, sheet: str | None) -> Part:
         if column.null_count() < len(column):
             filled |= column.str.strip_chars() != ""
     rows = filled.arg_true()
-    if len(rows) < 2:
-        raise InputError(f"Sheet {shown(name)} of {source} has no rows under a header.")
     head = [[cell or "" for cell in row] for row in cells[rows[:HEADER_SEARCH_ROWS]].rows()]
     header = find_header(head)
     body = rows[header + 1 :]
     notices = title_notices(source, head[:header])
+    if body.is_empty() and not is_header_alone(head):
+        raise InputError(f"Sheet {shown(name)} of {source} has no rows under a header.")
     if sheet is None and len(book.sheet_names) > 1:
         notices = (f"Read sheet {shown(name)} of {source}.", *notices)
-    names = [cell.strip() for cell in head[header]]
+    names = [cell.strip() for cell in head[header]] if head else []
     return Part(source, names, cells[body].lazy(), (body + 1).to_list(), "row", notices)
 
 
