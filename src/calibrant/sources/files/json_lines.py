@@ -4,11 +4,10 @@ The standard library parses it, because polars rejects the NaN that Python write
 last of two equal keys and cannot say which line is broken.
 """
 
-import io
 import json
 from array import array
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 
 import polars as pl
 
@@ -46,16 +45,16 @@ def read_json_lines(text: bytes, source: str, first_line: int, known: Sequence[s
     names = dict.fromkeys(known)
 
     def records() -> Iterator[_Record]:
-        for number, line in enumerate(io.BytesIO(text), start=first_line):
-            if not line.isspace():
+        for number, line in enumerate(text.decode().split("\n"), start=first_line):
+            if line and not line.isspace():
                 lines.append(number)
-                yield _parse(line.decode(), f"Line {number} of {source}")
+                yield _parse(line, f"Line {number} of {source}")
 
     frames = []
     filled = 0
     pending = records()
     while batch := list(islice(pending, _BATCH)):
-        names |= {name: None for record in batch for name in record}
+        names |= dict.fromkeys(chain.from_iterable(batch))
         check_width(source, len(names))
         filled += sum(map(len, batch))
         if len(lines) * len(names) - filled > MAX_CELLS:
