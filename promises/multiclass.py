@@ -7,8 +7,7 @@ import numpy as np
 from scipy.special import ndtr, softmax
 
 import calibrant as cal
-from calibrant.audits.cases import ClassCases
-from calibrant.audits.classes import ClassPanel
+from calibrant.audits.multiclass import ClassCases, ClassPanel
 from calibrant.data.dataset import Arguments
 from calibrant.kinds.reading import read_dataset
 from calibrant.stats.cells import tally_of

@@ -5,8 +5,8 @@ from functools import partial
 from unittest.mock import patch
 
 import calibrant as cal
+from calibrant.audits.evidence import tallied_cases
 from calibrant.audits.judgement import judge_tally
-from calibrant.audits.tallied import tallied_cases
 from calibrant.data.dataset import Arguments
 from calibrant.sources.source import MemorySource
 from calibrant.stats import partition

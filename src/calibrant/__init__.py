@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from calibrant.audits.audit import audit as audit
     from calibrant.audits.binary import Audit as Audit
-    from calibrant.audits.comparing.comparison import Comparison as Comparison
-    from calibrant.audits.comparing.comparison import compare as compare
-    from calibrant.audits.comparing.ranking import ranking as ranking
+    from calibrant.audits.compare import Comparison as Comparison
+    from calibrant.audits.compare import compare as compare
+    from calibrant.audits.compare import ranking as ranking
     from calibrant.audits.multiclass import ClassAudit as ClassAudit
     from calibrant.calibrators.auto import AutoCalibrator as AutoCalibrator
     from calibrant.calibrators.bbq import BBQCalibrator as BBQCalibrator
@@ -62,8 +62,7 @@ __version__ = "0.2.0"
 _NAMES = {
     "audits.audit": ("audit",),
     "audits.binary": ("Audit",),
-    "audits.comparing.comparison": ("Comparison", "compare"),
-    "audits.comparing.ranking": ("ranking",),
+    "audits.compare": ("Comparison", "compare", "ranking"),
     "audits.multiclass": ("ClassAudit",),
     "calibrators.auto": ("AutoCalibrator",),
     "calibrators.bbq": ("BBQCalibrator",),

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import calibrant as cal
-from calibrant.monitor import frames
+from calibrant.monitor import pieces
 from calibrant.sources import source as source_module
 
 N = 1_500
@@ -14,8 +14,8 @@ N = 1_500
 @pytest.fixture(autouse=True)
 def _short_pieces(monkeypatch):
     monkeypatch.setattr(source_module, "LARGE_ROWS", 100)
-    monkeypatch.setattr(frames, "PIECE_CELLS", 1_000)
-    monkeypatch.setattr(frames, "SHARE_ROWS", 600)
+    monkeypatch.setattr(pieces, "PIECE_CELLS", 1_000)
+    monkeypatch.setattr(pieces, "SHARE_ROWS", 600)
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +80,7 @@ def test_frames_agree_with_columns(rows, y, p, names):
     ],
 )
 def test_bad_input_changes_nothing(rows, y, p, more, message, monkeypatch):
-    monkeypatch.setattr(frames, "_MOST_EXAMPLES", 500)
+    monkeypatch.setattr(pieces, "_MOST_EXAMPLES", 500)
     monitor = cal.Monitor(0.02)
     with pytest.raises(cal.InputError, match=message):
         monitor.add(y, p, period=1, data=rows.lazy(), **more)

@@ -12,8 +12,8 @@ import polars as pl
 import pytest
 
 from calibrant.cli import main
-from calibrant.monitor.feeding import Feeding
-from calibrant.monitor.logs import logs, spool, vocabulary
+from calibrant.monitor.ingestion import Ingestion
+from calibrant.monitor.logs import reader, spool, vocabulary
 from calibrant.sources.files import batches
 
 ID, TIME, OUTCOME = pl.col("id"), pl.col("t"), pl.col("y")
@@ -32,8 +32,8 @@ def streaming(monkeypatch):
     def streaming(rows=700):
         files, make = [], tempfile.TemporaryFile
         with monkeypatch.context() as patch:
-            patch.setattr(logs, "is_large", lambda _: True)
-            patch.setattr(logs, "BATCH_ROWS", rows)
+            patch.setattr(reader, "is_large", lambda _: True)
+            patch.setattr(reader, "BATCH_ROWS", rows)
             patch.setattr(batches, "BATCH_CHARACTERS", 30 * rows)
             patch.setattr(spool, "PIECE_ROWS", rows)
             patch.setattr(spool, "HELD_BYTES", 1_000)
@@ -170,7 +170,7 @@ def test_an_interrupt_leaves_nothing(streaming, watch, log, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Feeding, "_feed", interrupt)
+    monkeypatch.setattr(Ingestion, "_feed", interrupt)
     with streaming() as files:
         assert watch(log(), "--id id").code == 130
     assert files

@@ -5,14 +5,11 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from calibrant.audits.binary import Audit, audit_event, glance_at_event
-from calibrant.audits.binnings import MAX_REPORT_BINS
-from calibrant.audits.cases import Sliced
-from calibrant.audits.evidence import Glance, Settings
-from calibrant.audits.leakage import check_policy, check_tallied_policy
+from calibrant.audits.evidence import MAX_REPORT_BINS, Glance, Settings
+from calibrant.audits.leakage import check_policy, check_tallied_policy, split_rows
 from calibrant.audits.multiclass import audit_classes, glance_at_classes
 from calibrant.audits.slicing.groupings import checked_ranges, group_by, group_by_time
-from calibrant.audits.split import split_rows
-from calibrant.audits.tallied import slicings_of
+from calibrant.audits.slicing.slices import Sliced, slicings_of
 from calibrant.core.arrays import Column
 from calibrant.core.errors import InputError, checked_tolerance, require_choice
 from calibrant.data.dataset import Arguments, Dataset

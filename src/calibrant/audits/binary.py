@@ -4,14 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from calibrant.audits.cases import Cases, Sliced
-from calibrant.audits.evidence import Evidence, Glance, Settings, gather
+from calibrant.audits import narrative
+from calibrant.audits.evidence import (
+    Cases,
+    Evidence,
+    Glance,
+    Settings,
+    gather,
+    score,
+    tallied_cases,
+)
 from calibrant.audits.judgement import judge_tally
-from calibrant.audits.scores import score
-from calibrant.audits.tallied import tallied_cases
-from calibrant.audits.words import narrative
-from calibrant.audits.words.narrative import Finding
-from calibrant.audits.words.questions import Question, answer_questions
+from calibrant.audits.narrative import Finding
+from calibrant.audits.questions import Question, answer_questions
+from calibrant.audits.slicing.slices import Sliced
 from calibrant.core.result import Estimate, LeftOut, Reportable, caveats
 from calibrant.data.dataset import Dataset
 from calibrant.stats.curves import natural_axis

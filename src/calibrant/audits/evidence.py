@@ -1,27 +1,151 @@
-"""Everything that an audit measures, before any of it is put into words."""
+"""Everything that an audit of one event measures, before any of it is put into words."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self, get_args
 
-from calibrant.audits.binnings import Binned, sweep_bins
-from calibrant.audits.cases import Cases, Sliced
+import numpy as np
+
 from calibrant.audits.judgement import Judgement, judge
-from calibrant.audits.leakage import PolicyCheck
-from calibrant.audits.scores import Scores, score
+from calibrant.audits.leakage import PolicyCheck, Split
 from calibrant.audits.slicing.groupings import SliceKind
-from calibrant.audits.slicing.slices import Slice, count_families, judge_slices
-from calibrant.audits.split import Split
-from calibrant.core.result import Approximation
+from calibrant.audits.slicing.slices import Slice, Sliced, count_families, judge_slices
+from calibrant.core.arrays import Floats
+from calibrant.core.result import Approximation, Estimate, Result
+from calibrant.data.sample import Sample
 from calibrant.decisions.checks import Check
 from calibrant.stats.bins import Binning
-from calibrant.stats.calibration_error import verdict_bins
-from calibrant.stats.curves import Curve, curve_of, natural_axis
+from calibrant.stats.calibration_error import (
+    CalibrationError,
+    bound_error,
+    debiased_error,
+    smooth_error,
+    verdict_bins,
+)
+from calibrant.stats.cells import CellTally, tally_of
+from calibrant.stats.curves import Curve, binned_curve, curve_of, natural_axis
 from calibrant.stats.decomposition import Decomposition, split_score, split_totals
 from calibrant.stats.hypothesis_tests import CalibrationTest, hosmer_lemeshow, kuiper, spiegelhalter
+from calibrant.stats.influence import estimate_from_influence
 from calibrant.stats.regression import CalibrationLine, fit_line
 from calibrant.stats.residuals import Residuals
-from calibrant.stats.verdict import default_tolerance
+from calibrant.stats.scores import ONE_OUTCOME, Totals, area_under_curve, sharpness, squared_error
+from calibrant.stats.verdict import Verdict, default_tolerance
+from calibrant.tally.sums import MOST_EXACT_BINS, Sums
+
+# A Brier skill under this, for an even base rate, is too small to be of use.
+_NEGLIGIBLE_SKILL = 0.01
+
+BIN_COUNTS = (3, 5, 10, 15, 20, 30, 50)
+# A tally keeps no more equal-width bins exact.
+MAX_REPORT_BINS = MOST_EXACT_BINS
+
+
+class Cases(NamedTuple):
+    """Forecasts of one event. The `rows` may be counted ones; the `totals` are always exact."""
+
+    rows: Sample
+    tally: CellTally
+    totals: Totals
+
+    @classmethod
+    def of(cls, sample: Sample) -> Self:
+        return cls(sample, tally_of(sample), Totals.of(sample))
+
+
+def tallied_cases(sums: Sums) -> Cases:
+    whole = sums.rows()
+    return Cases(whole.with_clusters.sample, whole.tally(), sums.totals)
+
+
+@dataclass(frozen=True)
+class Scores(Result):
+    """Proper scores beside ranking.
+
+    `skill` is 1 less the Brier score over that of always giving the base rate. `sharpness` is the
+    variance of the forecasts. `certain_misses` counts cases forecast at exactly 0 or 1 that went
+    the other way; `log_loss_without_them` leaves those out. `beats_base_rate` is None while that
+    is unsettled.
+    """
+
+    brier: float
+    log_loss: float
+    auc: float
+    skill: Estimate
+    beats_base_rate: bool | None
+    sharpness: float
+    smooth_ece: float
+    certain_misses: int
+    log_loss_without_them: float
+
+
+def score(cases: Cases) -> Scores:
+    rows, tally, totals = cases
+    rate = tally.base_rate
+    own = squared_error(rows.forecast.astype(np.float64, copy=False), rows.outcome)
+    uncertainty = 0.0 if rows.outcome.all() else rate * (1 - rate)
+    skill = brier_skill(rows, own, (rate - rows.outcome) ** 2, totals.brier, uncertainty)
+    return Scores(
+        brier=totals.brier,
+        log_loss=totals.log_loss,
+        auc=area_under_curve(tally),
+        skill=skill,
+        beats_base_rate=beats_base_rate(skill, uncertainty, len(tally.forecast) == 1),
+        sharpness=sharpness(tally),
+        smooth_ece=smooth_error(rows if tally.clusters is None else tally),
+        certain_misses=totals.missed,
+        log_loss_without_them=totals.log_loss_without_misses,
+    )
+
+
+def brier_skill(
+    sample: Sample, own: Floats, rival: Floats, brier: float, uncertainty: float
+) -> Estimate:
+    """Hold each row's `own` loss, whose mean is `brier`, against the base rate's."""
+    if uncertainty <= 0:
+        return Estimate.undefined(ONE_OUTCOME)
+    ratio = brier / uncertainty
+    skill = estimate_from_influence(1 - ratio, (ratio * rival - own) / uncertainty, sample)
+    return Estimate(skill.value, skill.low, min(skill.high, 1.0))
+
+
+def beats_base_rate(skill: Estimate, uncertainty: float, constant: bool) -> bool | None:
+    if math.isnan(skill.value):
+        return None
+    if constant:
+        return False
+    if skill.low > 0:
+        return True
+    # Skill shrinks with the event's rate, even for a model that ranks just as well.
+    return False if skill.high < _NEGLIGIBLE_SKILL * 4 * uncertainty else None
+
+
+@dataclass(frozen=True, eq=False)
+class Binned(Result):
+    """The ECE, MCE and debiased root mean squared gap under one choice of bins."""
+
+    binning: Binning
+    n_bins: int
+    ece: CalibrationError
+    mce: float
+    debiased: float
+    verdict: Verdict
+    curve: Curve
+
+
+def sweep_bins(residuals: Residuals, n_bins: int, tolerance: float) -> tuple[Binned, ...]:
+    tally = residuals.tally
+    sweep = []
+    for binning in get_args(Binning):
+        for count in sorted({*BIN_COUNTS, int(n_bins)}):
+            gaps = residuals.binned(tally.starts(count, binning))
+            ece = bound_error(gaps, tally.n)
+            curve = binned_curve(tally, gaps, simultaneous=False)
+            mce = float(np.abs(curve.x - curve.y).max())
+            verdict = Verdict.of(ece.low, ece.high, tolerance)
+            sweep.append(Binned(binning, count, ece, mce, debiased_error(gaps), verdict, curve))
+    return tuple(sweep)
 
 
 @dataclass(frozen=True, eq=False)

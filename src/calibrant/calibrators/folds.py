@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibrant.core.arrays import Array, Flags, Floats, Ints
-from calibrant.core.hashing import hash_rows, scramble
+from calibrant.core.arrays import Array, Flags, Floats, Ints, hash_rows, scramble
 from calibrant.core.sorting import distinct
 from calibrant.data.dataset import Dataset
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
-from calibrant.cli.shares import read_share
+from calibrant.cli.options import read_share
 from calibrant.core.errors import InputError
 
 DECIDING = Group.create_ordered("Where to act (choose one aim)")

@@ -11,10 +11,10 @@ from calibrant.cli.audit import audit
 from calibrant.cli.compare import compare
 from calibrant.cli.decide import decide
 from calibrant.cli.demo import demo
+from calibrant.cli.exits import reworded
 from calibrant.cli.export import export
 from calibrant.cli.fit import fit
 from calibrant.cli.lab import lab
-from calibrant.cli.messages import reworded
 from calibrant.cli.monitor import monitor
 from calibrant.core.errors import InputError
 

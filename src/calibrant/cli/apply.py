@@ -4,9 +4,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from calibrant.cli.options import OUTPUT, READING, Many
-from calibrant.cli.outputs import STDOUT
-from calibrant.cli.shipping import Forecast, Id, Target, check_target, open_target, with_id
+from calibrant.cli.options import OUTPUT, READING, Forecast, Id, Many, with_id
+from calibrant.cli.outputs import STDOUT, Target, check_target, open_target
 from calibrant.core.errors import InputError, counted, listing
 from calibrant.views.text import notify
 
@@ -43,7 +42,7 @@ def apply(
         The sheet to read from a workbook.
     """
     from calibrant.policy.policy import load
-    from calibrant.scoring.scoring import Scoring
+    from calibrant.scoring.scorer import BatchScorer
     from calibrant.sources.files.arrays import names_array
     from calibrant.sources.files.paths import expand
     from calibrant.sources.files.writers import writer_for
@@ -56,12 +55,12 @@ def apply(
         texts, paths = files, []
     else:
         texts, paths = forecast.texts(loaded), expand(files)
-    scoring = Scoring(loaded, texts, name)
-    check_target(output, [policy, *paths, *expand(scoring.arrays)])
+    scorer = BatchScorer(loaded, texts, name)
+    check_target(output, [policy, *paths, *expand(scorer.arrays)])
     write = writer_for(output)
     with open_target(output) as file:
-        write(scoring.run(paths, sheet), file)
-    for notice in scoring.notices:
+        write(scorer.run(paths, sheet), file)
+    for notice in scorer.notices:
         notify(notice)
     if output != STDOUT:
-        notify(f"Wrote {output}: {counted(scoring.rows, 'row')}, with {listing(scoring.names)}")
+        notify(f"Wrote {output}: {counted(scorer.rows, 'row')}, with {listing(scorer.names)}")

@@ -7,15 +7,21 @@ from cyclopts import Parameter
 from calibrant.cli import exits
 from calibrant.cli.aims import Aims
 from calibrant.cli.compare import compare_models
-from calibrant.cli.options import ASKED, OUTPUT, Columns, Many, Stream
+from calibrant.cli.options import (
+    ASKED,
+    OUTPUT,
+    SHARE,
+    Columns,
+    Many,
+    Stream,
+    columns_for,
+    period_length,
+)
 from calibrant.cli.outputs import Outputs
-from calibrant.cli.shares import SHARE
-from calibrant.cli.shipping import Forecast
 from calibrant.core.errors import InputError, listing
 
 if TYPE_CHECKING:
     from calibrant.audits.binary import Audit
-    from calibrant.policy.policy import Policy
 
 
 def audit(
@@ -109,28 +115,6 @@ def _refuse_for_scores(options: dict[str, Any], aims: Aims) -> None:
             f"A --score is not a probability, so only its AUC can be judged. Drop "
             f"{listing(refused)}, or give probabilities with --prob or logits with --logit."
         )
-
-
-def columns_for(policy: "Policy", columns: Columns) -> Columns:
-    """Take from the policy what the options leave unsaid."""
-    from calibrant.sources.columns.forecasts import SCALE_OPTIONS
-
-    scale = policy.scale
-    typed = Forecast(prob=columns.prob, logit=columns.logit, score=columns.score)
-    texts = typed.texts(policy)
-    if not texts and scale != "probability":
-        raise InputError(
-            "The policy does not say which column holds the forecast. "
-            f"Name it with {SCALE_OPTIONS[scale]}."
-        )
-    return columns.with_forecast(scale, texts)
-
-
-def period_length(every: str | None) -> Any:
-    try:
-        return None if every is None else float(every)
-    except ValueError:
-        return str(every).lower()
 
 
 def _gate(result: "Audit") -> int:

@@ -3,14 +3,12 @@
 from typing import TYPE_CHECKING, Annotated, Any
 
 from calibrant.cli import exits
-from calibrant.cli.options import ASKED, Columns, Many, Stream
+from calibrant.cli.options import ASKED, SHARE, Columns, Many, Stream
 from calibrant.cli.outputs import Outputs
-from calibrant.cli.shares import SHARE
 from calibrant.core.errors import InputError
 
 if TYPE_CHECKING:
-    from calibrant.audits.comparing.comparison import Comparison
-    from calibrant.audits.comparing.ranking import Ranking
+    from calibrant.audits.compare import Comparison, Ranking
 
 
 def compare(

@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Group, Parameter
 
-from calibrant.cli.options import OUTPUT, Many
-from calibrant.cli.outputs import STDOUT
-from calibrant.cli.shipping import Forecast, Id, Target, check_target, open_target, with_id
+from calibrant.cli.options import OUTPUT, Forecast, Id, Many, with_id
+from calibrant.cli.outputs import STDOUT, Target, check_target, open_target
 from calibrant.core.errors import InputError, listing
 from calibrant.policy.export.extras import Dialect
 from calibrant.views.text import notify

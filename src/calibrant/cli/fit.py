@@ -5,9 +5,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from calibrant.cli.aims import Aims
-from calibrant.cli.options import ASKED, WRITTEN, Columns, Many, Stream
+from calibrant.cli.options import ASKED, SHARE, WRITTEN, Columns, Many, Stream
 from calibrant.cli.outputs import Outputs
-from calibrant.cli.shares import SHARE
 from calibrant.core.errors import InputError
 from calibrant.fitting.names import Method
 from calibrant.views.text import notify

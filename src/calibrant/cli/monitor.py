@@ -8,13 +8,18 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Group, Parameter
 
 from calibrant.cli import exits
-from calibrant.cli.options import OUTPUT, Columns, Many
+from calibrant.cli.aims import Aims
+from calibrant.cli.options import OUTPUT, SHARE, Columns, Many, columns_for, period_length
 from calibrant.cli.outputs import Outputs
-from calibrant.cli.shares import SHARE
 from calibrant.core.errors import InputError
+from calibrant.views.text import notify
 
 if TYPE_CHECKING:
+    from calibrant.decisions.costs import Costs
+    from calibrant.monitor.logs.labels import LabelRequest
+    from calibrant.monitor.logs.log import Request
     from calibrant.monitor.monitor import Monitor
+    from calibrant.monitor.run import Settings
     from calibrant.monitor.status import MonitorStatus
 
 _Kept = Parameter(group=Group.create_ordered("The state"))
@@ -84,7 +89,7 @@ def monitor(
     check
         Exit 1 on an alarm; 3 if nothing is judged yet, or the latest judged period is inconclusive.
     """
-    from calibrant.cli.monitor_run import Run
+    from calibrant.monitor.run import Run
     from calibrant.sources.files.paths import expand
 
     if not files and (state is None or not Path(state).exists()):
@@ -98,13 +103,56 @@ def monitor(
     with _opened(state, tolerance, changes) as opened:
         if acknowledge:
             opened.acknowledge()
-        run = Run(opened, replace)
+        run = Run(opened, replace, notify, _fixed_costs, period_length)
         if files:
-            run.feed(files, columns, watching, labelling)
+            run.ingest(*_requests(files, columns, watching, labelling))
         status = run.status()
         # The state is saved last, so that a run that fails at any step leaves it as it was.
         outputs.deliver(status)
     return _gate(status) if check else exits.OK
+
+
+def _requests(
+    files: Many, columns: Columns, watching: Watching, labelling: Labelling
+) -> "tuple[Request, LabelRequest, Settings]":
+    from calibrant.monitor.logs.labels import LabelRequest
+    from calibrant.monitor.logs.log import Request
+    from calibrant.monitor.run import Settings
+    from calibrant.monitor.schedule import read_moment
+    from calibrant.policy.policy import load
+
+    policy = None if watching.policy is None else load(watching.policy)
+    columns = columns if policy is None else columns_for(policy, columns)
+    shared = "outcome", "positive", "where", "weight", "count", "cluster", "date_format", "sheet"
+    request = Request(
+        files,
+        columns.forecasts,
+        columns.scale,
+        classes=columns.labels,
+        time=watching.time,
+        by=watching.by,
+        **{name: getattr(columns, name) for name in shared},
+    )
+    as_of = None if labelling.as_of is None else read_moment(labelling.as_of, "--as-of")
+    labels = LabelRequest(labelling.labels, labelling.id, labelling.label_time, as_of)
+    settings = Settings(
+        policy=policy,
+        cost=watching.cost,
+        every=watching.every,
+        mature_after=labelling.mature_after,
+        missing_means_no=labelling.missing_means_no,
+    )
+    return request, labels, settings
+
+
+def _fixed_costs(text: str) -> "Costs":
+    from calibrant.decisions.costs import Costs
+
+    named = Aims(cost=text).named_costs
+    fp, fn = named.get("fp"), named.get("fn")
+    if len(named) != 2 or fp is None or fn is None:
+        raise InputError("A monitor takes two fixed costs, as in --cost fp=1,fn=3")
+    return Costs(fp=fp, fn=fn)
 
 
 def _opened(

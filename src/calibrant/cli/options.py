@@ -1,15 +1,18 @@
 """The options that commands share."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any
 
-from cyclopts import Group, Parameter
+from cyclopts import Group, Parameter, Token
 
-from calibrant.core.errors import InputError
+from calibrant.core.errors import InputError, listing
 from calibrant.views.text import notify
 
 if TYPE_CHECKING:
     from calibrant.data.forecasts import Scale
+    from calibrant.policy.policy import Policy
     from calibrant.sources.file_source import FileSource
 
 COLUMNS = Group.create_ordered("Columns (a name, an SQL expression or a .npy file)")
@@ -31,6 +34,8 @@ Stream = Annotated[
         help="Pool rows in bounded memory, or hold them all. Large files are streamed by default.",
     ),
 ]
+
+Id = Annotated[str | None, Parameter(name="--id", group=COLUMNS)]
 
 
 @Parameter(name="*", group=COLUMNS)
@@ -108,3 +113,83 @@ class Columns:
         texts = *self.forecasts, *self.cluster, self.outcome, self.weight, self.count
         arrays = filter(names_array, split_list(filter(None, texts)))
         return [path for typed in (files, *zip(arrays)) for path in expand(typed)]
+
+
+def read_share(text: str) -> float:
+    """Read 0.07 or 7%. Moving the point in the text keeps it from being 0.07000000000000001."""
+    return float(re.sub(r"\s*%\s*$", "e-2", text))
+
+
+def _convert(_: object, tokens: Sequence[Token]) -> float:
+    try:
+        return read_share(tokens[0].value)
+    except ValueError:
+        raise ValueError("Give a share, such as 2% or 0.02.") from None
+
+
+SHARE = Parameter(converter=_convert)
+
+
+@Parameter(name="*", group=COLUMNS)
+@dataclass(frozen=True, kw_only=True)
+class Forecast:
+    prob: Expressions = ()
+    """The forecast, if the policy takes probabilities. By default, what it was fitted on."""
+    logit: Expressions = ()
+    """The same, if it takes logits."""
+    score: Expressions = ()
+    """The same, if it takes scores."""
+
+    @property
+    def typed(self) -> Many:
+        return self.prob or self.logit or self.score
+
+    def texts(self, policy: "Policy") -> Many:
+        """Give the columns that were typed, or else the policy's own."""
+        from calibrant.sources.columns.forecasts import SCALE_OPTIONS
+        from calibrant.sources.files.arrays import names_array
+
+        scale, stated = policy.scale, Columns(**vars(self)).scale
+        option = SCALE_OPTIONS[scale]
+        if self.typed and stated != scale:
+            raise InputError(
+                f"This policy was fitted on the {scale} scale, so it cannot take "
+                f"{SCALE_OPTIONS[stated]}. Give the same kind of forecast with {option}."
+            )
+        if not self.typed and any(map(names_array, policy.columns)):
+            raise InputError(
+                f"This policy was fitted on {listing(policy.columns)}. "
+                f"Name the new forecasts with {option}."
+            )
+        return self.typed or policy.columns
+
+
+def with_id(policy: "Policy", id_column: str | None) -> "Policy":
+    """Split the policy's ties by another column, if one was typed."""
+    from calibrant.policy.rules import Capacity
+
+    if id_column is not None and not isinstance(policy.rule, Capacity):
+        raise InputError("--id splits the ties of a --capacity rule, and this policy has none.")
+    return policy if id_column is None else replace(policy, id_column=id_column)
+
+
+def columns_for(policy: "Policy", columns: Columns) -> Columns:
+    """Take from the policy what the options leave unsaid."""
+    from calibrant.sources.columns.forecasts import SCALE_OPTIONS
+
+    scale = policy.scale
+    typed = Forecast(prob=columns.prob, logit=columns.logit, score=columns.score)
+    texts = typed.texts(policy)
+    if not texts and scale != "probability":
+        raise InputError(
+            "The policy does not say which column holds the forecast. "
+            f"Name it with {SCALE_OPTIONS[scale]}."
+        )
+    return columns.with_forecast(scale, texts)
+
+
+def period_length(every: str | None) -> Any:
+    try:
+        return None if every is None else float(every)
+    except ValueError:
+        return str(every).lower()

@@ -1,26 +1,28 @@
 """Where a result goes: the terminal, a report, a picture or JSON."""
 
+import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import IO, TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
 from calibrant.cli.options import OUTPUT
 from calibrant.core.errors import InputError
-from calibrant.core.files import write_whole
+from calibrant.core.files import held_back, whole_file, write_whole
 from calibrant.views.text import notify
 
 if TYPE_CHECKING:
     from calibrant.audits.binary import Audit
-    from calibrant.audits.comparing.comparison import Comparison
-    from calibrant.audits.comparing.ranking import Ranking
+    from calibrant.audits.compare import Comparison, Ranking
     from calibrant.decisions.decide import Decision
     from calibrant.fitting.result import Fit
     from calibrant.monitor.status import MonitorStatus
 
 STDOUT = "-"
+Target = Annotated[str, Parameter(alias="-o", group=OUTPUT, allow_leading_hyphen=True)]
 
 
 @Parameter(name="*", group=OUTPUT)
@@ -75,3 +77,13 @@ class Outputs:
         for path in (self.output, self.json):
             if path not in (None, STDOUT):
                 notify(f"Wrote {path}")
+
+
+def check_target(output: str, inputs: Sequence[str]) -> None:
+    """Refuse to overwrite an input, by the rule for any output that is not a report."""
+    Outputs(json=output).check(inputs)
+
+
+def open_target(output: str) -> AbstractContextManager[IO[bytes]]:
+    """Give a draft that reaches the file, or standard output, whole or not at all."""
+    return held_back(sys.stdout.buffer) if output == STDOUT else whole_file(output)

@@ -1,10 +1,11 @@
-"""Reading a file up to a limit, and writing one whole or not at all."""
+"""Input and output: reading up to a limit, writing whole or not at all, and showing progress."""
 
 import os
 import shutil
+import sys
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -73,3 +74,17 @@ def _beside(target: Path) -> Iterator[IO[bytes]]:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def progress(task: str, total: float | None) -> Iterator[Callable[[float], None]]:
+    """Give a function that takes how much of `total` is done. The bar goes when the work ends."""
+    if not sys.stderr.isatty():
+        yield lambda done: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        row = bar.add_task(task, total=total)
+        yield lambda done: bar.update(row, completed=done)

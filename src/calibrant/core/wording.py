@@ -68,3 +68,7 @@ class Rates(Protocol):
 
 def levels(found: Rates) -> str:
     return f"predicted {percent(found.predicted)}, happened {percent(found.observed)}"
+
+
+def span_label(first: str, last: str) -> str:
+    return first if first == last else f"{first} to {last}"

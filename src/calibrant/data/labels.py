@@ -6,14 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from calibrant.core.arrays import (
-    Column,
-    Flags,
-    as_vector,
-    at_rows,
-    largest_bits,
-    missing_error,
-)
+from calibrant.core.arrays import Column, Flags, as_vector, at_rows, largest_bits, missing_error
 from calibrant.core.errors import SHOWN, InputError, counted, listing
 from calibrant.data.frames import Columns
 from calibrant.data.groups import Coded, encode

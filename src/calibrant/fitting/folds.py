@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from calibrant.calibrators.folds import FOLDS, Fold, each_fold, shuffled_cases, shuffled_folds
-from calibrant.core.arrays import Array, Floats, Ints
-from calibrant.core.hashing import hash_rows
+from calibrant.core.arrays import Array, Floats, Ints, hash_rows
 from calibrant.core.sorting import distinct, lexical_order, sort_with_order
 from calibrant.data.dataset import Dataset
 

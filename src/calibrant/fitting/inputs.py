@@ -13,9 +13,8 @@ from calibrant.kinds.binary import Binary
 from calibrant.policy.groups import take_rows
 from calibrant.policy.sketch import Overlap, Sketch
 from calibrant.sources.source import Source, UnstreamableError, are_all_names, open_source
-from calibrant.tally.form import LayerName
 from calibrant.tally.plan import Plan
-from calibrant.tally.sums import Sums
+from calibrant.tally.sums import LayerName, Sums
 from calibrant.tally.tally import Tally, sums_for, will_sum
 
 # Cells any wider than an eighth of a doubling would blunt a fit.

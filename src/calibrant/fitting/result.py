@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, Literal, cast
 
-from calibrant.audits.scores import Scores
+from calibrant.audits.evidence import Scores
 from calibrant.core.result import Approximation, Estimate, LeftOut, Reportable, Result, caveats
 from calibrant.data.dataset import ScoringRule
 from calibrant.decisions.decide import Decision

@@ -17,9 +17,8 @@ from calibrant.data.dataset import Arguments, Dataset
 from calibrant.data.frames import Columns
 from calibrant.data.labels import Labels
 from calibrant.decisions.costs import Costs
-from calibrant.monitor.frames import pieces_of
 from calibrant.monitor.history import History, Period, Watch
-from calibrant.monitor.pieces import Pieces
+from calibrant.monitor.pieces import Pieces, pieces_of
 from calibrant.monitor.state import read_state, write_state
 from calibrant.monitor.status import MonitorStatus, status_of
 from calibrant.monitor.summary import CASES, OBSERVED, PREDICTED, UNLABELLED

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from calibrant.audits.slicing.groupings import span_label
 from calibrant.core.arrays import Array, Flags
 from calibrant.core.errors import InputError
+from calibrant.core.wording import span_label
 from calibrant.data.times import as_times, cut_times, start_of
 from calibrant.monitor.history import Period
 

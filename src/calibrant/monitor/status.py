@@ -13,11 +13,10 @@ import numpy as np
 from scipy.special import kolmogorov
 
 from calibrant.audits.judgement import Fault
-from calibrant.audits.slicing.groupings import span_label
 from calibrant.core.arrays import Floats, inner
 from calibrant.core.errors import counted, listing
 from calibrant.core.result import Estimate, LeftOut, Reportable, Result
-from calibrant.core.wording import allowance, percent
+from calibrant.core.wording import allowance, percent, span_label
 from calibrant.data.sample import Sample
 from calibrant.monitor.alarms import Alarm, find_alarms
 from calibrant.monitor.history import WHOLE, History, Period, SliceKey, Watch

@@ -9,9 +9,15 @@ from calibrant.core.arrays import Floats
 from calibrant.data.dataset import Dataset
 from calibrant.data.sample import Sample
 from calibrant.decisions.costs import Costs
-from calibrant.monitor.batches import blocks_in, cuts_in, known_in, labelled_events, slice_keys
 from calibrant.monitor.history import GivenKey
-from calibrant.monitor.pieces import Pieces
+from calibrant.monitor.pieces import (
+    Pieces,
+    blocks_in,
+    cuts_in,
+    known_in,
+    labelled_events,
+    slice_keys,
+)
 from calibrant.monitor.summary import CASES, COLUMNS, Batch, HistogramSums, SliceSums, WeightRatio
 from calibrant.stats.cells import CellTally, tally_of
 from calibrant.stats.residuals import MASS_BINS, WIDTH_BINS

@@ -9,8 +9,7 @@ from enum import StrEnum
 import numpy as np
 from scipy.special import bdtrc
 
-from calibrant.core.arrays import Array, row_blocks
-from calibrant.core.hashing import Hashes, hash_rows
+from calibrant.core.arrays import Array, Hashes, hash_rows, row_blocks
 
 _HASHES = 2**32
 _FEWEST_MARKS, _MOST_MARKS = 256, 1_024

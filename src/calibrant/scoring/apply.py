@@ -1,7 +1,9 @@
 """`apply`: a policy's results added to a pandas, polars, Arrow or Spark frame."""
 
+import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
@@ -13,9 +15,11 @@ from calibrant.core.arrays import is_missing
 from calibrant.core.errors import InputError
 from calibrant.policy.policy import RESULT, Policy
 from calibrant.policy.rules import Capacity
-from calibrant.scoring.scorer import Scorer, table_of
+from calibrant.scoring.scorer import BatchScorer, decision_type
+from calibrant.sources.files.part import Part, fold
 from calibrant.sources.source import BATCH_CELLS
-from calibrant.sources.spark import is_spark, joined, numbered, partition, plain_columns
+from calibrant.sources.spark import as_matrix, is_spark, joined, numbered, partition, plain_columns
+from calibrant.sources.table import Table
 
 Frame = TypeVar("Frame")
 
@@ -55,7 +59,7 @@ def apply(
     policy = policy if isinstance(policy, Policy) else Policy(policy)
     if not isinstance(name, str) or not name.strip():
         raise InputError(f"name must be text for the new column, and not empty; got {name!r}.")
-    scorer = Scorer(policy, policy.columns if columns is None else _texts(columns), name)
+    scorer = FrameScorer(policy, policy.columns if columns is None else _texts(columns), name)
     score = score_eager
     if isinstance(data, pl.LazyFrame):
         score = score_lazy
@@ -75,16 +79,73 @@ def _texts(columns: Any) -> tuple[str, ...]:
     return tuple(texts)
 
 
-def score_eager(scorer: Scorer, data: Any) -> Any:
+@dataclass(frozen=True)
+class FrameScorer:
+    """What was asked for. It holds no state, so threads and executors may share it."""
+
+    policy: Policy
+    forecasts: tuple[str, ...]
+    name: str
+
+    def start(self, tied_before: int = 0) -> BatchScorer:
+        return BatchScorer(self.policy, self.forecasts, self.name, in_python=True, tied=tied_before)
+
+    @property
+    def added(self) -> dict[str, pl.DataType]:
+        """The new columns and their types."""
+        types: list[pl.DataType] = [pl.Float64()] * len(self.policy.result_names())
+        types += [decision_type(self.policy.rule)] * bool(self.policy.rule)
+        return dict(zip(self.start().names, types, strict=True))
+
+    def inputs(self, names: Sequence[str]) -> list[str]:
+        """Choose the columns that may be read, so that no others need be converted."""
+        texts = {fold(text) for _, text in self.start().reads}
+        formulas = " ".join(texts - set(map(fold, names)))
+        return [
+            name
+            for name in dict.fromkeys(names)
+            if name
+            if fold(name) in texts or re.search(rf"(?<!\w){re.escape(fold(name))}(?!\w)", formulas)
+        ]
+
+    def check(self, names: Sequence[str], inputs: pl.DataFrame | None = None) -> None:
+        """Refuse what the columns alone show to be wrong, before any row is read."""
+        known = {column.name: column for column in (() if inputs is None else inputs.clear())}
+        columns = (known.get(name, pl.Series(dtype=pl.Null)) for name in names)
+        frame = pl.DataFrame({str(place): column for place, column in enumerate(columns)})
+        part = Part("data", list(names), frame.lazy(), range(0))
+        table = Table([part], {}, pl.Series(dtype=pl.UInt32), is_batch=True)
+        self.start().check(table, has_types=inputs is not None)
+
+    def score(self, run: BatchScorer, rows: pl.DataFrame, first: int | None = None) -> pl.DataFrame:
+        """Give the new columns of some rows. `first` is their place in the frame, if known."""
+        if not len(rows) or any(_is_empty_list(column) for column in rows):
+            return pl.DataFrame(schema=self.added).clear(len(rows))
+        return run.score(table_of(rows, first))
+
+
+def table_of(rows: pl.DataFrame, first: int | None = None) -> Table:
+    frame = pl.DataFrame([as_matrix(column) for column in rows]).lazy()
+    lines = range(first or 0, (first or 0) + len(rows))
+    part = Part("data", rows.columns, frame, lines, "batch row" if first is None else "row")
+    return Table([part], {}, pl.int_range(len(rows), dtype=pl.UInt32, eager=True), is_batch=True)
+
+
+def _is_empty_list(column: pl.Series) -> bool:
+    """With every row missing, a column of lists does not show how many classes it has."""
+    return isinstance(column.dtype, pl.List) and not column.count()
+
+
+def score_eager(scorer: FrameScorer, data: Any) -> Any:
     frame = _wrapped(data)
     names = list(map(str, frame.columns))
     scorer.check(names)
     chosen = {name: frame.columns[names.index(name)] for name in scorer.inputs(names)}
     rows = pl.DataFrame({name: _as_polars(frame.get_column(own)) for name, own in chosen.items()})
     scorer.check(names, rows)
-    scoring, size = scorer.start(), max(BATCH_CELLS // len(scorer.added), 1)
+    run, size = scorer.start(), max(BATCH_CELLS // len(scorer.added), 1)
     results = pl.concat(
-        scorer.score(scoring, rows.slice(first, size), first)
+        scorer.score(run, rows.slice(first, size), first)
         for first in range(0, len(rows) or 1, size)
     )
     if frame.implementation.is_polars():
@@ -130,7 +191,7 @@ def _for_pandas(column: pl.Series, frame: nw.DataFrame[Any]) -> Any:
     return column.to_numpy(writable=True)
 
 
-def score_lazy(scorer: Scorer, data: Any) -> Any:
+def score_lazy(scorer: FrameScorer, data: Any) -> Any:
     schema = data.collect_schema()
     names, added, rule = schema.names(), scorer.added, scorer.policy.rule
     scorer.check(names, pl.DataFrame(schema=schema))
@@ -157,7 +218,7 @@ def score_lazy(scorer: Scorer, data: Any) -> Any:
     return data.with_columns(decision.alias(list(added)[-1])).drop(_TIED)
 
 
-def score_spark(scorer: Scorer, data: Any) -> Any:
+def score_spark(scorer: FrameScorer, data: Any) -> Any:
     from pyspark.sql.functions import lit
 
     names, added = data.columns, scorer.added
@@ -172,16 +233,16 @@ def score_spark(scorer: Scorer, data: Any) -> Any:
     return rows.mapInArrow(partial(_scored, scorer, inputs), schema).toDF(*names, *added)
 
 
-def _scored(scorer: Scorer, inputs: list[str], batches: Iterable[Any]) -> Iterator[Any]:
+def _scored(scorer: FrameScorer, inputs: list[str], batches: Iterable[Any]) -> Iterator[Any]:
     """Swap the last columns, which are copies of the `inputs`, for the results."""
     import pyarrow as pa
 
     # If every partition counted its ties from 0, all would round the same way.
-    scoring = scorer.start(tied_before=zlib.crc32(str(partition()).encode()) >> 8)
+    run = scorer.start(tied_before=zlib.crc32(str(partition()).encode()) >> 8)
     for table in joined(batches):
         kept = table.select(range(table.num_columns - len(inputs)))
         rows = table.select(range(kept.num_columns, table.num_columns)).rename_columns(inputs)
-        for place, column in enumerate(scorer.score(scoring, pl.DataFrame(rows))):
+        for place, column in enumerate(scorer.score(run, pl.DataFrame(rows))):
             values = column.to_arrow()
             values = values.cast(pa.string()) if column.dtype == pl.String else values
             kept = kept.append_column(f"out{place}", values)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias, TypeVar
 
 from calibrant.core.arrays import Column
 from calibrant.core.errors import InputError
-from calibrant.core.progress import progress
+from calibrant.core.files import progress
 from calibrant.core.result import LeftOut
 from calibrant.data.dataset import Arguments, Dataset, Names
 from calibrant.data.frames import Frame, column_names, column_of, columns_of, matrix_of, name_of

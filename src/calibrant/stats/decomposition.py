@@ -12,13 +12,7 @@ from calibrant.core.result import Result, Undefined
 from calibrant.data.dataset import ScoringRule
 from calibrant.stats.bins import Binning
 from calibrant.stats.cells import CellTally
-from calibrant.stats.scores import (
-    LOSSES,
-    Loss,
-    Totals,
-    squared_error,
-    surprise,
-)
+from calibrant.stats.scores import LOSSES, Loss, Totals, squared_error, surprise
 
 
 @dataclass(frozen=True)

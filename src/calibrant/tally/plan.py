@@ -6,10 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from calibrant.core.arrays import (
-    Floats,
-    blocks_of,
-)
+from calibrant.core.arrays import Floats, blocks_of
 from calibrant.core.result import NO_WEIGHT
 from calibrant.data.dataset import Arguments, Dataset, Task
 from calibrant.data.labels import meaning, meanings
@@ -20,11 +17,17 @@ from calibrant.policy.fitted import Fitted
 from calibrant.policy.sketch import Sketch
 from calibrant.sources.source import MemorySource, Source, UnstreamableError, batch_rows
 from calibrant.stats.scores import Totals
-from calibrant.tally.clock import Clock
-from calibrant.tally.form import Form, LayerName
 from calibrant.tally.grids import MOST_ENTRIES
-from calibrant.tally.layer import Layer, Slicing, by_groups, by_time, merge_layers, require_few
-from calibrant.tally.sums import LABELS_KEPT, Pile, Sums
+from calibrant.tally.layer import (
+    Clock,
+    Layer,
+    Slicing,
+    by_groups,
+    by_time,
+    merge_layers,
+    require_few,
+)
+from calibrant.tally.sums import LABELS_KEPT, Form, LayerName, Pile, Sums
 
 # The cube of a weight must stay within what a float holds.
 _LIGHTEST, _HEAVIEST = 1e-90, 1e90

@@ -25,12 +25,10 @@ from calibrant.core.files import FilePath
 from calibrant.data.clusters import HASH_BITS
 from calibrant.data.sample import ROUNDINGS
 from calibrant.stats.scores import Totals
-from calibrant.tally.clock import Clock
-from calibrant.tally.form import Form, LayerName
 from calibrant.tally.grids import FEWEST_BUCKET_BITS, MOST_BUCKET_BITS, Level
-from calibrant.tally.layer import MAX_PARTS, Layer
+from calibrant.tally.layer import MAX_PARTS, Clock, Layer
 from calibrant.tally.pool import Pool
-from calibrant.tally.sums import Sums
+from calibrant.tally.sums import Form, LayerName, Sums
 
 TALLY = Format(
     "calibrant-tally",

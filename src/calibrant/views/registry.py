@@ -5,8 +5,7 @@ from types import ModuleType
 from typing import Any, NamedTuple, TypeVar
 
 from calibrant.audits.binary import Audit
-from calibrant.audits.comparing.comparison import Comparison
-from calibrant.audits.comparing.ranking import Ranking
+from calibrant.audits.compare import Comparison, Ranking
 from calibrant.audits.multiclass import ClassAudit
 from calibrant.core.errors import InputError
 from calibrant.decisions.decide import Decision

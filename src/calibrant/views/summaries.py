@@ -5,8 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 from calibrant.audits.binary import Audit
-from calibrant.audits.comparing.comparison import Comparison
-from calibrant.audits.comparing.ranking import Ranking
+from calibrant.audits.compare import Comparison, Ranking
 from calibrant.core.errors import counted
 from calibrant.decisions.decide import Decision
 from calibrant.fitting.result import Fit

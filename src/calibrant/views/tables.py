@@ -9,17 +9,16 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple, Self, TypeAlias
 
+from calibrant.audits import narrative
 from calibrant.audits.binary import Audit
-from calibrant.audits.comparing.comparison import Comparison, Difference
-from calibrant.audits.comparing.ranking import Lead, Ranking
+from calibrant.audits.compare import Comparison, Difference, Lead, Ranking
 from calibrant.audits.judgement import Judgement
-from calibrant.audits.slicing.groupings import SliceKind, span_label
+from calibrant.audits.leakage import Split
+from calibrant.audits.slicing.groupings import SliceKind
 from calibrant.audits.slicing.slices import Slice
-from calibrant.audits.split import Split
-from calibrant.audits.words import phrases
 from calibrant.core.errors import counted
 from calibrant.core.result import Estimate
-from calibrant.core.wording import allowance, levels, number, percent, points
+from calibrant.core.wording import allowance, levels, number, percent, points, span_label
 from calibrant.decisions.checks import CostCheck
 from calibrant.fitting.narrative import method_name, scored_on
 from calibrant.fitting.result import Fit, Trial
@@ -141,7 +140,7 @@ def worst_verdicts(
 
 
 def _verdict(found: Judgement) -> Cell:
-    return Cell(found.verdict, detail=phrases.faults(found), status=found.verdict)
+    return Cell(found.verdict, detail=narrative.faults(found), status=found.verdict)
 
 
 def _gap(found: Judgement, tolerance: float) -> Cell:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from calibrant.audits.binnings import Binned
+from calibrant.audits.evidence import Binned
 from calibrant.audits.slicing.slices import Slice
 from calibrant.core.result import Estimate
 from calibrant.core.wording import number

@@ -8,6 +8,7 @@ import numpy as np
 
 from calibrant.core.arrays import Array, Floats, Ints
 from calibrant.core.errors import InputError, listing
+from calibrant.core.wording import span_label
 from calibrant.data.groups import Coded, encode
 from calibrant.data.measurements import FEW_LABELS, FEW_NUMBERS, are_whole, is_measurement
 from calibrant.data.times import Unit, cut_times, time_note
@@ -39,10 +40,6 @@ class Grouping:
         if first == last or self.spans is None:
             return self.values[first]
         return span_label(self.spans[first][0], self.spans[last][1])
-
-
-def span_label(first: str, last: str) -> str:
-    return first if first == last else f"{first} to {last}"
 
 
 def checked_ranges(ranges: str | Iterable[str] | None, by: Collection[str]) -> list[str] | None:

@@ -1,15 +1,14 @@
 """A verdict for each group and period, corrected for how many were tested."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any, get_args
+from typing import Any, NamedTuple, Self, get_args
 
 import numpy as np
 
-from calibrant.audits.cases import Sliced
 from calibrant.audits.judgement import Judgement, judge, seriousness
-from calibrant.audits.slicing.groupings import Grouping, SliceKind
+from calibrant.audits.slicing.groupings import Grouping, SliceKind, group_by, group_by_time
 from calibrant.audits.slicing.search import (
     DEPTH,
     ROWS,
@@ -21,15 +20,18 @@ from calibrant.audits.slicing.search import (
     search,
     sum_by,
 )
-from calibrant.core.arrays import Flags, Ints
+from calibrant.core.arrays import Flags, Floats, Ints
 from calibrant.core.errors import InputError
 from calibrant.data.groups import rows_by_code
 from calibrant.data.sample import Sample
 from calibrant.stats.calibration_error import verdict_bins
+from calibrant.stats.cells import CellTally, tally_of
 from calibrant.stats.curves import Axis
 from calibrant.stats.regression import fit_slope
 from calibrant.stats.residuals import Residuals
 from calibrant.stats.verdict import Verdict
+from calibrant.tally.layer import Layer
+from calibrant.tally.sums import Sums
 
 MAX_BY_COLUMNS = 20
 
@@ -72,6 +74,41 @@ class Slice(Judgement):
 
 def _shown(value: Any) -> str:
     return "(missing)" if value is None else str(value)
+
+
+class Sliced(NamedTuple):
+    """Rows, the ways to cut them, and what tallies some of them."""
+
+    rows: Sample
+    groupings: list[Grouping]
+    tally: Callable[[Ints | Flags], CellTally]
+
+    @classmethod
+    def of(cls, sample: Sample, groupings: list[Grouping]) -> Self:
+        return cls(sample, groupings, lambda rows: tally_of(sample.take(rows)))
+
+
+def slicings_of(sums: Sums, ranges: Collection[str] | None = None) -> Iterator[Sliced]:
+    for name in ("groups", "periods"):
+        if name in sums.layers:
+            rows = sums.rows(name)
+            sizes = np.bincount(rows.part, rows.sample.cases).astype(np.float64)
+            cuts = _groupings(sums.layers[name], sizes, ranges)
+            yield Sliced(
+                rows.sample, [replace(cut, codes=cut.codes[rows.part]) for cut in cuts], rows.tally
+            )
+
+
+def _groupings(layer: Layer, sizes: Floats, ranges: Collection[str] | None) -> list[Grouping]:
+    """Cut the layer's slices, of so many cases each, as if they were rows."""
+    if layer.clock is None:
+        return [
+            cut
+            for name, coded in layer.groups().items()
+            for cut in group_by(name, coded, sizes, ranges)
+        ]
+    (name,) = layer.columns
+    return [group_by_time(name, layer.column(name), layer.clock.every, sizes)]
 
 
 def count_families(slicings: Sequence[Sliced]) -> int:

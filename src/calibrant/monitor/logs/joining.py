@@ -10,9 +10,8 @@ import polars as pl
 
 from calibrant.core.errors import InputError
 from calibrant.core.result import LeftOut
-from calibrant.monitor.log import ABSENT, UNKNOWN
-from calibrant.monitor.logs.spool import Spool, by_hash
-from calibrant.monitor.logs.steps import step
+from calibrant.monitor.logs.log import ABSENT, UNKNOWN
+from calibrant.monitor.logs.spool import Spool, by_hash, step
 from calibrant.sources.columns.groups import Places
 from calibrant.sources.wording import EXAMPLES, rows_error, shown
 

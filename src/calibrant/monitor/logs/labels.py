@@ -12,9 +12,8 @@ from calibrant.core.arrays import Array
 from calibrant.core.errors import InputError
 from calibrant.data.dataset import Dataset
 from calibrant.kinds.reading import read_dataset
-from calibrant.monitor.log import ABSENT, Log
+from calibrant.monitor.logs.log import ABSENT, Log, Request
 from calibrant.monitor.logs.predictions import PredictionReader
-from calibrant.monitor.logs.request import Request
 from calibrant.monitor.logs.vocabulary import Vocabulary, recoded
 from calibrant.monitor.schedule import require_same_kind
 from calibrant.sources.columns.defaults import choose_columns

@@ -11,9 +11,8 @@ import polars as pl
 from calibrant.core.arrays import Array, Ints
 from calibrant.data.groups import Coded, encode, rows_by_code
 from calibrant.data.times import default_length
-from calibrant.monitor.log import Log
-from calibrant.monitor.logs.spool import Spool, by_hash
-from calibrant.monitor.logs.steps import step
+from calibrant.monitor.logs.log import Log
+from calibrant.monitor.logs.spool import Spool, by_hash, step
 from calibrant.monitor.pieces import Pieces, one_piece
 from calibrant.monitor.schedule import Schedule, are_dates
 

@@ -12,7 +12,9 @@ import polars as pl
 
 from calibrant.core.arrays import Array
 from calibrant.core.errors import InputError
+from calibrant.core.files import progress
 from calibrant.data.groups import rows_by_code
+from calibrant.sources.source import LARGE_ROWS
 
 # What one spool may hold in memory, and the most that is worked on at a time.
 HELD_BYTES = 48 << 20
@@ -172,3 +174,20 @@ class Spool:
 def by_hash(names: list[str], count: int) -> Callable[[pl.DataFrame], Array]:
     """Give rows that agree in these columns the same of `count` places."""
     return lambda frame: (frame.select(names).hash_rows().to_numpy() % count).astype(np.intp)
+
+
+@contextmanager
+def step(task: str, rows: int) -> Iterator[Callable[[int], None]]:
+    """Give a function that takes how many more rows are done. A short step shows no bar."""
+    if rows <= LARGE_ROWS:
+        yield lambda _: None
+        return
+    so_far = 0
+    with progress(task, rows) as done:
+
+        def advance(more: int) -> None:
+            nonlocal so_far
+            so_far += more
+            done(so_far)
+
+        yield advance

@@ -18,7 +18,7 @@ import numpy as np
 import polars as pl
 
 from calibrant.core.errors import InputError, listing
-from calibrant.core.progress import progress
+from calibrant.core.files import progress
 from calibrant.sources.files.arrays import NPY
 from calibrant.sources.files.delimited import find_layout, with_line_feeds
 from calibrant.sources.files.json_lines import read_json_lines

@@ -5,10 +5,10 @@ from dataclasses import replace
 from statistics import median
 from typing import TypeVar
 
+from calibrant.audits import narrative
 from calibrant.audits.binary import Audit
 from calibrant.audits.slicing.groupings import SliceKind
 from calibrant.audits.slicing.slices import Slice
-from calibrant.audits.words import phrases
 from calibrant.core.errors import InputError, counted
 from calibrant.core.wording import levels, points
 from calibrant.views import wording
@@ -82,14 +82,14 @@ def bin_sweep_chart(audit: Audit) -> Spec:
 
 def given(part: _Part | None, option: str) -> _Part:
     if part is None:
-        raise InputError(f"This chart needs an audit made with {phrases.option(option)}.")
+        raise InputError(f"This chart needs an audit made with {narrative.option(option)}.")
     return part
 
 
 def _drawn(audit: Audit, kind: SliceKind, most: int) -> list[Slice]:
     if slices := worst_slices(audit, kind, most):
         return slices
-    option = phrases.option("by" if kind == "group" else "time")
+    option = narrative.option("by" if kind == "group" else "time")
     raise InputError(f"This audit has no {kind}s to draw. Audit again with {option}.")
 
 
@@ -142,7 +142,7 @@ def timeline_chart(audit: Audit) -> Spec:
             "x": max(found.first - start, 0) - 0.5,
             "x2": found.last - start + 0.5,
             "color": VERDICT_COLOURS[found.verdict],
-            "tooltip": phrases.describe_slice(found),
+            "tooltip": narrative.describe_slice(found),
         }
         for found in notable
     ]

@@ -4,8 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Literal
 
-from calibrant.audits.comparing.comparison import Comparison, Difference, Model
-from calibrant.audits.comparing.ranking import Lead, Ranking
+from calibrant.audits.compare import Comparison, Difference, Lead, Model, Ranking
 from calibrant.core.errors import InputError, counted
 from calibrant.core.wording import number
 from calibrant.kinds.reading import MAX_MODELS

@@ -22,11 +22,7 @@ from calibrant.decisions.window import Window
 from calibrant.policy.rules import Review
 from calibrant.stats.regions import Region
 from calibrant.views import wording
-from calibrant.views.charts.estimates import (
-    Row,
-    bar_chart,
-    forest_plot,
-)
+from calibrant.views.charts.estimates import Row, bar_chart, forest_plot
 from calibrant.views.charts.layers import (
     DASHED,
     Charts,

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
-from calibrant.audits.scores import Scores
-from calibrant.audits.split import Split
+from calibrant.audits.evidence import Scores
+from calibrant.audits.leakage import Split
 from calibrant.core.errors import counted
 from calibrant.core.result import Estimate, Result
 from calibrant.core.wording import allowance, number, points

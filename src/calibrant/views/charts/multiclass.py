@@ -3,8 +3,7 @@
 from dataclasses import replace
 
 from calibrant.audits.binary import Audit
-from calibrant.audits.classes import ClassJudgement, Classwise
-from calibrant.audits.multiclass import ClassAudit
+from calibrant.audits.multiclass import ClassAudit, ClassJudgement, Classwise
 from calibrant.core.errors import counted
 from calibrant.core.wording import levels, points
 from calibrant.views import wording

@@ -9,10 +9,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from calibrant.audits import narrative
 from calibrant.audits.binary import Audit
-from calibrant.audits.binnings import Binned
+from calibrant.audits.evidence import Binned
 from calibrant.audits.judgement import Judgement
-from calibrant.audits.words import phrases
 from calibrant.core.arrays import Flags, Floats, logit
 from calibrant.core.errors import counted
 from calibrant.core.wording import percent, points
@@ -288,7 +288,7 @@ def _stripes(regions: Sequence[Region], axis: ProbabilityAxis, top_label: bool) 
     stripes, wedges = [], []
     for region in regions:
         low, high = axis.place([region.low, region.high])
-        tip = phrases.describe_region(region, top_label)
+        tip = narrative.describe_region(region, top_label)
         stripes.append({"x": low, "x2": high, "y": axis.low, "y2": axis.high, "tooltip": tip})
         edge = axis.low if region.predicted > region.observed else axis.high
         wedge = rows_of(x=(low, high), y=(low, high), y2=(edge, edge))

@@ -11,7 +11,7 @@ import numpy as np
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from calibrant import __version__
-from calibrant.audits.words import phrases
+from calibrant.audits import narrative
 from calibrant.core.arrays import Floats
 from calibrant.core.errors import InputError, counted
 from calibrant.core.files import write_whole
@@ -122,7 +122,7 @@ def environment(*packages: str) -> Environment:
         auto_reload=False,
     )
     jinja.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    filters = counted, points, wording.thousands, phrases.verdict_counts
+    filters = counted, points, wording.thousands, narrative.verdict_counts
     functions = audit_binned_diagram, caveats, chart_of, figure_of, points, slider_of
     jinja.filters |= {function.__name__: function for function in filters}
     jinja.globals |= {function.__name__: function for function in functions}

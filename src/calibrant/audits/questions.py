@@ -6,12 +6,12 @@ from enum import StrEnum
 
 import numpy as np
 
+from calibrant.audits import narrative
 from calibrant.audits.evidence import Evidence
-from calibrant.audits.slicing.groupings import SliceKind, span_label
-from calibrant.audits.words import phrases
+from calibrant.audits.slicing.groupings import SliceKind
 from calibrant.core.errors import counted
 from calibrant.core.result import Result
-from calibrant.core.wording import number, points
+from calibrant.core.wording import number, points, span_label
 from calibrant.decisions.advice import advise, describe_recalibration, describe_window
 from calibrant.policy.rules import Abstention, Capacity, CostMatrix, Stake
 from calibrant.policy.sketch import Overlap
@@ -51,7 +51,7 @@ _STATUS = {
 
 def _held_out(evidence: Evidence) -> _Answer:
     split, policy = evidence.split, evidence.policy
-    if leak := phrases.describe_leak(evidence):
+    if leak := narrative.describe_leak(evidence):
         return Status.FAIL, leak
     if split:
         by_split = (
@@ -61,7 +61,10 @@ def _held_out(evidence: Evidence) -> _Answer:
     elif policy:
         by_split = "Whether the model itself was trained on these rows was not checked."
     else:
-        return Status.UNKNOWN, f"Name the column that tells them apart: {phrases.option('split')}."
+        return (
+            Status.UNKNOWN,
+            f"Name the column that tells them apart: {narrative.option('split')}.",
+        )
     if policy is None:
         return Status.PASS, by_split
     if policy.overlap is Overlap.UNKNOWN:
@@ -146,16 +149,16 @@ def _decomposition(evidence: Evidence) -> _Answer:
 def _slices(evidence: Evidence, kind: SliceKind, option: str) -> _Answer:
     slices = evidence.slices_of(kind)
     if not slices:
-        return Status.UNKNOWN, f"Name the column to cut by: {phrases.option(option)}."
+        return Status.UNKNOWN, f"Name the column to cut by: {narrative.option(option)}."
     singles = [found for found in slices if not found.searched]
-    answer = f"{counted(len(singles), kind)}: {phrases.verdict_counts(singles)}."
+    answer = f"{counted(len(singles), kind)}: {narrative.verdict_counts(singles)}."
     if not any(found.gap_detected for found in slices):
         answer += " No gap was found in any."
     if alone := sum(found.clusters == 1 for found in slices):
         answer += f" A {kind} within one cluster cannot be judged, which is so for {alone:,}."
     worst = slices[0]
     if worst.stands_out:
-        answer += f" {phrases.describe_slice(worst)}"
+        answer += f" {narrative.describe_slice(worst)}"
     if worst.verdict is Verdict.MISCALIBRATED:
         return Status.FAIL, answer
     if kind == "period" and len(singles) == 1:
@@ -164,7 +167,7 @@ def _slices(evidence: Evidence, kind: SliceKind, option: str) -> _Answer:
     return Status.PASS if sound else Status.INCONCLUSIVE, answer
 
 
-_NO_COSTS = Status.UNKNOWN, f"Say what each kind of mistake costs: {phrases.option('cost')}."
+_NO_COSTS = Status.UNKNOWN, f"Say what each kind of mistake costs: {narrative.option('cost')}."
 
 
 def _threshold(evidence: Evidence) -> _Answer:

@@ -9,12 +9,11 @@ import polars as pl
 from calibrant.core.arrays import Array
 from calibrant.core.errors import InputError, listing
 from calibrant.core.result import LeftOut
-from calibrant.monitor.log import ABSENT
 from calibrant.monitor.logs.joining import Join
 from calibrant.monitor.logs.labels import LabelReader, LabelRequest
+from calibrant.monitor.logs.log import ABSENT, Request
 from calibrant.monitor.logs.periods import SpooledLog
 from calibrant.monitor.logs.predictions import PredictionReader
-from calibrant.monitor.logs.request import Request
 from calibrant.monitor.logs.spool import Spool
 from calibrant.sources.columns.expressions import select, split_list
 from calibrant.sources.columns.groups import Places, to_ids

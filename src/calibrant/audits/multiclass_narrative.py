@@ -1,17 +1,21 @@
 """An audit of many classes in plain words."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from calibrant.audits.class_evidence import ClassEvidence
-from calibrant.audits.classes import ClassJudgement
+from calibrant.audits import narrative
 from calibrant.audits.judgement import Fault
-from calibrant.audits.words import narrative, phrases
-from calibrant.audits.words.narrative import Finding
-from calibrant.audits.words.questions import Question, answer_questions
+from calibrant.audits.narrative import Finding
+from calibrant.audits.questions import Question, answer_questions
 from calibrant.core.errors import counted, listing
 from calibrant.core.wording import joined, number, percent, points
 from calibrant.stats.verdict import Verdict
+
+if TYPE_CHECKING:
+    from calibrant.audits.multiclass import ClassEvidence, ClassJudgement
 
 _MOST_CLASS_FINDINGS = 3
 
@@ -38,7 +42,7 @@ def headline(evidence: ClassEvidence) -> str:
     if evidence.verdict is Verdict.MISCALIBRATED:
         reason = _BY_CLASS
         if evidence.error.low > evidence.tolerance:
-            reason = f"the top label is {phrases.faults(evidence)}"
+            reason = f"the top label is {narrative.faults(evidence)}"
         elif evidence.top_label_verdict is Verdict.MISCALIBRATED:
             reason = "the top label is far off in part of its range"
         return f"These probabilities cannot be trusted: {reason}. {_class_counts(evidence)}".strip()
@@ -47,7 +51,7 @@ def headline(evidence: ClassEvidence) -> str:
     if evidence.verdict is Verdict.CALIBRATED:
         return narrative.headline_beside(evidence, exception)
     if evidence.gap_detected and evidence.top_label_verdict is Verdict.INCONCLUSIVE:
-        verdict = f"Gap detected, size unsettled: the top label is {phrases.faults(evidence)}."
+        verdict = f"Gap detected, size unsettled: the top label is {narrative.faults(evidence)}."
     elif evidence.classwise.verdict is Verdict.INCONCLUSIVE and evidence.classwise.error.low > 0:
         verdict = f"Gap detected, size unsettled: {_BY_CLASS}."
     elif evidence.top_label_verdict is Verdict.CALIBRATED:
@@ -81,8 +85,8 @@ def summary(evidence: ClassEvidence) -> str:
     return (
         f"The likeliest class, or top label, was given {percent(evidence.predicted)} on average, "
         f"and was right in {percent(evidence.observed)} of cases. Its mean gap is "
-        f"{phrases.gap_against(evidence.error, evidence.tolerance)} The classes' own gaps average "
-        f"{phrases.gap_against(classwise.error, classwise.tolerance)}"
+        f"{narrative.gap_against(evidence.error, evidence.tolerance)} The classes' own gaps "
+        f"average {narrative.gap_against(classwise.error, classwise.tolerance)}"
     )
 
 
@@ -91,13 +95,13 @@ def findings(evidence: ClassEvidence) -> tuple[Finding, ...]:
 
 
 def _findings(evidence: ClassEvidence) -> Iterator[tuple[str, int | None]]:
-    if leak := phrases.describe_leak(evidence):
+    if leak := narrative.describe_leak(evidence):
         yield leak, 1
     on_average = evidence.error.low > evidence.tolerance
     if on_average:
         yield _top_label(evidence), 4
     for region in () if on_average else evidence.regions:
-        yield phrases.describe_region(region, top_label=True), 4
+        yield narrative.describe_region(region, top_label=True), 4
     yield from ((text, None) for text in _class_findings(evidence))
     yield from narrative.slice_findings(evidence.top_label)
     if evidence.gap_detected and evidence.top_label_verdict is not Verdict.MISCALIBRATED:
@@ -125,7 +129,7 @@ def _named(classes: list[ClassJudgement]) -> str:
 
 def _top_label(evidence: ClassEvidence) -> str:
     return (
-        f"The top label is {phrases.faults(evidence)} ({phrases.symptoms(evidence)}). "
+        f"The top label is {narrative.faults(evidence)} ({narrative.symptoms(evidence)}). "
         f"{_MEANINGS[evidence.faults[0]]}"
     )
 
@@ -134,8 +138,8 @@ def _class_findings(evidence: ClassEvidence) -> Iterator[str]:
     notable, classwise = _notable(evidence), evidence.classwise
     for found in notable[:_MOST_CLASS_FINDINGS]:
         yield (
-            f"Forecasts of class {found.label} are {phrases.faults(found)} "
-            f"({phrases.symptoms(found)}). {narrative.extent(found, found.tolerance)}"
+            f"Forecasts of class {found.label} are {narrative.faults(found)} "
+            f"({narrative.symptoms(found)}). {narrative.extent(found, found.tolerance)}"
         )
     if rest := notable[_MOST_CLASS_FINDINGS:]:
         yield f"There is also a gap in {_named(rest)}."
@@ -155,7 +159,7 @@ def _class_findings(evidence: ClassEvidence) -> Iterator[str]:
 
 
 def next_step(evidence: ClassEvidence) -> str:
-    if phrases.describe_leak(evidence):
+    if narrative.describe_leak(evidence):
         return narrative.next_step(evidence)
     notable, failed = _notable(evidence), _failed(evidence)
     if evidence.verdict is Verdict.MISCALIBRATED:

@@ -1,16 +1,13 @@
-"""Several models on the same rows."""
+"""`compare` and `ranking`: several models on the same rows."""
 
 import math
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Literal
 
-from calibrant.audits.cases import Cases
-from calibrant.audits.comparing.pairing import paired
-from calibrant.audits.comparing.ranking import estimates_of
-from calibrant.audits.comparing.terms import Key
+from calibrant.audits.evidence import Cases, Scores, score
 from calibrant.audits.judgement import Judgement, judge_tally
-from calibrant.audits.scores import Scores, score
+from calibrant.audits.paired import Key, estimates_of, paired
 from calibrant.core.arrays import Column
 from calibrant.core.errors import checked_tolerance, listing, require_choice
 from calibrant.core.result import Approximation, Estimate, LeftOut, Reportable, Result, caveats
@@ -183,4 +180,59 @@ def _calibration(models: tuple[Model, ...]) -> str:
     verdicts = {v: [model.name for model in models if model.verdict is v] for v in Verdict}
     return " ".join(
         f"{v.capitalize()}: {listing(names)}." for v, names in verdicts.items() if names
+    )
+
+
+@dataclass(frozen=True)
+class Lead(Result):
+    """One model's AUC less another's. The intervals of all pairs hold together."""
+
+    first: str
+    second: str
+    auc: Estimate
+
+
+@dataclass(frozen=True)
+class Ranking(Result):
+    """Each model's AUC, and the paired differences."""
+
+    n: int
+    auc: dict[str, Estimate]
+    leads: tuple[Lead, ...]
+    left_out: tuple[LeftOut, ...]
+    approximation: Approximation | None
+
+
+def ranking(
+    y_true: Column,
+    models: Columns,
+    *,
+    data: Data = None,
+    cluster: Columns | None = None,
+    sample_weight: Column | None = None,
+    count: Column | None = None,
+    positive: object = None,
+) -> Ranking:
+    """Return the AUC of one or more raw scores, with intervals. Calibration plays no part.
+
+    >>> ranking([0, 0, 1, 1], {"svm": [-2.0, 0.5, 0.1, 3.0]}).auc["svm"].value
+    0.75
+    """
+    arguments = Arguments(
+        y_true,
+        cluster=cluster,
+        sample_weight=sample_weight,
+        count=count,
+        positive=positive,
+        scale="score",
+        models=models,
+    )
+    found = paired(arguments, data)
+    estimates, names = estimates_of(found), list(found.cases)
+    return Ranking(
+        n=found.cases[names[0]].tally.n,
+        auc={name: estimates["auc", name] for name in names},
+        leads=tuple(Lead(*pair, estimates["auc", *pair]) for pair in combinations(names, 2)),
+        left_out=found.left_out,
+        approximation=found.approximation,
     )

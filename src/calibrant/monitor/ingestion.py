@@ -1,4 +1,4 @@
-"""Feed a monitor a log of many periods."""
+"""Add a log of many periods to a monitor, beside the periods that it holds already."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -13,7 +13,7 @@ from calibrant.core.result import LeftOut
 from calibrant.data.dataset import Dataset
 from calibrant.data.groups import encode
 from calibrant.monitor.history import Period
-from calibrant.monitor.log import ABSENT, Log
+from calibrant.monitor.logs.log import ABSENT, Log
 from calibrant.monitor.monitor import Monitor
 from calibrant.monitor.pieces import Pieces
 from calibrant.monitor.schedule import Copy, Schedule, are_dates, beyond, compare, span_of, written
@@ -41,7 +41,7 @@ class _Extent:
 
 
 @dataclass
-class Feeding:
+class Ingestion:
     """One run, and what the user should know about it.
 
     `unwatched` names the groups that only `transform` needs. With `replace`, new rows take a
@@ -68,7 +68,7 @@ class Feeding:
 
     def run(self, periods: Iterable[tuple[int, Pieces[Log]]]) -> None:
         """Take each period's number and rows, in the order of time."""
-        fed = {self._feed(number, pieces) for number, pieces in periods}
+        given = {self._add(number, pieces) for number, pieces in periods}
         if self._moved:
             self.notices.append(
                 f"A cluster counts in one period only, so {counted(self._moved, 'row')} went to "
@@ -85,7 +85,7 @@ class Feeding:
         overdue = [
             label
             for label, period in self.monitor.history.periods.items()
-            if period.is_pending and period.span and label not in fed
+            if period.is_pending and period.span and label not in given
             if self.schedule.wait is not None and self.schedule.has_matured(span_of(period)[0])
         ]
         kept = list(self._kept)
@@ -96,7 +96,7 @@ class Feeding:
         }
         self.notices += [f"{text}: {listing(found)}." for text, found in remarks.items() if found]
 
-    def _feed(self, number: int, pieces: Pieces[Log]) -> str:
+    def _add(self, number: int, pieces: Pieces[Log]) -> str:
         extent, history = _extent(pieces), self.monitor.history
         label = self.schedule.label(extent.first)
         self._moved += extent.moved

@@ -1,17 +1,20 @@
-"""An audit in plain words: the headline, the findings in order of weight, and the next step."""
+"""An audit in plain words: the headline, the findings, the next step and the phrases they share."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from calibrant.audits.evidence import Evidence
-from calibrant.audits.judgement import Fault, Judgement, round_up
+from calibrant.audits.judgement import TOP_LABEL_FAULTS, Fault, Judgement, round_up
 from calibrant.audits.slicing.slices import Slice
-from calibrant.audits.words import phrases
 from calibrant.core.errors import counted
 from calibrant.core.result import Result
-from calibrant.core.wording import allowance, joined, levels, number, percent
+from calibrant.core.wording import allowance, joined, levels, number, percent, points
 from calibrant.decisions.advice import advise, describe_recalibration
+from calibrant.decisions.window import Window
+from calibrant.policy.sketch import Overlap
+from calibrant.stats.calibration_error import CalibrationError
+from calibrant.stats.regions import Region
 from calibrant.stats.verdict import USUAL_TOLERANCE, Verdict, default_tolerance
 
 _MOST_SLICE_FINDINGS = 4
@@ -44,7 +47,7 @@ def headline(evidence: Evidence) -> str:
             return (
                 "These probabilities cannot be trusted throughout: part of their range is far off."
             )
-        return f"These probabilities cannot be trusted: they are {phrases.faults(evidence)}."
+        return f"These probabilities cannot be trusted: they are {faults(evidence)}."
     return headline_beside(evidence, exception(evidence))
 
 
@@ -53,9 +56,7 @@ def headline_beside(evidence: Evidence, exception: str) -> str:
     if evidence.verdict is Verdict.INCONCLUSIVE:
         verdict = "No gap was found, but there is too little data to rule one out."
         if evidence.gap_detected:
-            verdict = (
-                f"Gap detected, size unsettled: these probabilities are {phrases.faults(evidence)}."
-            )
+            verdict = f"Gap detected, size unsettled: these probabilities are {faults(evidence)}."
         elif exception:
             verdict = "On average these probabilities show no gap, though one cannot be ruled out."
     elif evidence.scores.beats_base_rate is False:
@@ -73,7 +74,7 @@ def exception(evidence: Evidence) -> str:
     named = joined([counted(kinds.count(kind), kind) for kind in sorted(set(kinds))])
     if failed:
         return f"But they fail in {named}."
-    if phrases.describe_leak(evidence):
+    if describe_leak(evidence):
         return "The rows were not kept apart from fitting."
     if _fails_near_threshold(evidence):
         return "They fail near the decision threshold."
@@ -89,7 +90,7 @@ def _hashed(evidence: Evidence) -> bool:
 
 def summary(evidence: Evidence) -> str:
     error, tolerance = evidence.error, evidence.tolerance
-    value, low, high, floor = phrases.gap_figures(error, tolerance)
+    value, low, high, floor = gap_figures(error, tolerance)
     bounds = f"between {low} and {high}" if float(low) else f"at most {high}"
     claim = f"With 95% confidence the true gap is {bounds} points"
     if error.high - error.low > 0.9:
@@ -99,7 +100,7 @@ def summary(evidence: Evidence) -> str:
         claim = f"Allowing for {clusters}, {claim[0].lower()}{claim[1:]}"
     is_rare = USUAL_TOLERANCE > tolerance == default_tolerance(evidence.observed, evidence.n)
     return (
-        f"{phrases.sentence(levels(evidence))} The mean gap, bin by bin, is {value} "
+        f"{sentence(levels(evidence))} The mean gap, bin by bin, is {value} "
         f"percentage points; a perfect model would show about {floor} by chance. {claim}; the "
         f"tolerance is {allowance(tolerance)}{', as one outcome is rare' * is_rare}."
     )
@@ -110,13 +111,13 @@ def findings(evidence: Evidence) -> tuple[Finding, ...]:
 
 
 def _findings(evidence: Evidence) -> Iterator[tuple[str, int]]:
-    if leak := phrases.describe_leak(evidence):
+    if leak := describe_leak(evidence):
         yield leak, 1
     on_average = evidence.error.low > evidence.tolerance
     if on_average:
         yield _overall(evidence), 2
     for region in evidence.regions[: 1 if on_average else None]:
-        yield phrases.describe_region(region), 4
+        yield describe_region(region), 4
     yield from slice_findings(evidence)
     if evidence.gap_detected and evidence.verdict is not Verdict.MISCALIBRATED:
         yield f"{_overall(evidence)} {size_of_gap(evidence.verdict, evidence.tolerance)}", 2
@@ -125,7 +126,7 @@ def _findings(evidence: Evidence) -> Iterator[tuple[str, int]]:
     if decision and decision.near and _fails_near_threshold(evidence):
         at = "" if math.isnan(decision.threshold) else f" of {percent(decision.threshold)}"
         where = f"Near the threshold{at}, where decisions flip"
-        fault = phrases.direction(decision.near)
+        fault = direction(decision.near)
         yield f"{where}, forecasts are {fault}: {levels(decision.near)}.", 10
     yield from decision_findings(evidence)
 
@@ -157,7 +158,7 @@ def _findings(evidence: Evidence) -> Iterator[tuple[str, int]]:
 
 def _overall(evidence: Evidence) -> str:
     return (
-        f"Overall the forecasts are {phrases.faults(evidence)} ({phrases.symptoms(evidence)}). "
+        f"Overall the forecasts are {faults(evidence)} ({symptoms(evidence)}). "
         f"{_MEANINGS[evidence.faults[0]]}"
     )
 
@@ -174,7 +175,7 @@ def size_of_gap(verdict: Verdict, tolerance: float) -> str:
 def extent(found: Judgement, tolerance: float) -> str:
     """Say how far a part is off, or where, if only a range of its forecasts fails."""
     if found.regions and found.error.low <= tolerance:
-        return phrases.describe_region(found.regions[0], found.curve.top_label)
+        return describe_region(found.regions[0], found.curve.top_label)
     return size_of_gap(found.verdict, tolerance)
 
 
@@ -182,7 +183,7 @@ def slice_findings(evidence: Evidence) -> Iterator[tuple[str, int]]:
     notable = _notable_slices(evidence)
     for found in notable[:_MOST_SLICE_FINDINGS]:
         size = extent(found, evidence.tolerance)
-        yield f"{phrases.describe_slice(found)} {size}", _question(found)
+        yield f"{describe_slice(found)} {size}", _question(found)
     if rest := notable[_MOST_SLICE_FINDINGS:]:
         yield f"There is a gap in {counted(len(rest), 'more slice')}.", _question(rest[0])
 
@@ -223,7 +224,7 @@ def _fails_near_threshold(evidence: Evidence) -> bool:
 
 
 def next_step(evidence: Evidence) -> str:
-    if phrases.describe_leak(evidence):
+    if describe_leak(evidence):
         return "Audit again on rows, and clusters, that played no part in fitting."
     notable = _notable_slices(evidence)
     failed = [found for found in notable if found.verdict is Verdict.MISCALIBRATED]
@@ -231,11 +232,9 @@ def next_step(evidence: Evidence) -> str:
         if evidence.scores.auc < 0.45:
             return "Check which outcome the forecasts are for: they rank the cases backwards."
         step = "Recalibrate on held-out rows (calibrant fit) before using these as probabilities."
-        return f"{step} Then check {phrases.named(failed[0])} again." if failed else step
+        return f"{step} Then check {named(failed[0])} again." if failed else step
     if failed:
-        return (
-            f"One overall fix will not do: recalibrate or retrain for {phrases.named(failed[0])}."
-        )
+        return f"One overall fix will not do: recalibrate or retrain for {named(failed[0])}."
     if _fails_near_threshold(evidence):
         return "Recalibrate on held-out rows (calibrant fit) before acting on this threshold."
     if evidence.rows_needed:
@@ -249,5 +248,89 @@ def next_step(evidence: Evidence) -> str:
     if evidence.scores.beats_base_rate is False:
         return "Improve the model: recalibration cannot add information."
     if notable:
-        return f"Do not recalibrate overall. Look into {phrases.named(notable[0])}."
+        return f"Do not recalibrate overall. Look into {named(notable[0])}."
     return "Do not recalibrate; use the probabilities as they are."
+
+
+def option(name: str) -> str:
+    """Name an option for readers of either interface."""
+    return f"--{name.replace('_', '-')} ({'costs' if name == 'cost' else name}= in Python)"
+
+
+def faults(found: Judgement) -> str:
+    return joined([str(fault) for fault in found.faults])
+
+
+def symptoms(found: Judgement) -> str:
+    """Give the figure behind each fault."""
+    figures = []
+    for fault in found.faults:
+        of_confidence = found.curve.top_label and fault is not Fault.UNEVEN
+        if of_confidence or fault in (Fault.TOO_HIGH, Fault.TOO_LOW):
+            figures.append(levels(found))
+        elif fault is Fault.UNEVEN or math.isnan(found.slope.value):
+            figures.append(f"gap {points(found.error.value)} points")
+        else:
+            figures.append(f"slope {found.slope.value:.2f}")
+    return ", ".join(figures)
+
+
+def named(found: Slice) -> str:
+    return f"the {found.kind} {found.label}"
+
+
+def describe_slice(found: Slice) -> str:
+    figures = f"{symptoms(found)}, {counted(found.n, 'case')}"
+    subject = "the top label is" if found.curve.top_label else "forecasts are"
+    return sentence(f"in {named(found)}, {subject} {faults(found)} ({figures})")
+
+
+def verdict_counts(judged: Iterable[Judgement]) -> str:
+    verdicts = [found.verdict for found in judged]
+    return ", ".join(f"{verdicts.count(v):,} {v}" for v in Verdict if v in verdicts)
+
+
+def direction(found: Region | Window, top_label: bool = False) -> Fault:
+    fault = Fault.TOO_HIGH if found.predicted > found.observed else Fault.TOO_LOW
+    return TOP_LABEL_FAULTS[fault] if top_label else fault
+
+
+def gap_figures(error: CalibrationError, tolerance: float) -> list[str]:
+    """Write a gap, the ends of its interval and its noise floor, all to the same digits."""
+    return [points(x, tolerance) for x in (error.value, error.low, error.high, error.noise_floor)]
+
+
+def gap_against(error: CalibrationError, tolerance: float) -> str:
+    """Write a gap with its interval, its noise floor and its tolerance."""
+    value, low, high, floor = gap_figures(error, tolerance)
+    bounds = f"{low} to {high}" if float(low) else f"at most {high}"
+    return (
+        f"{value} points, where chance alone would give {floor}. With {error.confidence:.0%} "
+        f"confidence the true gap is {bounds}; the tolerance is {allowance(tolerance)}."
+    )
+
+
+def describe_region(region: Region, top_label: bool = False) -> str:
+    low, high = percent(region.low), percent(region.high)
+    which = f"of {low}" if low == high else f"from {low} to {high}"
+    figures = f"{levels(region)}, over {counted(region.n, 'case')}"
+    subject = "Top labels with a probability" if top_label else "Forecasts"
+    return f"{subject} {which} are {direction(region, top_label)}: {figures}."
+
+
+def describe_leak(evidence: Evidence) -> str | None:
+    if evidence.policy and evidence.policy.overlap is Overlap.FOUND:
+        return "The calibrator was fitted on some or all of these rows, so the figures may flatter."
+    split = evidence.split
+    if split and not split.evaluation_rows:
+        return f"{split.column} marks every row as used for fitting, so the figures may flatter."
+    if split and split.shared_clusters:
+        return (
+            f"Fitting and evaluation rows share {counted(split.shared_clusters, 'cluster')}, "
+            "so the figures may flatter the model on new ones."
+        )
+    return None
+
+
+def sentence(clause: str) -> str:
+    return f"{clause[0].upper()}{clause[1:]}."

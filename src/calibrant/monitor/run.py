@@ -1,31 +1,27 @@
-"""One run of `calibrant monitor`: square the options with the state, read, and feed."""
+"""One run of a monitor over files: square the options with the state, read, and add the rows."""
 
+from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from calibrant.cli.aims import Aims
-from calibrant.cli.audit import columns_for, period_length
-from calibrant.cli.options import Columns, Many
 from calibrant.core.errors import InputError, listing
 from calibrant.core.result import LeftOut
 from calibrant.core.wording import percent
 from calibrant.data.dataset import Dataset, Names
 from calibrant.decisions.costs import Costs
-from calibrant.monitor.feeding import Feeding
-from calibrant.monitor.log import Log
+from calibrant.monitor.ingestion import Ingestion
 from calibrant.monitor.logs.labels import LabelReader, LabelRequest
-from calibrant.monitor.logs.logs import LogReader
+from calibrant.monitor.logs.log import Log, Request
 from calibrant.monitor.logs.periods import SpooledLog
-from calibrant.monitor.logs.request import Request
+from calibrant.monitor.logs.reader import LogReader
 from calibrant.monitor.monitor import Monitor
 from calibrant.monitor.schedule import (
     Schedule,
     are_dates,
-    read_moment,
     read_wait,
     require_same_kind,
     span_of,
@@ -33,69 +29,80 @@ from calibrant.monitor.schedule import (
 from calibrant.monitor.state import Memory
 from calibrant.monitor.status import Delay, MonitorStatus
 from calibrant.policy.codec import checksum_of, encode
-from calibrant.policy.policy import Policy, load
+from calibrant.policy.policy import Policy
 from calibrant.sources.columns.expressions import split_list
 from calibrant.sources.files.part import fold
-from calibrant.views.text import notify
-
-if TYPE_CHECKING:
-    from calibrant.cli.monitor import Labelling, Watching
 
 
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """What a run asks for beside its files. Texts are as typed, and None keeps what is stored."""
+
+    policy: Policy | None = None
+    cost: str | None = None
+    every: str | None = None
+    mature_after: str | None = None
+    missing_means_no: bool = False
+
+
+@dataclass
 class Run:
-    """With `replace`, options and rows take the place of stored ones whatever is lost."""
+    """With `replace`, options and rows take the place of stored ones whatever is lost.
 
-    def __init__(self, monitor: Monitor, replace: bool) -> None:
-        self.monitor, self.replace = monitor, replace
-        self.memory = Memory.of(monitor.history)
+    A state keeps the costs and the length of a period as they were typed, so the caller says how
+    to read those.
+    """
+
+    monitor: Monitor
+    replace: bool
+    notify: Callable[[str], None]
+    read_costs: Callable[[str], Costs]
+    read_length: Callable[[str | None], Any]
+
+    def __post_init__(self) -> None:
+        self.memory = Memory.of(self.monitor.history)
         self.left_out: list[LeftOut] = []
         self.delays: tuple[Delay, ...] = ()
-        monitor.costs = _fixed_costs(self.memory.cost) if self.memory.cost else None
+        self.monitor.costs = self.read_costs(self.memory.cost) if self.memory.cost else None
 
-    def feed(
-        self, files: Many, columns: Columns, watching: "Watching", labelling: "Labelling"
-    ) -> None:
-        policy = None if watching.policy is None else load(watching.policy)
-        columns = columns if policy is None else columns_for(policy, columns)
-        if columns.scale == "score" and not (policy and policy.calibrator):
+    def ingest(self, request: Request, labels: LabelRequest, settings: Settings) -> None:
+        """Read the files, and add each of their periods to the monitor."""
+        policy = settings.policy
+        if request.scale == "score" and not (policy and policy.calibrator):
             raise InputError("A --score is not a probability. Give the --policy that makes it one.")
         self._settle_policy(policy)
-        self._settle_costs(watching.cost)
+        self._settle_costs(settings.cost)
         costs = self.monitor.costs
         if policy and policy.rule and costs and policy.rule != costs.rule:
-            notify(
+            self.notify(
                 f"The realised cost is that of acting from {percent(costs.threshold)}, as --cost "
                 "implies. The policy's own rule differs."
             )
-        by = self._settled_groups(watching.by)
+        by = self._settled_groups(request.by)
         unwatched = tuple(_lacking(policy.by if policy else (), by))
-        as_of = None if labelling.as_of is None else read_moment(labelling.as_of, "--as-of")
-        every = self._settled_length(watching.every)
+        every = self._settled_length(settings.every)
+        request = replace(request, by=by + unwatched, like=policy.layout if policy else None)
         with ExitStack() as cleanup:
-            reader = LogReader(
-                _request(files, columns, policy, by + unwatched, watching.time),
-                LabelRequest(labelling.labels, labelling.id, labelling.label_time, as_of),
-                cleanup,
-            )
+            reader = LogReader(request, labels, cleanup)
             log = reader.read()
             for notice in reader.notices:
-                notify(notice)
+                self.notify(notice)
             unwatched = tuple(name for name in log.groups if not _lacking((name,), unwatched))
-            feeding = Feeding(
+            ingestion = Ingestion(
                 self.monitor,
                 self.memory,
-                self._schedule(log, every, labelling.mature_after, as_of),
+                self._schedule(log, every, settings.mature_after, labels.as_of),
                 partial(_watched, reader.labels, policy),
                 has_outcomes=reader.labels.name is not None,
-                has_label_times=labelling.label_time is not None,
+                has_label_times=labels.time is not None,
                 unwatched=unwatched,
-                missing_means_no=labelling.missing_means_no,
+                missing_means_no=settings.missing_means_no,
                 replace=self.replace,
             )
-            feeding.run(cleanup.enter_context(closing(log.periods(feeding.schedule))))
-        for notice in feeding.notices:
-            notify(notice)
-        self.left_out, self.delays = reader.left_out + feeding.left_out, feeding.delays
+            ingestion.run(cleanup.enter_context(closing(log.periods(ingestion.schedule))))
+        for notice in ingestion.notices:
+            self.notify(notice)
+        self.left_out, self.delays = reader.left_out + ingestion.left_out, ingestion.delays
         self.memory.by = [name for name in log.groups if name not in unwatched]
         if reader.labels.name or not self.memory.subject:
             names = reader.labels.name or "outcomes to come", reader.forecast_name
@@ -129,34 +136,36 @@ class Run:
             )
         if self.monitor.status().watched_from is not None:
             self.monitor.acknowledge("new policy")
-            notify("The policy has changed, so a fresh watch begins. The history stays.")
+            self.notify("The policy has changed, so a fresh watch begins. The history stays.")
         self.memory.policy = fingerprint
 
     def _settle_costs(self, typed: str | None) -> None:
         if typed is None and not self.replace:
             return
-        costs = None if typed is None else _fixed_costs(typed)
+        costs = None if typed is None else self.read_costs(typed)
         if costs != self.monitor.costs:
             if self.memory.cost:
-                notify(f"The stored --cost {self.memory.cost} no longer applies.")
+                self.notify(f"The stored --cost {self.memory.cost} no longer applies.")
             periods = self.monitor.history.periods
             judged = [label for label, period in periods.items() if not period.is_pending]
             self.memory.unpriced = judged if costs else []
             self.monitor.costs, self.memory.cost = costs, typed or ""
 
-    def _settled_groups(self, typed: Many) -> Many:
+    def _settled_groups(self, typed: tuple[str, ...]) -> tuple[str, ...]:
         stored = tuple(self.memory.by)
         lacking = _lacking(stored, typed)
         if lacking and self.replace:
-            notify(f"No longer watching --by {listing(lacking)}, because of --replace.")
+            self.notify(f"No longer watching --by {listing(lacking)}, because of --replace.")
         elif lacking:
-            notify(f"Still watching --by {listing(lacking)}, as before. To stop, add --replace.")
+            self.notify(
+                f"Still watching --by {listing(lacking)}, as before. To stop, add --replace."
+            )
             return (*stored, *_lacking(tuple(split_list(typed)), stored))
         return typed
 
     def _settled_length(self, typed: str | None) -> Any:
-        stored = period_length(self.memory.every or None)
-        every = stored if typed is None else period_length(typed)
+        stored = self.read_length(self.memory.every or None)
+        every = stored if typed is None else self.read_length(typed)
         if stored is not None and every != stored:
             raise InputError(
                 f"This state has periods of --every {self.memory.every}, which cannot change. "
@@ -168,7 +177,7 @@ class Run:
         chosen = log.default_length() if every is None else every
         self.memory.every = chosen if isinstance(chosen, str) else f"{chosen:.15g}"
         if every is None:
-            notify(f"Using --every {self.memory.every}. A state keeps that for good.")
+            self.notify(f"Using --every {self.memory.every}. A state keeps that for good.")
         ends = [end for p in self.monitor.history.periods.values() for end in span_of(p)]
         for end in ends:
             require_same_kind("the state", end, log.latest)
@@ -178,33 +187,9 @@ class Run:
         return Schedule(chosen, as_of, None if wait is None else read_wait(wait, are_dates(as_of)))
 
 
-def _fixed_costs(text: str) -> Costs:
-    named = Aims(cost=text).named_costs
-    fp, fn = named.get("fp"), named.get("fn")
-    if len(named) != 2 or fp is None or fn is None:
-        raise InputError("A monitor takes two fixed costs, as in --cost fp=1,fn=3")
-    return Costs(fp=fp, fn=fn)
-
-
-def _lacking(names: Many, typed: Many) -> list[str]:
+def _lacking(names: tuple[str, ...], typed: tuple[str, ...]) -> list[str]:
     present = {fold(text) for text in (*typed, *split_list(typed))}
     return [name for name in names if fold(name) not in present]
-
-
-def _request(
-    files: Many, columns: Columns, policy: Policy | None, by: Many, time: str | None
-) -> Request:
-    shared = "outcome", "positive", "where", "weight", "count", "cluster", "date_format", "sheet"
-    return Request(
-        files,
-        columns.forecasts,
-        columns.scale,
-        classes=columns.labels,
-        like=policy.layout if policy else None,
-        time=time,
-        by=by,
-        **{name: getattr(columns, name) for name in shared},
-    )
 
 
 def _watched(labels: LabelReader, policy: Policy | None, log: Log) -> Dataset:

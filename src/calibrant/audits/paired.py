@@ -1,33 +1,92 @@
-"""Models on the same rows, whether those are in memory or streamed."""
+"""Paired differences between models, with intervals, from rows in memory or streamed."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import combinations
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from calibrant.audits.cases import Cases
-from calibrant.audits.comparing.terms import Key, Recipe, Term
-from calibrant.audits.tallied import tallied_cases
+from calibrant.audits.evidence import Cases, tallied_cases
+from calibrant.core.arrays import Flags, Floats, blockwise
 from calibrant.core.errors import InputError
-from calibrant.core.result import Approximation, LeftOut
+from calibrant.core.result import Approximation, Estimate, LeftOut
 from calibrant.data.dataset import Arguments, Dataset
+from calibrant.data.sample import Sample
 from calibrant.sources.source import Source, open_source
-from calibrant.stats.cells import tally_of
-from calibrant.stats.influence import Swings
-from calibrant.stats.scores import Totals
-from calibrant.tally.counted import counted
+from calibrant.stats.cells import CellTally, tally_of
+from calibrant.stats.influence import Swings, auc_influence, estimate_from_influence, estimate_mean
+from calibrant.stats.scores import LOSSES, ONE_OUTCOME, Loss, Totals, area_under_curve
+from calibrant.stats.tails import ALPHA
 from calibrant.tally.grids import MOST_BUCKET_BITS, Grid, Level
 from calibrant.tally.plan import Plan, settled
-from calibrant.tally.pool import Pool, coarsened, merge, pool_of
+from calibrant.tally.pool import Pool, coarsened, counted, merge, pool_of
 from calibrant.tally.sums import Pile
+
+# A measure, and the one model or the two that it is about.
+Key = tuple[str, ...]
 
 # With clusters, an interval rests on their sums, which pooling leaves exact.
 _GRIDS = {
     False: Grid(1 << 13, probabilities=False),
     True: Grid(1 << 6, 1 << MOST_BUCKET_BITS, probabilities=False),
 }
+
+
+class Term(NamedTuple):
+    """Rows whose forecast holds their pull on an AUC, or the difference of two pulls or losses."""
+
+    key: Key
+    rows: Sample
+    swings: Swings
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """What must be known of all rows before any one's terms are: the tallies, and finite losses."""
+
+    tallies: dict[str, CellTally]
+    finite: dict[str, set[str]]
+
+    @classmethod
+    def of(cls, cases: dict[str, Cases]) -> Self:
+        scored = {name for name, each in cases.items() if each.totals.weight}
+        finite = {
+            "brier": scored,
+            "log_loss": {name for name in scored if not cases[name].totals.missed},
+        }
+        tallies = {
+            name: replace(each.tally, moments=None, clusters=None) for name, each in cases.items()
+        }
+        return cls(tallies, finite)
+
+    def terms(self, samples: dict[str, Sample]) -> Iterator[Term]:
+        pulls: dict[str, Floats] = {}
+        for name, tally in self.tallies.items():
+            if not math.isnan(area := area_under_curve(tally)):
+                pulls[name] = auc_influence(samples[name], tally, area)
+                yield Term(("auc", name), samples[name]._replace(forecast=pulls[name]), Swings())
+        for pair in combinations(self.tallies, 2):
+            rows = samples[pair[0]]
+            if pulls:
+                lead = pulls[pair[0]] - pulls[pair[1]]
+                yield Term(("auc", *pair), rows._replace(forecast=lead), Swings())
+            ours, theirs = (samples[name].forecast.astype(np.float64, copy=False) for name in pair)
+            for rule, loss in LOSSES.items():
+                if self.finite[rule] >= set(pair):
+                    seen, flipped = (
+                        blockwise(partial(_lead, loss), ours, theirs, outcome)
+                        for outcome in (rows.outcome, ~rows.outcome)
+                    )
+                    swings = Swings.of(seen, flipped, rows)
+                    yield Term((rule, *pair), rows._replace(forecast=seen), swings)
+
+
+@np.errstate(invalid="ignore")
+def _lead(loss: Loss, ours: Floats, theirs: Floats, outcome: Flags) -> Floats:
+    return loss(ours, outcome) - loss(theirs, outcome)
 
 
 class Paired(NamedTuple):
@@ -130,3 +189,22 @@ def _streamed(plan: Plan, source: Source) -> Paired:
     best = sums[next(iter(cases))]
     approximation = best.approximation or Approximation(cells=None)
     return Paired(cases, terms, found.outcome, best.left_out, approximation)
+
+
+def estimates_of(found: Paired) -> dict[Key, Estimate]:
+    """Bound each AUC, and each difference. For each measure, those of all pairs hold together."""
+    area = {name: area_under_curve(cases.tally) for name, cases in found.cases.items()}
+    pairs = list(combinations(area, 2))
+    alpha, none = ALPHA / max(len(pairs), 1), Estimate.undefined(ONE_OUTCOME)
+    estimates: dict[Key, Estimate] = {("auc", *names): none for names in (*zip(area), *pairs)}
+    for key, rows, swings in found.terms:
+        match key:
+            case ("auc", name):
+                own = estimate_from_influence(area[name], rows.forecast, rows)
+                estimates[key] = Estimate(own.value, max(own.low, 0.0), min(own.high, 1.0))
+            case ("auc", first, second):
+                lead = area[first] - area[second]
+                estimates[key] = estimate_from_influence(lead, rows.forecast, rows, alpha)
+            case _:
+                estimates[key] = estimate_mean(rows.forecast, rows, alpha, swings)
+    return estimates

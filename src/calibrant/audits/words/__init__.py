@@ -1,1 +1,0 @@
-"""An audit's figures put into words. Nothing here measures anything."""
