@@ -1,5 +1,6 @@
 """The commands, gathered under one name."""
 
+import re
 import sys
 from collections.abc import Callable, Sequence
 
@@ -42,12 +43,28 @@ for place, command in enumerate(_COMMANDS):
     app.command(command, sort_key=place)
 
 
+def _with_signed_values(words: Sequence[str]) -> list[str]:
+    """Attach a value that starts with a minus sign to its option, so that it is not taken for one.
+
+    >>> _with_signed_values(["--logit", "-ln(x)", "--check", "-o", "a.html"])
+    ['--logit=-ln(x)', '--check', '-o', 'a.html']
+    """
+    attached: list[str] = []
+    for word in words:
+        follows_option = attached and re.fullmatch(r"--[\w-]+", attached[-1])
+        if follows_option and re.fullmatch(r"-(?![oh]$|o=)[^-].*", word, re.DOTALL):
+            attached[-1] += f"={word}"
+        else:
+            attached.append(word)
+    return attached
+
+
 def run(arguments: Sequence[str] | None) -> int:
     """Parse the arguments, call their command and return its exit code."""
+    words = sys.argv[1:] if arguments is None else arguments
     try:
-        return int(app(arguments, exit_on_error=False, print_error=False) or 0)
+        return int(app(_with_signed_values(words), exit_on_error=False, print_error=False) or 0)
     except CycloptsError as error:
         raise InputError(str(error)) from error
     except InputError as error:
-        words = sys.argv[1:] if arguments is None else arguments
         raise InputError(reworded(str(error), words)) from error

@@ -24,8 +24,6 @@ ASKED = Parameter(group=QUESTIONS)
 WRITTEN = Parameter(group=OUTPUT, allow_leading_hyphen=True)
 
 Many = tuple[str, ...]
-# An expression may start with a minus sign.
-Expressions = Annotated[Many, Parameter(allow_leading_hyphen=True)]
 Stream = Annotated[
     bool | None,
     Parameter(
@@ -41,17 +39,17 @@ Id = Annotated[str | None, Parameter(name="--id", group=COLUMNS)]
 @Parameter(name="*", group=COLUMNS)
 @dataclass(frozen=True, kw_only=True)
 class Columns:
-    prob: Expressions = ()
+    prob: Many = ()
     """The forecast, as probabilities. Several columns are classes, but models in `compare`."""
-    logit: Expressions = ()
+    logit: Many = ()
     """The forecast, as logits."""
-    score: Expressions = ()
+    score: Many = ()
     """The forecast, as any real numbers. Until they are fitted, only their order can be judged."""
     outcome: str | None = None
     """What happened. For classes: a column of labels, or a 0/1 column for each class."""
-    classes: Annotated[Many, Parameter(allow_leading_hyphen=True)] = ()
+    classes: Many = ()
     """The outcome that belongs to each forecast column, in order, where their names do not say."""
-    positive: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    positive: str | None = None
     """The outcome that counts as the event, where labels such as 0/1 or yes/no do not say."""
     where: str | None = None
     """Keep only the rows for which this holds."""
@@ -133,11 +131,11 @@ SHARE = Parameter(converter=_convert)
 @Parameter(name="*", group=COLUMNS)
 @dataclass(frozen=True, kw_only=True)
 class Forecast:
-    prob: Expressions = ()
+    prob: Many = ()
     """The forecast, if the policy takes probabilities. By default, what it was fitted on."""
-    logit: Expressions = ()
+    logit: Many = ()
     """The same, if it takes logits."""
-    score: Expressions = ()
+    score: Many = ()
     """The same, if it takes scores."""
 
     @property

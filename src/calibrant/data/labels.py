@@ -145,6 +145,8 @@ def event_label(coded: Coded, positive: object, *, is_batch: bool = False) -> La
     if pair := clear_pair(labels):
         return pair[1]
     pair = next((pair for pair in _CLEAR_PAIRS if said > set(pair)), None)
+    # Counts need not hold a 1.
+    pair = pair or ((0, 1) if 0 in said and len(said) > 2 and are_counts(labels) else None)
     if pair is None:
         message = (
             f"y_true holds {shown_labels(labels)}. Which is the event? Name it with positive=."
