@@ -4,8 +4,8 @@ import numpy as np
 
 import calibrant as cal
 from calibrant.data.dataset import Arguments
+from calibrant.fitting.cross_validation import cross_fit, score_candidates
 from calibrant.fitting.folds import make_folds
-from calibrant.fitting.trials import cross_fit, score_candidates
 from calibrant.kinds.reading import read_dataset
 from promises.audit import across
 from promises.designs import ONE_IN_100, ONE_IN_1000, SOUND, Design

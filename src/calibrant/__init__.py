@@ -11,19 +11,19 @@ if TYPE_CHECKING:
     from calibrant.audits.compare import ranking as ranking
     from calibrant.audits.multiclass import ClassAudit as ClassAudit
     from calibrant.calibrators.auto import AutoCalibrator as AutoCalibrator
-    from calibrant.calibrators.bbq import BBQCalibrator as BBQCalibrator
-    from calibrant.calibrators.beta import BetaCalibrator as BetaCalibrator
     from calibrant.calibrators.classifier import CalibratedClassifier as CalibratedClassifier
     from calibrant.calibrators.group import GroupCalibrator as GroupCalibrator
+    from calibrant.calibrators.histogram import BBQCalibrator as BBQCalibrator
     from calibrant.calibrators.histogram import HistogramCalibrator as HistogramCalibrator
     from calibrant.calibrators.isotonic import IsotonicCalibrator as IsotonicCalibrator
-    from calibrant.calibrators.platt import PlattCalibrator as PlattCalibrator
+    from calibrant.calibrators.isotonic import VennAbersCalibrator as VennAbersCalibrator
     from calibrant.calibrators.prior_shift import PriorShiftCalibrator as PriorShiftCalibrator
+    from calibrant.calibrators.scaling import BetaCalibrator as BetaCalibrator
+    from calibrant.calibrators.scaling import PlattCalibrator as PlattCalibrator
+    from calibrant.calibrators.scaling import TemperatureCalibrator as TemperatureCalibrator
     from calibrant.calibrators.spline import SplineCalibrator as SplineCalibrator
     from calibrant.calibrators.structured import MatrixCalibrator as MatrixCalibrator
     from calibrant.calibrators.structured import VectorCalibrator as VectorCalibrator
-    from calibrant.calibrators.temperature import TemperatureCalibrator as TemperatureCalibrator
-    from calibrant.calibrators.venn_abers import VennAbersCalibrator as VennAbersCalibrator
     from calibrant.core.errors import InputError as InputError
     from calibrant.decisions.benefit import net_benefit as net_benefit
     from calibrant.decisions.costs import ClassCosts as ClassCosts
@@ -65,18 +65,14 @@ _NAMES = {
     "audits.compare": ("Comparison", "compare", "ranking"),
     "audits.multiclass": ("ClassAudit",),
     "calibrators.auto": ("AutoCalibrator",),
-    "calibrators.bbq": ("BBQCalibrator",),
-    "calibrators.beta": ("BetaCalibrator",),
     "calibrators.classifier": ("CalibratedClassifier",),
     "calibrators.group": ("GroupCalibrator",),
-    "calibrators.histogram": ("HistogramCalibrator",),
-    "calibrators.isotonic": ("IsotonicCalibrator",),
-    "calibrators.platt": ("PlattCalibrator",),
+    "calibrators.histogram": ("BBQCalibrator", "HistogramCalibrator"),
+    "calibrators.isotonic": ("IsotonicCalibrator", "VennAbersCalibrator"),
     "calibrators.prior_shift": ("PriorShiftCalibrator",),
+    "calibrators.scaling": ("BetaCalibrator", "PlattCalibrator", "TemperatureCalibrator"),
     "calibrators.spline": ("SplineCalibrator",),
     "calibrators.structured": ("MatrixCalibrator", "VectorCalibrator"),
-    "calibrators.temperature": ("TemperatureCalibrator",),
-    "calibrators.venn_abers": ("VennAbersCalibrator",),
     "core.errors": ("InputError",),
     "decisions.benefit": ("net_benefit",),
     "decisions.costs": ("ClassCosts", "Costs"),

@@ -18,10 +18,14 @@ from calibrant.data.frames import Columns
 from calibrant.data.groups import case_notes
 from calibrant.data.labels import Labels
 from calibrant.data.times import Unit, require_time
-from calibrant.decisions.choosing import check_goal
 from calibrant.decisions.costs import ClassCosts, Costs
-from calibrant.decisions.goal import Goal, read_goal
-from calibrant.decisions.streamed import check_tallied_goal, for_goal
+from calibrant.decisions.objective import (
+    Objective,
+    check_objective,
+    check_on_tally,
+    plan_cells,
+    read_objective,
+)
 from calibrant.kinds.binary import Binary
 from calibrant.kinds.multiclass import Multiclass
 from calibrant.policy.fitted import Fitted
@@ -143,17 +147,19 @@ def audit(
         scale=stated_scale,
         split=split,
     )
-    goal = read_goal(costs, capacity, min_accuracy, odds, kelly, ids)
-    arguments = goal.reading(arguments) if goal else arguments
+    objective = read_objective(costs, capacity, min_accuracy, odds, kelly, ids)
+    arguments = objective.reading(arguments) if objective else arguments
     arguments = fitted.reading(arguments) if fitted else arguments
-    plan = for_goal(Plan(arguments, every=every, fitted=fitted, sketch=fitted is not None), goal)
+    plan = plan_cells(
+        Plan(arguments, every=every, fitted=fitted, sketch=fitted is not None), objective
+    )
     source, settings = open_source(data, arguments), Settings(tolerance, n_bins, binning)
     rows = read_or_sum(plan, source)
     if isinstance(rows, Sums):
         slicings = list(slicings_of(rows, checked_ranges(ranges, rows.form.by)))
-        checks = _tallied_checks(rows, plan, source, goal, tolerance)
+        checks = _tallied_checks(rows, plan, source, objective, tolerance)
     else:
-        rows, checks = _checked(rows, fitted, evaluate, goal, tolerance)
+        rows, checks = _checked(rows, fitted, evaluate, objective, tolerance)
         slicings = [_sliced(rows, checked_ranges(ranges, rows.groups), every)]
     cuts = [cut for sliced in slicings for cut in sliced.groupings if cut.kind == "group"]
     notes = [cut.note for cut in cuts if cut.note]
@@ -166,7 +172,7 @@ def _checked(
     stated: Dataset,
     fitted: Fitted | None,
     evaluate: object,
-    goal: Goal | None,
+    objective: Objective | None,
     tolerance: float | None,
 ) -> tuple[Dataset, dict[str, object]]:
     """Give the rows to audit as probabilities, and check their split, their policy and the rule."""
@@ -178,16 +184,18 @@ def _checked(
     return rows, {
         "split": roles,
         "policy": check_policy(fitted, stated) if fitted else None,
-        "decision": check_goal(goal, rows, "probability", tolerance) if goal else None,
+        "decision": check_objective(objective, rows, "probability", tolerance)
+        if objective
+        else None,
     }
 
 
 def _tallied_checks(
-    sums: Sums, plan: Plan, source: Source, goal: Goal | None, tolerance: float | None
+    sums: Sums, plan: Plan, source: Source, objective: Objective | None, tolerance: float | None
 ) -> dict[str, object]:
     return {
         "policy": check_tallied_policy(plan.fitted, sums) if plan.fitted else None,
-        "decision": check_tallied_goal(goal, sums, plan, source, tolerance) if goal else None,
+        "decision": check_on_tally(objective, sums, plan, source, tolerance) if objective else None,
         "approximation": sums.approximation,
     }
 

@@ -11,7 +11,7 @@ from calibrant.core.errors import counted
 from calibrant.core.result import Result
 from calibrant.core.wording import allowance, joined, levels, number, percent, points
 from calibrant.decisions.advice import advise, describe_recalibration
-from calibrant.decisions.window import Window
+from calibrant.decisions.checks import Window
 from calibrant.policy.sketch import Overlap
 from calibrant.stats.calibration_error import CalibrationError
 from calibrant.stats.regions import Region

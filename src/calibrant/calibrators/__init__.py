@@ -1,1 +1,1 @@
-"""Maps from forecasts to calibrated probabilities: one file a method."""
+"""Maps from forecasts to calibrated probabilities."""

@@ -7,8 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from calibrant.calibrators.logits import from_logits
-from calibrant.calibrators.weights import discounted
+from calibrant.calibrators.preprocessing import effectively_weighted, from_logits
 from calibrant.core.arrays import Column, Floats, at_rows
 from calibrant.core.errors import InputError
 from calibrant.data.classes import Layout
@@ -63,10 +62,10 @@ class Calibrator(BaseEstimator, ABC):  # type: ignore[misc]
     def _read(self, arguments: Arguments) -> Dataset:
         if arguments.y_true is None and self._needs_labels:
             raise InputError("A calibrator is fitted on forecasts and outcomes. Pass y_true too.")
-        return discounted(read_dataset(arguments._replace(scale=self.scale)))
+        return effectively_weighted(read_dataset(arguments._replace(scale=self.scale)))
 
     def fit_rows(self, rows: Dataset) -> Self:
-        """Fit on rows that are validated, and `discounted`. Each kind has a method of its own."""
+        """Fit on rows that are validated, and `effectively_weighted`."""
         if rows.scale == "score" and not rows.classes and np.isinf(rows.forecast).any():
             infinite = at_rows(np.isinf(rows.forecast))
             raise InputError(f"Scores must be finite, but are not in {infinite}.")

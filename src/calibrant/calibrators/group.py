@@ -1,20 +1,35 @@
-"""The default fix, corrected for each group."""
+"""The default fix corrected for each group, and the groups that each `by` column offers."""
 
+import re
 import warnings
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Self
 
+import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from calibrant.calibrators.auto import AutoCalibrator
 from calibrant.calibrators.backfitting import fit_groups
-from calibrant.calibrators.cutting import require_groups
 from calibrant.core.arrays import Column, Floats
+from calibrant.core.errors import InputError
 from calibrant.data.dataset import Arguments, Dataset
 from calibrant.data.frames import Columns
-from calibrant.data.groups import group_notes
+from calibrant.data.groups import WHOLE, Coded, group_notes, label_of
 from calibrant.data.labels import Labels
+from calibrant.data.measurements import (
+    FEW_LABELS,
+    FEW_NUMBERS,
+    MAX_LABELS,
+    are_whole,
+    is_measurement,
+)
 from calibrant.kinds.binary import Binary
+from calibrant.policy.groups import Cut, numbers_in
+
+# A measurement is cut twice, into broad ranges and narrow ones.
+_RANGES = (4, 16)
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[-+][0-9]+)?")
 
 
 class GroupCalibrator(AutoCalibrator):
@@ -62,7 +77,9 @@ class GroupCalibrator(AutoCalibrator):
     def fit_rows(self, rows: Dataset) -> Self:
         assert isinstance(rows, Binary)
         pooled = super().fit_rows(rows).fitted_
-        self.fitted_ = replace(pooled, groups=fit_groups(rows, pooled.to_logits))
+        weight = np.ones(len(rows)) if rows.weight is None else rows.weight
+        cuts = [cut for name in rows.groups for cut in cuts_of(name, rows.groups[name], weight)]
+        self.fitted_ = replace(pooled, groups=fit_groups(rows, cuts, pooled.to_logits))
         return self
 
     def transform(self, y_prob: Column, *, by: Columns | None = None) -> Floats:
@@ -72,3 +89,100 @@ class GroupCalibrator(AutoCalibrator):
 
     def fit_transform(self, y_prob: Column, y_true: Column, **options: Any) -> Floats:
         return self.fit(y_prob, y_true, **options).transform(y_prob, by=options["by"])
+
+
+def require_groups(rows: Dataset) -> None:
+    """Refuse what cannot be corrected by group."""
+    if not rows.groups:
+        raise InputError(
+            "A fix for each group needs the groups. Pass by=: a frame, a dict of columns or one "
+            "column. For one fix for all rows, use AutoCalibrator."
+        )
+    rows.require("group fix")
+    cases = max(len(rows.outcome), round(rows.total))
+    for name, column in rows.groups.items():
+        values, counts = _present(column, _counts(rows.weight))
+        is_many = len(values) > min(MAX_LABELS, max(cases / 2, FEW_LABELS))
+        if is_many and _is_id(name, values, counts):
+            raise InputError(
+                f"{name} has {len(values):,} different values in {cases:,} rows, so it looks like "
+                f"an id. A correction needs several rows, and a column may have {MAX_LABELS:,} "
+                "labels. Leave it out, merge its values into fewer, or make it the cluster."
+            )
+
+
+def cuts_of(name: str, column: Coded, weight: Floats) -> Iterator[Cut]:
+    """Cut a measurement into ranges, and give each label, code and whole number a group."""
+    values, mass = _present(column, weight)
+    numbers = _as_numbers(values)
+    if numbers is not None:
+        distinct, place = np.unique(numbers, return_inverse=True)
+        whole = are_whole(distinct)
+        if len(distinct) > FEW_NUMBERS and _is_measured(
+            name, values, numbers, _present(column, _counts(weight))[1]
+        ):
+            held = np.bincount(place, mass).astype(np.float64)
+            yield from (_ranges(name, distinct, held, count) for count in _RANGES)
+            if not whole or len(distinct) > MAX_LABELS:
+                return
+        elif not whole and len(distinct) <= FEW_NUMBERS:
+            yield Cut(name, edges=_between(distinct))
+            return
+    yield Cut(name, tuple(sorted({label_of(value) or "" for value in values})))
+
+
+def _counts(weight: Floats | None) -> Floats | None:
+    """Keep weights that stand for repeated rows. Others say nothing of how common a value is."""
+    return weight if weight is not None and weight.min() >= 1 else None
+
+
+def _present(column: Coded, weight: Floats | None) -> tuple[list[object], Floats]:
+    """List the values that occur and are not missing, with the weight of each."""
+    mass = np.bincount(column.codes, weight, len(column.values))
+    places = [
+        place
+        for place, value in enumerate(column.values)
+        if mass[place] and (type(value) in (int, float) or label_of(value) is not None)
+    ]
+    return [column.values[place] for place in places], mass[places].astype(np.float64)
+
+
+def _as_numbers(values: list[object]) -> Floats | None:
+    """Give the values as numbers, unless some are names, as 007 is and 1.10 is beside 1.1."""
+    if all(type(value) in (int, float) for value in values):
+        return numbers_in(values)
+    labels = [label_of(value) or "" for value in values]
+    if not all(map(_NUMBER.fullmatch, labels)):
+        return None
+    numbers = numbers_in(labels)
+    return numbers if len(np.unique(numbers)) == len(set(labels)) else None
+
+
+def _is_measured(name: str, values: list[object], numbers: Floats, counts: Floats) -> bool:
+    """Guess as an audit does. Whole numbers that were given as text are codes."""
+    if all(isinstance(value, str) and WHOLE.fullmatch(value) for value in values):
+        return False
+    distinct, place = np.unique(numbers, return_inverse=True)
+    return is_measurement(name, distinct, np.bincount(place, counts).astype(np.float64))
+
+
+def _is_id(name: str, values: list[object], counts: Floats) -> bool:
+    """Tell names, codes and row numbers from a measurement, which may also differ in every row."""
+    numbers = _as_numbers(values)
+    if numbers is None or not _is_measured(name, values, numbers, counts):
+        return True
+    counts_rows = counts.max() == 1 and np.ptp(numbers) < 2 * len(numbers)
+    return bool(counts_rows and are_whole(numbers))
+
+
+def _ranges(name: str, distinct: Floats, mass: Floats, count: int) -> Cut:
+    share = (np.cumsum(mass) - mass / 2) / mass.sum()
+    # The nudge keeps rounding from deciding where a value sits exactly on a quantile.
+    ends = np.diff(np.floor(share * count + 1e-9)) > 0
+    return Cut(name, edges=np.unique(_between(distinct)[ends]))
+
+
+def _between(distinct: Floats) -> Floats:
+    """Put edges halfway, where storing a number less precisely cannot carry it across."""
+    halves = distinct.clip(-1e300, 1e300) / 2
+    return np.asarray(halves[1:] + halves[:-1])

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from calibrant.calibrators.base import Calibrator
-from calibrant.calibrators.logits import from_logits, smoothed_events, to_logits
+from calibrant.calibrators.preprocessing import from_logits, smoothed_events, to_logits
 from calibrant.core.arrays import Column, Floats, as_array, as_floats
 from calibrant.core.errors import InputError, require_choice
 from calibrant.data.dataset import Arguments, Dataset
@@ -19,7 +19,7 @@ from calibrant.policy.steps import Affine, Chain, Line, Logs, Sigmoid, Softmax
 from calibrant.stats.label_shift import class_rates, event_rate
 from calibrant.stats.logistic import fit_logistic
 
-_MOST_ROUNDS = 1_000
+_MAX_ITERATIONS = 1_000
 
 
 class PriorShiftCalibrator(Calibrator):
@@ -86,7 +86,7 @@ class PriorShiftCalibrator(Calibrator):
                 "Without labels, give event_weight, or the source_rate that the model was "
                 "calibrated at."
             )
-        source, p = _rates(self.source_rate, "source_rate", rows), _chances(rows)
+        source, p = _rates(self.source_rate, "source_rate", rows), _probabilities(rows)
         weight = np.ones(len(p)) if rows.weight is None else rows.weight
         self.rate_: Any
         if rows.classes:
@@ -100,20 +100,20 @@ class PriorShiftCalibrator(Calibrator):
         return PriorShiftCalibrator(scale=self.scale, source_rate=source, target_rate=target)
 
     def _fit_binary(self, rows: Binary) -> Chain:
-        reader, tally = to_logits(rows), rows.tally
+        link, tally = to_logits(rows), rows.tally
         if (stated := self._stated(rows)) is not None:
             shift = float(stated[1] - stated[0])
         else:
-            level, logits = np.ones((1, len(tally.weight))), reader(tally.forecast)
+            level, logits = np.ones((1, len(tally.weight))), link(tally.forecast)
             fit = fit_logistic(level, smoothed_events(tally), tally.weight, logits)
             shift = float(fit.coefficients[0])
-        return reader.then(Line(1.0, shift), Sigmoid())
+        return link.then(Line(1.0, shift), Sigmoid())
 
     def _fit_multiclass(self, rows: Multiclass) -> Chain:
         stated = self._stated(rows)
         bias = _matching_bias(rows) if stated is None else stated
-        reader = from_logits(rows.scale)
-        return reader.then(Logs(1e-300), Affine(np.ones(len(bias)), bias), Softmax())
+        link = from_logits(rows.scale)
+        return link.then(Logs(1e-300), Affine(np.ones(len(bias)), bias), Softmax())
 
     def _stated(self, rows: Dataset) -> Floats | None:
         """Return each class's log factor, if the parameters give it."""
@@ -146,20 +146,24 @@ def _rates(given: Any, name: str, rows: Dataset) -> Floats:
     return rates
 
 
-def _chances(rows: Dataset) -> Floats:
+def _probabilities(rows: Dataset) -> Floats:
     values = rows.forecast.astype(np.float64)
-    chances = rows.unchanged(values)
-    return chances if chances.ndim == 2 else np.column_stack([1 - chances, chances])
+    probabilities = rows.unchanged(values)
+    return (
+        probabilities
+        if probabilities.ndim == 2
+        else np.column_stack([1 - probabilities, probabilities])
+    )
 
 
 def _matching_bias(rows: Dataset) -> Floats:
     """Scale the classes in turn until each is forecast as often as it happened."""
-    p = _chances(rows).clip(1e-12)
+    p = _probabilities(rows).clip(1e-12)
     weight = np.ones(len(p)) if rows.weight is None else rows.weight
     # One imagined case for each class, under an even forecast, keeps an absent class alive.
     wanted = np.bincount(rows.outcome, weight, p.shape[1]) + 1
     factors = np.ones(p.shape[1])
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MAX_ITERATIONS):
         change = wanted / (factors * ((weight / (p @ factors)) @ p + p.shape[1] / factors.sum()))
         factors *= change
         if np.abs(change - 1).max() < 1e-10:

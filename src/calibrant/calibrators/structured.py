@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 from threadpoolctl import ThreadpoolController
 
 from calibrant.calibrators.base import Calibrator
-from calibrant.calibrators.temperature import class_temperature, event_temperature
+from calibrant.calibrators.scaling import class_temperature, event_temperature
 from calibrant.core.arrays import Array, Floats, Ints, inner, layout_for, row_blocks
 from calibrant.core.errors import InputError
 from calibrant.data.dataset import Dataset
@@ -20,7 +20,7 @@ from calibrant.kinds.multiclass import Multiclass
 from calibrant.policy.steps import Affine, Chain, Line, LogOdds, Logs, Sigmoid, Softmax
 
 MAX_MATRIX_CLASSES = 2_000
-_MOST_THREADS = 8
+_MAX_THREADS = 8
 
 
 class _Structured(Calibrator):
@@ -37,14 +37,14 @@ class _Structured(Calibrator):
 
     def _fit_binary(self, rows: Binary) -> Chain:
         """Fit two columns, then write the result as a function of the second."""
-        mixed = event_temperature(rows).then(_mixing(rows.total, 2))
-        p = mixed(rows.forecast.astype(np.float64))
+        smoothed = event_temperature(rows).then(_smoothing(rows.total, 2))
+        p = smoothed(rows.forecast.astype(np.float64))
         logs = np.log([1 - p, p]).T
         affine = _fit_affine(logs, rows.outcome.astype(np.intp), rows.weight, self.full)
         weights = affine.weights if self.full else np.diag(affine.weights)
         other, own = (weights[1] - weights[0]).tolist()
         bias = float(affine.bias[1] - affine.bias[0])
-        return mixed.then(LogOdds(1e-300, 1e-300, own, -other), Line(1.0, bias), Sigmoid())
+        return smoothed.then(LogOdds(1e-300, 1e-300, own, -other), Line(1.0, bias), Sigmoid())
 
 
 class VectorCalibrator(_Structured):
@@ -72,18 +72,18 @@ def structured_steps(
     tempered: Chain, rows: Dataset, full: bool, tolerance: float = 1e-9, strength: float = 1.0
 ) -> tuple[Line, Logs, Affine, Softmax]:
     """Fit the steps that follow a chain which already gives probabilities."""
-    mixing, logs = _mixing(rows.total, len(rows.classes)), Logs(1e-300)
+    smoothing, logs = _smoothing(rows.total, len(rows.classes)), Logs(1e-300)
     # Float32 halves the work, and is worth its rounding only where there is much of it.
     dtype = np.float32 if rows.forecast.size >= 100_000 else np.float64
     z = np.empty_like(rows.forecast, dtype, layout_for(rows.forecast))
-    tempered.then(mixing, logs).fill(z, rows.forecast)
+    tempered.then(smoothing, logs).fill(z, rows.forecast)
     # NumPy and SciPy each bring BLAS threads, which fight for the cores when calls alternate.
     with _thread_pools().limit(limits=1, user_api="blas"):
         affine = _fit_affine(z, rows.outcome, rows.weight, full, tolerance, strength)
-    return mixing, logs, affine, Softmax()
+    return smoothing, logs, affine, Softmax()
 
 
-def _mixing(cases: float, classes: int) -> Line:
+def _smoothing(cases: float, classes: int) -> Line:
     """Blend in one case's worth of even odds, which bounds the logs."""
     return Line(cases / (cases + 1), 1 / (cases + 1) / classes)
 
@@ -113,16 +113,18 @@ def _fit_affine(
         weights = unknowns[:, :-1] + np.eye(size) if full else unknowns[:, 0] + 1
         return Affine(weights.astype(dtype), unknowns[:, -1].astype(dtype))
 
-    def against(left: Array, right: Array) -> Floats:
+    def feature_sums(left: Array, right: Array) -> Floats:
         """Sum, for each class, `left` times each of its features."""
         slopes = left.T @ right if full else np.einsum("nk,nk->k", left, right)
         return np.column_stack([slopes, np.einsum("nk->k", left)])
 
     def block_curvature(block: slice) -> Floats:
         logs = z[block]
-        doubt = np.exp(logs)
-        doubt *= (1 - doubt) * share[block, None].astype(z.dtype)
-        return np.array([against(doubt, logs), against(doubt, logs * logs)], np.float64)
+        variance = np.exp(logs)
+        variance *= (1 - variance) * share[block, None].astype(z.dtype)
+        return np.array(
+            [feature_sums(variance, logs), feature_sums(variance, logs * logs)], np.float64
+        )
 
     def block_loss(affine: Affine, block: slice) -> tuple[float, Floats]:
         logits = affine(z[block])
@@ -133,25 +135,27 @@ def _fit_affine(
         total = np.einsum("nk->n", logits)
         logits *= (share[block] / total).astype(z.dtype)[:, None]
         logits[true] -= share[block]
-        return inner(share[block], np.log(total, dtype=np.float64) - hit), against(logits, z[block])
+        return inner(share[block], np.log(total, dtype=np.float64) - hit), feature_sums(
+            logits, z[block]
+        )
 
     def objective(flat: Floats) -> tuple[float, Floats]:
-        unknowns = stretch(flat.reshape(penalty.shape), False)
+        unknowns = precondition(flat.reshape(penalty.shape), False)
         loss, gradient = float((penalty * unknowns**2).sum()), 2 * penalty * unknowns
-        for part, slopes in spread(partial(block_loss, unpack(unknowns, z.dtype)), blocks):
+        for part, slopes in map_blocks(partial(block_loss, unpack(unknowns, z.dtype)), blocks):
             loss += part
             gradient += slopes
-        return loss, stretch(gradient, True).ravel()
+        return loss, precondition(gradient, True).ravel()
 
     options: Any = {"ftol": max(tolerance, 8 * np.finfo(z.dtype).eps), "gtol": 0, "maxiter": 1_000}
     blocks = list(row_blocks(z))
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-        spread: Any = pool.map if len(blocks) > 1 else map
-        first, second = reduce(np.add, spread(block_curvature, blocks))
-        stretch = _preconditioner(first, second, 2 * penalty)
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
+        map_blocks: Any = pool.map if len(blocks) > 1 else map
+        first, second = reduce(np.add, map_blocks(block_curvature, blocks))
+        precondition = _preconditioner(first, second, 2 * penalty)
         start = np.zeros(penalty.size)
         best = minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
-    return unpack(stretch(best.x.reshape(penalty.shape), False), np.dtype(np.float64))
+    return unpack(precondition(best.x.reshape(penalty.shape), False), np.dtype(np.float64))
 
 
 def _preconditioner(
@@ -168,9 +172,9 @@ def _preconditioner(
     length = (axis**2).sum(axis=1, keepdims=True)
     shrink = (1 - (1 + length) ** -0.5) / length.clip(1e-300)
 
-    def stretch(vector: Floats, transposed: bool) -> Floats:
+    def precondition(vector: Floats, transposed: bool) -> Floats:
         vector = vector * scale if transposed else vector
         vector = vector - shrink * axis * (axis * vector).sum(axis=1, keepdims=True)
         return np.asarray(vector if transposed else vector * scale)
 
-    return stretch
+    return precondition

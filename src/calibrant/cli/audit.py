@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Parameter
 
 from calibrant.cli import exits
-from calibrant.cli.aims import Aims
 from calibrant.cli.compare import compare_models
+from calibrant.cli.objective import ObjectiveOptions
 from calibrant.cli.options import (
     ASKED,
     OUTPUT,
@@ -34,7 +34,7 @@ def audit(
     split: Annotated[str | None, ASKED] = None,
     evaluate: Annotated[str | None, ASKED] = None,
     policy: Annotated[str | None, ASKED] = None,
-    aims: Aims = Aims(),
+    objective: ObjectiveOptions = ObjectiveOptions(),
     tolerance: Annotated[float | None, SHARE, ASKED] = None,
     bins: Annotated[int, ASKED] = 15,
     binning: Annotated[Literal["width", "mass"], ASKED] = "width",
@@ -84,7 +84,7 @@ def audit(
         by = tuple(dict.fromkeys([*split_list(by), *loaded.by]))
     if columns.scale == "score" and loaded is None:
         given = {"--by": by, "--time": time, "--split": split, "--check": check}
-        _refuse_for_scores(given, aims)
+        _refuse_for_scores(given, objective)
         return compare_models("audit", files, columns, None, outputs, stream)
 
     outputs.check([*columns.inputs(files), *([] if policy is None else [policy])])
@@ -102,14 +102,16 @@ def audit(
             n_bins=bins,
             binning=binning,
             **columns.arguments,
-            **aims.arguments,
+            **objective.arguments,
         )
     outputs.deliver(result)
     return _gate(result) if check else exits.OK
 
 
-def _refuse_for_scores(options: dict[str, Any], aims: Aims) -> None:
-    given = options | {f"--{name.replace('_', '-')}": value for name, value in vars(aims).items()}
+def _refuse_for_scores(options: dict[str, Any], objective: ObjectiveOptions) -> None:
+    given = options | {
+        f"--{name.replace('_', '-')}": value for name, value in vars(objective).items()
+    }
     if refused := [name for name, value in given.items() if value]:
         raise InputError(
             f"A --score is not a probability, so only its AUC can be judged. Drop "

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from calibrant.cli.aims import Aims
+from calibrant.cli.objective import ObjectiveOptions
 from calibrant.cli.options import ASKED, SHARE, WRITTEN, Columns, Stream
 from calibrant.cli.outputs import Outputs
 from calibrant.views.text import notify
@@ -13,7 +13,7 @@ from calibrant.views.text import notify
 def decide(
     *files: str,
     columns: Columns = Columns(),
-    aims: Aims = Aims(),
+    objective: ObjectiveOptions = ObjectiveOptions(),
     tolerance: Annotated[float | None, SHARE, ASKED] = None,
     output: Annotated[str | None, Parameter(alias="-o"), WRITTEN] = None,
     report: Annotated[str | None, WRITTEN] = None,
@@ -44,11 +44,11 @@ def decide(
     outputs.check(columns.inputs(files), output)
     with columns.files("decide", files, stream) as data:
         result = calibrant.decide(
-            data=data, tolerance=tolerance, **columns.arguments, **aims.arguments
+            data=data, tolerance=tolerance, **columns.arguments, **objective.arguments
         )
     if output is not None:
         policy = calibrant.Policy(
-            rule=result.rule, columns=result.columns, id_column=aims.id, scale=columns.scale
+            rule=result.rule, columns=result.columns, id_column=objective.id, scale=columns.scale
         )
         policy.save(output)
     outputs.deliver(result)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from calibrant.cli.aims import Aims
+from calibrant.cli.objective import ObjectiveOptions
 from calibrant.cli.options import ASKED, SHARE, WRITTEN, Columns, Many, Stream
 from calibrant.cli.outputs import Outputs
 from calibrant.core.errors import InputError
@@ -20,7 +20,7 @@ def fit(
     time: Annotated[str | None, ASKED] = None,
     test: Annotated[Many, ASKED] = (),
     tolerance: Annotated[float | None, SHARE, ASKED] = None,
-    aims: Aims = Aims(),
+    objective: ObjectiveOptions = ObjectiveOptions(),
     output: Annotated[str | None, Parameter(alias="-o"), WRITTEN] = None,
     report: Annotated[str | None, WRITTEN] = None,
     json: Annotated[str | None, WRITTEN] = None,
@@ -75,7 +75,7 @@ def fit(
             test=tested if test else None,
             tolerance=tolerance,
             **columns.arguments,
-            **aims.arguments,
+            **objective.arguments,
         )
     if output is not None:
         result.policy.save(output)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Group, Parameter
 
 from calibrant.cli import exits
-from calibrant.cli.aims import Aims
+from calibrant.cli.objective import ObjectiveOptions
 from calibrant.cli.options import OUTPUT, SHARE, Columns, Many, columns_for, period_length
 from calibrant.cli.outputs import Outputs
 from calibrant.core.errors import InputError
@@ -148,7 +148,7 @@ def _requests(
 def _fixed_costs(text: str) -> "Costs":
     from calibrant.decisions.costs import Costs
 
-    named = Aims(cost=text).named_costs
+    named = ObjectiveOptions(cost=text).named_costs
     fp, fn = named.get("fp"), named.get("fn")
     if len(named) != 2 or fp is None or fn is None:
         raise InputError("A monitor takes two fixed costs, as in --cost fp=1,fn=3")

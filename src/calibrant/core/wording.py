@@ -3,6 +3,8 @@
 import math
 from typing import Protocol
 
+SCORES = {"brier": "Brier score", "log_loss": "log loss", "auc": "AUC"}
+
 
 def percent(rate: float) -> str:
     """Write a rate, with more digits where it is near 0 or 1.

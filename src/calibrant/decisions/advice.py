@@ -7,12 +7,10 @@ from typing import NamedTuple
 from calibrant.core.errors import counted, listing
 from calibrant.core.result import Estimate
 from calibrant.core.wording import allowance, joined, levels, number, percent, points
-from calibrant.decisions.abstention import AbstentionCheck
 from calibrant.decisions.betting import StakeCheck
-from calibrant.decisions.capacity import CapacityCheck
-from calibrant.decisions.checks import Check, CostCheck
-from calibrant.decisions.threshold import ThresholdCheck
-from calibrant.decisions.window import Window
+from calibrant.decisions.checks import Check, CostCheck, Window
+from calibrant.decisions.expected_cost import ThresholdCheck
+from calibrant.decisions.selection import AbstentionCheck, CapacityCheck
 from calibrant.policy.rules import Review
 from calibrant.stats.verdict import Verdict
 

@@ -60,22 +60,22 @@ def net_benefit(
     return benefit_of(in_order(rows.target)[0], grid)
 
 
-def benefit_of(rising: Sample, thresholds: Floats) -> NetBenefit:
+def benefit_of(ordered: Sample, thresholds: Floats) -> NetBenefit:
     events, misses = (
-        mean_from(rising, marked, np.append(thresholds, 0))
-        for marked in (rising.outcome, ~rising.outcome)
+        mean_from(ordered, marked, np.append(thresholds, 0))
+        for marked in (ordered.outcome, ~ordered.outcome)
     )
     rate, odds = events[-1], thresholds / (1 - thresholds)
     value, of_all = events[:-1] - misses[:-1] * odds, rate - (1 - rate) * odds
     murphy, flat = ((1 - thresholds) * (rate - found) for found in (value, of_all.clip(0)))
-    return NetBenefit(rising.n, thresholds, value, of_all, murphy, flat)
+    return NetBenefit(ordered.n, thresholds, value, of_all, murphy, flat)
 
 
-def mean_from(rising: Sample, values: Array, thresholds: Floats) -> Floats:
+def mean_from(ordered: Sample, values: Array, thresholds: Floats) -> Floats:
     """Average `values` over all rows, counting as 0 those below each threshold."""
-    weight = rising.weight
-    forecast = rising.forecast.astype(np.float64, copy=False)
-    firsts = first_at_least(forecast, thresholds, rising.rounding)
+    weight = ordered.weight
+    forecast = ordered.forecast.astype(np.float64, copy=False)
+    firsts = first_at_least(forecast, thresholds, ordered.rounding)
     starts = as_starts(firsts, len(values))
     weighted = values if weight is None else values * weight
     between = np.add.reduceat(weighted, starts, dtype=np.float64)

@@ -8,10 +8,8 @@ import numpy as np
 from calibrant.core.arrays import Array, Floats
 from calibrant.core.result import Estimate, Result, Undefined
 from calibrant.data.sample import Sample
-from calibrant.decisions.checks import Check, all_above
+from calibrant.decisions.checks import Check, Recalibration, all_above, deal, mean_of, window_at
 from calibrant.decisions.costs import VARIES
-from calibrant.decisions.crossing import Recalibration, deal, mean_of
-from calibrant.decisions.window import window_at
 from calibrant.policy.rules import Stake
 from calibrant.stats.influence import Swings, estimate_mean
 

@@ -11,10 +11,13 @@ from calibrant.data.frames import Columns
 from calibrant.data.labels import Labels
 from calibrant.decisions.advice import advise, describe_window
 from calibrant.decisions.checks import Check
-from calibrant.decisions.choosing import check_goal
 from calibrant.decisions.costs import ClassCosts, Costs
-from calibrant.decisions.goal import read_goal
-from calibrant.decisions.streamed import check_tallied_goal, for_goal
+from calibrant.decisions.objective import (
+    check_objective,
+    check_on_tally,
+    plan_cells,
+    read_objective,
+)
 from calibrant.policy.rules import Rule
 from calibrant.sources.source import Data, open_source
 from calibrant.tally.plan import Plan
@@ -109,21 +112,21 @@ def decide(
         classes=classes,
         scale=scale,
     )
-    goal = read_goal(costs, capacity, min_accuracy, odds, kelly, ids)
-    if goal is None:
+    objective = read_objective(costs, capacity, min_accuracy, odds, kelly, ids)
+    if objective is None:
         raise InputError(
             "Say what the rule is for: --cost fp=1,fn=3, --capacity 2%, --min-accuracy 95% or "
             "--odds 2.5 (costs=, capacity=, min_accuracy= or odds= in Python)."
         )
     require_choice("scale", scale, ("probability", "logit", "score"))
     tolerance = checked_tolerance(tolerance)
-    plan = for_goal(Plan(goal.reading(arguments), as_stated=True), goal)
+    plan = plan_cells(Plan(objective.reading(arguments), as_stated=True), objective)
     source = open_source(data, plan.arguments)
     rows = read_or_sum(plan, source)
     if isinstance(rows, Sums):
-        check = check_tallied_goal(goal, rows, plan, source, tolerance)
+        check = check_on_tally(objective, rows, plan, source, tolerance)
         return decision_of(check, rows.subject, rows.left_out, rows.approximation, rows.columns)
-    check = check_goal(goal, rows, scale, tolerance)
+    check = check_objective(objective, rows, scale, tolerance)
     return decision_of(check, rows.subject, rows.left_out, columns=rows.names.columns)
 
 

@@ -1,29 +1,46 @@
-"""The way into a fit: check the arguments, measure the fix, and put the result into words."""
+"""`fit`: fit a method on all rows, measure it on held-out ones, and put the result into words."""
 
 from dataclasses import replace
 from typing import Any, get_args
 
-from calibrant.core.arrays import Column
-from calibrant.core.errors import InputError, checked_tolerance, require_choice
+import numpy as np
+
+from calibrant.calibrators.group import require_groups
+from calibrant.calibrators.preprocessing import effectively_weighted
+from calibrant.core.arrays import Array, Column, Floats, row_blocks
+from calibrant.core.errors import InputError, checked_tolerance, counted, require_choice
 from calibrant.core.result import LeftOut
+from calibrant.data.classes import require_width
 from calibrant.data.dataset import Arguments, Dataset
 from calibrant.data.forecasts import Scale
 from calibrant.data.frames import Columns
 from calibrant.data.groups import group_notes
 from calibrant.data.labels import Labels
-from calibrant.decisions.choosing import check_goal
 from calibrant.decisions.costs import ClassCosts, Costs
 from calibrant.decisions.decide import Decision, decision_of
-from calibrant.decisions.goal import Goal, read_goal
-from calibrant.decisions.streamed import check_tallied_goal
+from calibrant.decisions.objective import Objective, check_objective, check_on_tally, read_objective
 from calibrant.fitting import narrative
-from calibrant.fitting.inputs import plan_for, read_inputs
-from calibrant.fitting.measuring import measure
+from calibrant.fitting.cross_validation import (
+    FittedFold,
+    candidates_for,
+    cross_fit,
+    evaluate,
+    fit_method,
+    is_large,
+    method_for,
+    with_totals,
+)
+from calibrant.fitting.folds import make_folds
+from calibrant.fitting.inputs import Input, overlap_of, plan_for, read_inputs
 from calibrant.fitting.names import Method
-from calibrant.fitting.result import Fit
+from calibrant.fitting.result import Changes, Fit, GroupChange, Measured, Trial
+from calibrant.policy.fitted import Fitted
 from calibrant.policy.policy import Policy
+from calibrant.policy.sketch import Overlap
 from calibrant.sources.source import Data, open_source
 from calibrant.tally.tally import Tally
+
+_LISTED = 10
 
 
 def fit(
@@ -96,26 +113,26 @@ def fit(
         classes=classes,
         scale=scale,
     )
-    goal = read_goal(costs, capacity, min_accuracy, odds, kelly, ids)
-    plan = plan_for(arguments, goal)
+    objective = read_objective(costs, capacity, min_accuracy, odds, kelly, ids)
+    plan = plan_for(arguments, objective)
     source = open_source(data, plan.arguments)
     fitting, tested = read_inputs(plan, source, test)
-    if goal:
-        fitting.rows.require(goal.task)
+    if objective:
+        fitting.rows.require(objective.task)
     rows, subject = fitting.rows, (fitting.sums or fitting.rows).subject
 
-    def decided(goal: Goal, calibrated: Dataset) -> Decision:
+    def decided(objective: Objective, calibrated: Dataset) -> Decision:
         """A rule that only orders cases reads raw forecasts. The others read cross-fitted ones."""
-        if not goal.by_order:
-            check = check_goal(goal, calibrated, "probability", tolerance)
+        if not objective.by_order:
+            check = check_objective(objective, calibrated, "probability", tolerance)
         elif fitting.sums is None:
-            check = check_goal(goal, rows, scale, tolerance)
+            check = check_objective(objective, rows, scale, tolerance)
         else:
-            check = check_tallied_goal(goal, fitting.sums, plan, source, tolerance)
+            check = check_on_tally(objective, fitting.sums, plan, source, tolerance)
         return decision_of(check, subject, (), columns=rows.names.columns)
 
     fix, measured, calibrated, notes = measure(fitting, tested, method, tolerance)
-    measured = replace(measured, decision=decided(goal, calibrated) if goal else None)
+    measured = replace(measured, decision=decided(objective, calibrated) if objective else None)
     left_out = tested.rows.left_out if tested else ()
     pooled = (each.sums.approximation for each in (fitting, tested) if each and each.sums)
     return Fit(
@@ -136,3 +153,110 @@ def fit(
         notes=(*rows.notes, *group_notes(rows.groups)),
         approximation=next(filter(None, pooled), None),
     )
+
+
+def measure(
+    fitting: Input, test: Input | None, method: Method, tolerance: float | None
+) -> tuple[Fitted, Measured, Dataset, list[str]]:
+    """Return the fix, its figures, the cross-fitted rows, and notes on how it was fitted."""
+    (rows, sums), is_timed = fitting, fitting.rows.time is not None
+    method, weighted = method_for(method, has_groups=bool(rows.groups)), effectively_weighted(rows)
+    if rows.groups:
+        require_groups(weighted)
+    pieces, folds = make_folds(rows)
+    if not folds:
+        raise InputError(_too_few(is_timed, rows.cluster is not None))
+    methods, skipped = candidates_for(rows, method)
+    fix, notes = fit_method(method, weighted)
+    if sums is not None:
+        fix = replace(fix, n=sums.sketch.rows if sums.sketch else sums.n, sketch=sums.sketch)
+    if rows.time is not None and (undated := int(np.isnan(rows.time).sum())):
+        notes.append(
+            f"With no time, {counted(undated, 'row')} served only to fit the saved policy."
+        )
+    # A rival needs a fit on all rows only to be tested. "none" also shows what the fix changes.
+    fitted = {
+        name: fix if name == method else fit_method(name, weighted)[0]
+        for name in methods
+        if test or name in (method, "none")
+    }
+
+    tested, overlap = _on_test(fitted, method, fitting, test, tolerance) if test else (None, None)
+    scored, fitted_folds = cross_fit(pieces, folds[-1:] if is_large(rows) else folds, methods)
+    cross_fitted, calibrated = evaluate(
+        "time" if is_timed else "folds", scored, fitted_folds, method, tolerance
+    )
+    measured = Measured(
+        n=rows.n,
+        method=method,
+        classes=rows.classes,
+        cross_fitted=with_totals(cross_fitted, sums),
+        test=tested,
+        test_overlap=overlap,
+        changes=changes_by(fix, fitted["none"], rows) if "none" in fitted else None,
+        skipped=tuple(skipped),
+        by=fix.by,
+        groups=group_changes(fix, rows),
+        decision=None,
+    )
+    return fix, measured, scored.with_probabilities(calibrated), notes
+
+
+def _on_test(
+    fitted: dict[Method, Fitted],
+    chosen: Method,
+    fitting: Input,
+    test: Input,
+    tolerance: float | None,
+) -> tuple[Trial, Overlap]:
+    require_width(len(fitting.rows.classes) or 2, len(test.rows.classes) or 2)
+    overlap = overlap_of(fitting, test)
+    trial, _ = evaluate("test", test.rows, [FittedFold(fitted, test.rows)], chosen, tolerance)
+    if overlap is Overlap.FOUND:
+        trial = replace(trial, after=replace(trial.after, verdict=None))
+    return with_totals(trial, test.sums), overlap
+
+
+def _too_few(timed: bool, clustered: bool) -> str:
+    units = "times" if timed else "clusters" if clustered else "rows"
+    both = ", and two clusters" * (timed and clustered)
+    return (
+        "A fit is scored on rows that it did not use, which takes at least two different "
+        f"{units}{both}. Give more rows."
+    )
+
+
+def group_changes(fitted: Fitted, rows: Dataset) -> tuple[GroupChange, ...]:
+    """List the corrected groups whose forecasts move most, by size of move and of group."""
+    if not (fix := fitted.groups):
+        return ()
+    weight = np.ones(len(rows.outcome)) if rows.weight is None else rows.weight
+    pooled = replace(fitted, groups=None).transform(rows.forecast)
+    move = fitted.transform(rows.forecast, rows.groups) - pooled
+    ranked = []
+    for correction, cell in zip(fix.corrections, fix.cells_of(rows.groups), strict=True):
+        total, net, gross, cases = (
+            np.bincount(cell + 1, values, len(correction.cells) + 1)[1:]
+            for values in (weight, weight * move, weight * np.abs(move), rows.count)
+        )
+        importance = gross**2 / total
+        for i in np.argsort(-importance)[:_LISTED]:
+            groups = zip(correction.cuts, correction.cells[i], strict=True)
+            where = " and ".join(fix.cuts[cut].describe(group) for cut, group in groups)
+            moves = (float(each[i] / total[i]) for each in (gross, net))
+            ranked.append((importance[i], GroupChange(where, int(cases[i]), *moves)))
+    return tuple(change for _, change in sorted(ranked, key=lambda pair: -pair[0])[:_LISTED])
+
+
+def changes_by(fix: Fitted, baseline: Fitted, rows: Dataset) -> Changes:
+    (old, was), (new, now) = (_top(each, rows) for each in (baseline, fix))
+    move = np.average(np.abs(new - old), weights=rows.weight)
+    return Changes(float(move), rows.target.take(was != now).n)
+
+
+def _top(calibrator: Fitted, rows: Dataset) -> tuple[Floats, Array]:
+    """Return the chance of the event or of the top label, and the predicted class."""
+    blocks = map(rows.take, row_blocks(rows.forecast.reshape(len(rows), -1)))
+    found = [(part.target.forecast, part.predicted) for part in map(calibrator.calibrate, blocks)]
+    probability, predicted = map(np.concatenate, zip(*found, strict=True))
+    return probability, predicted

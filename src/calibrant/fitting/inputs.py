@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from calibrant.core.arrays import is_missing
 from calibrant.core.errors import InputError
 from calibrant.data.dataset import Arguments, Dataset, Names, cluster_key
-from calibrant.decisions.goal import Goal
+from calibrant.decisions.objective import Objective
 from calibrant.kinds.binary import Binary
 from calibrant.policy.groups import take_rows
 from calibrant.policy.sketch import Overlap, Sketch
@@ -28,8 +28,10 @@ class Input(NamedTuple):
     sums: Sums | None = None
 
 
-def plan_for(arguments: Arguments, goal: Goal | None) -> Plan:
-    arguments, task = (goal.reading(arguments), goal.task) if goal else (arguments, None)
+def plan_for(arguments: Arguments, objective: Objective | None) -> Plan:
+    arguments, task = (
+        (objective.reading(arguments), objective.task) if objective else (arguments, None)
+    )
     return Plan(
         arguments, as_stated=True, sketch=True, task=task, one_event="a fit", few_buckets=True
     )

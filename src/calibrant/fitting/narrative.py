@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 from calibrant.core.errors import counted
-from calibrant.core.wording import allowance, joined, number, percent, points
+from calibrant.core.wording import SCORES, allowance, joined, number, percent, points
 from calibrant.fitting.result import Conclusion, GroupChange, Measured, Stage, Trial
 from calibrant.policy.sketch import Overlap
 from calibrant.stats.verdict import Verdict
 
-RULES = {"log_loss": "log loss", "brier": "Brier score"}
 _BACKWARDS = 0.45
 _NAMED_GROUPS = 3
 _CHECK = "calibrant audit --policy"
@@ -88,7 +87,7 @@ def summary(fit: Measured) -> str:
 
 
 def _meaning(trial: Trial) -> str:
-    return f"The {RULES[trial.rule]} is a penalty for forecasts that are far from what happened."
+    return f"The {SCORES[trial.rule]} is a penalty for forecasts that are far from what happened."
 
 
 def _gain(trial: Trial, before: Stage) -> str:
@@ -101,7 +100,7 @@ def _gain(trial: Trial, before: Stage) -> str:
         side, ends = "worse", (-gain.high, -gain.low)
     size, low, high = (number(figure, 2) for figure in (abs(gain.value), *ends))
     return (
-        f"the {RULES[trial.rule]} goes from {number(old, digits)} to "
+        f"the {SCORES[trial.rule]} goes from {number(old, digits)} to "
         f"{number(new, digits)}: {side} by {size} (95% interval {low} to {high}), which "
         f"{'is more than chance explains' if sure else 'could be chance'}"
     )

@@ -12,7 +12,7 @@ from calibrant.core.result import Result, Undefined
 from calibrant.data.dataset import ScoringRule
 from calibrant.stats.bins import Binning
 from calibrant.stats.cells import CellTally
-from calibrant.stats.scores import LOSSES, Loss, Totals, squared_error, surprise
+from calibrant.stats.scores import LOSSES, Loss, Totals, log_losses, squared_error
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def split_totals(tally: CellTally, totals: Totals) -> tuple[Decomposition, Decom
     blocks = cut(tally)
     return (
         _assemble(totals.brier, _levels(blocks, squared_error), tally.n, "brier"),
-        _assemble(totals.log_loss, _levels(blocks, surprise), tally.n, "log_loss"),
+        _assemble(totals.log_loss, _levels(blocks, log_losses), tally.n, "log_loss"),
     )
 
 
@@ -67,7 +67,7 @@ class ClassSplit:
         self, rule: ScoringRule, n_bins: int | None = None, binning: Binning = "width"
     ) -> None:
         self._settings = rule, n_bins, binning
-        self._loss = squared_error if rule == "brier" else _surprise_of_events
+        self._loss = squared_error if rule == "brier" else _log_losses_of_events
         self._sums = np.zeros(3)
 
     def add(self, bins: CellTally) -> None:
@@ -92,8 +92,8 @@ def _levels(bins: CellTally, loss: Loss) -> list[float]:
     return [inner(loss(forecast[cell], outcome == 1), share) for forecast in rivals]
 
 
-def _surprise_of_events(forecast: Floats, outcome: Flags) -> Floats:
-    return np.where(outcome, surprise(forecast, outcome), 0)
+def _log_losses_of_events(forecast: Floats, outcome: Flags) -> Floats:
+    return np.where(outcome, log_losses(forecast, outcome), 0)
 
 
 def _assemble(

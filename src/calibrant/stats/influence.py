@@ -55,8 +55,8 @@ def estimate_mean(
     """
     weight = sample.weight
     mean = float(values.mean() if weight is None else inner(values, weight) / weight.sum())
-    surprise = math.sqrt(swings.squares / swings.weight) if swings and swings.weight else 0.0
-    return estimate_from_influence(mean, values - mean, sample, alpha, surprise)
+    swing = math.sqrt(swings.squares / swings.weight) if swings and swings.weight else 0.0
+    return estimate_from_influence(mean, values - mean, sample, alpha, swing)
 
 
 class _InfluenceSums(NamedTuple):
@@ -94,7 +94,7 @@ class _InfluenceSums(NamedTuple):
 
 
 def estimate_from_influence(
-    value: float, influence: Floats, sample: Sample, alpha: float = ALPHA, surprise: float = 0.0
+    value: float, influence: Floats, sample: Sample, alpha: float = ALPHA, swing: float = 0.0
 ) -> Estimate:
     """Bound a statistic whose error is about the mean of each row's `influence`."""
     weight = sample.weight
@@ -111,7 +111,7 @@ def estimate_from_influence(
     # The weight of one case, which for a rare outcome may be far from the usual.
     unit = rows.squares / rows.scatter if rows.squares else total / sample.n
     design_effect = max(by_unit.squares / rows.squares, 1) if rows.squares else 1
-    spread = math.sqrt(by_unit.variance + 2 * (surprise * unit * design_effect) ** 2) / total
+    spread = math.sqrt(by_unit.variance + 2 * (swing * unit * design_effect) ** 2) / total
     # When a few rows carry the variance, it is known no better than from those few (Satterthwaite).
     contributing = by_unit.squares**2 / by_unit.fourths if by_unit.fourths else math.inf
     df = max(min(effective_units - 1, 2 * contributing), 1)

@@ -24,14 +24,14 @@ def squared_error(forecast: Floats, outcome: Flags) -> Floats:
 
 
 @np.errstate(divide="ignore")
-def surprise(forecast: Floats, outcome: Flags) -> Floats:
+def log_losses(forecast: Floats, outcome: Flags) -> Floats:
     given = forecast - ~outcome
     np.abs(given, out=given)
     np.log(given, out=given)
     return np.negative(given, out=given)
 
 
-LOSSES: dict[str, Loss] = {"brier": squared_error, "log_loss": surprise}
+LOSSES: dict[str, Loss] = {"brier": squared_error, "log_loss": log_losses}
 
 
 def mean_loss(forecasts: Array, outcomes: Flags, weights: Floats | None, loss: Loss) -> float:
@@ -73,11 +73,11 @@ def mean_of_losses(losses: Floats, weight: Floats | None, why_infinite: str) -> 
 
 
 class Totals(NamedTuple):
-    """`surprise` leaves out the cases whose outcome was given no chance: those `missed`."""
+    """`log_loss_sum` leaves out the cases whose outcome was given no chance: those `missed`."""
 
     weight: float = 0.0
     squared: float = 0.0
-    surprise: float = 0.0
+    log_loss_sum: float = 0.0
     weight_not_missed: float = 0.0
     missed: int = 0
 
@@ -86,17 +86,17 @@ class Totals(NamedTuple):
         parts = []
         for rows in map(sample.take, blocks_of(len(sample.outcome), 2 * BLOCK)):
             p, y = rows.forecast.astype(np.float64, copy=False), rows.outcome
-            parts.append(cls.of_losses(squared_error(p, y), surprise(p, y), rows))
+            parts.append(cls.of_losses(squared_error(p, y), log_losses(p, y), rows))
         return cls.added(parts)
 
     @classmethod
-    def of_losses(cls, squared: Floats, surprises: Floats, rows: Sample) -> Self:
-        weight, total = _sum(None, rows), _sum(surprises, rows)
+    def of_losses(cls, squared: Floats, logs: Floats, rows: Sample) -> Self:
+        weight, total = _sum(None, rows), _sum(logs, rows)
         if total < math.inf:
             return cls(weight, _sum(squared, rows), total, weight)
-        missed = surprises == math.inf
+        missed = logs == math.inf
         others = rows.take(~missed)
-        kept = _sum(surprises[~missed], others), _sum(None, others)
+        kept = _sum(logs[~missed], others), _sum(None, others)
         return cls(weight, _sum(squared, rows), *kept, rows.take(missed).n)
 
     @classmethod
@@ -110,13 +110,13 @@ class Totals(NamedTuple):
 
     @property
     def log_loss(self) -> float:
-        return Undefined(CERTAIN_MISS, math.inf) if self.missed else self.surprise / self.weight
+        return Undefined(CERTAIN_MISS, math.inf) if self.missed else self.log_loss_sum / self.weight
 
     @property
     def log_loss_without_misses(self) -> float:
         if not self.weight_not_missed:
             return Undefined("Every outcome was given a probability of 0.")
-        return self.surprise / self.weight_not_missed
+        return self.log_loss_sum / self.weight_not_missed
 
 
 def _sum(values: Floats | None, rows: Sample) -> float:

@@ -67,7 +67,7 @@ class _Form:
 class _Totals:
     weight: float
     squared: float
-    surprise: float
+    surprise: float  # The file's name for the summed log loss.
     weight_not_missed: float
     missed: int
 

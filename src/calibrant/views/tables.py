@@ -18,7 +18,7 @@ from calibrant.audits.slicing.groupings import SliceKind
 from calibrant.audits.slicing.slices import Slice
 from calibrant.core.errors import counted
 from calibrant.core.result import Estimate
-from calibrant.core.wording import allowance, levels, number, percent, points, span_label
+from calibrant.core.wording import SCORES, allowance, levels, number, percent, points, span_label
 from calibrant.decisions.checks import CostCheck
 from calibrant.fitting.narrative import method_name, scored_on
 from calibrant.fitting.result import Fit, Trial
@@ -396,7 +396,7 @@ def _pairs(
 
 
 def gain_column(rule: str) -> str:
-    return f"Gain in {wording.SCORES[rule]}"
+    return f"Gain in {SCORES[rule]}"
 
 
 def candidates(fit: Fit, trial: Trial) -> Table:

@@ -9,7 +9,6 @@ from calibrant.core.result import Estimate
 from calibrant.core.wording import number
 from calibrant.stats.curves import Band
 
-SCORES = {"brier": "Brier score", "log_loss": "log loss", "auc": "AUC"}
 TESTS = {"kuiper": "Kuiper", "spiegelhalter": "Spiegelhalter", "hosmer_lemeshow": "Hosmer-Lemeshow"}
 SMALLEST_PVALUE = 1e-4
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from calibrant.audits.compare import Comparison, Difference, Lead, Model, Ranking
 from calibrant.core.errors import InputError, counted
-from calibrant.core.wording import number
+from calibrant.core.wording import SCORES, number
 from calibrant.kinds.reading import MAX_MODELS
 from calibrant.views import wording
 from calibrant.views.charts.estimates import Row, decomposition_chart, error_chart, forest_plot
@@ -105,8 +105,8 @@ def differences_chart(
         rival = f"less {wording.shortened(pair.second)}"
         rows.append(Row.of(pair.first, gap, wording.difference, rival, colour=colour))
     return titled(
-        forest_plot(rows, f"Difference in {wording.SCORES[score]}", {0: "No difference"}),
-        f"Paired differences in {wording.SCORES[score]}",
+        forest_plot(rows, f"Difference in {SCORES[score]}", {0: "No difference"}),
+        f"Paired differences in {SCORES[score]}",
         f"{'Right' if score == 'auc' else 'Left'} of zero, the model named first is better. The "
         "95% intervals hold for all pairs at once; one that crosses zero could be chance.",
         wording.not_drawn(len(drawn), len(pairs), "first pairs"),

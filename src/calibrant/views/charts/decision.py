@@ -9,16 +9,12 @@ import numpy as np
 from calibrant.core.arrays import Floats
 from calibrant.core.errors import InputError, counted
 from calibrant.core.wording import allowance, number, percent, points
-from calibrant.decisions.abstention import AbstentionCheck
 from calibrant.decisions.advice import growth, share
 from calibrant.decisions.benefit import NetBenefit
 from calibrant.decisions.betting import Growth, StakeCheck
-from calibrant.decisions.capacity import CapacityCheck
-from calibrant.decisions.checks import Check, CostCheck, Rival
-from calibrant.decisions.crossing import Recalibration
-from calibrant.decisions.ranked import TopCurve
-from calibrant.decisions.threshold import Sweep, ThresholdCheck
-from calibrant.decisions.window import Window
+from calibrant.decisions.checks import Check, CostCheck, Recalibration, Rival, Window
+from calibrant.decisions.expected_cost import Sweep, ThresholdCheck
+from calibrant.decisions.selection import AbstentionCheck, CapacityCheck, TopCurve
 from calibrant.policy.rules import Review
 from calibrant.stats.regions import Region
 from calibrant.views import wording

@@ -9,7 +9,7 @@ from calibrant.audits.evidence import Scores
 from calibrant.audits.leakage import Split
 from calibrant.core.errors import counted
 from calibrant.core.result import Estimate, Result
-from calibrant.core.wording import allowance, number, points
+from calibrant.core.wording import SCORES, allowance, number, points
 from calibrant.stats.calibration_error import CalibrationError
 from calibrant.stats.decomposition import Decomposition
 from calibrant.stats.hypothesis_tests import CalibrationTest
@@ -253,7 +253,7 @@ def card(result: Result) -> Spec:
 
 
 def decomposition_chart(parts: Decomposition) -> Spec:
-    rule = wording.SCORES[parts.rule]
+    rule = SCORES[parts.rule]
     steps = [
         ("Resolution", "telling cases apart", -parts.resolution, BLUE),
         ("Reliability", "miscalibration", parts.reliability, RED),

@@ -2,7 +2,7 @@
 
 from calibrant.core.errors import InputError
 from calibrant.core.result import Estimate
-from calibrant.core.wording import points
+from calibrant.core.wording import SCORES, points
 from calibrant.fitting.narrative import method_name, scored_on
 from calibrant.fitting.result import Fit, Stage, Trial
 from calibrant.views import wording
@@ -32,7 +32,7 @@ def stage_chart(stage: Stage | None, name: str) -> Spec:
 
 
 def candidates_chart(trial: Trial, saved: str = "") -> Spec:
-    rule, rows = wording.SCORES[trial.rule], []
+    rule, rows = SCORES[trial.rule], []
     for candidate in trial.candidates:
         name = method_name(candidate.method) + " (saved)" * (candidate.method == saved)
         colour = BLUE if candidate.method == saved else MUTED

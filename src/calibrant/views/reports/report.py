@@ -17,11 +17,10 @@ from calibrant.core.errors import InputError, counted
 from calibrant.core.files import write_whole
 from calibrant.core.result import Result, caveats
 from calibrant.core.wording import number, percent, points
-from calibrant.decisions.abstention import AbstentionCheck
 from calibrant.decisions.advice import score
-from calibrant.decisions.capacity import CapacityCheck
 from calibrant.decisions.checks import Check
-from calibrant.decisions.threshold import ThresholdCheck
+from calibrant.decisions.expected_cost import ThresholdCheck
+from calibrant.decisions.selection import AbstentionCheck, CapacityCheck
 from calibrant.views import tables, wording
 from calibrant.views.charts import theme
 from calibrant.views.charts.layers import Spec, untitled

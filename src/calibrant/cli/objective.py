@@ -17,7 +17,7 @@ _COST_NAME = re.compile(r"(?:^|,)\s*(fp|fn|tp|tn|review)\s*=", re.IGNORECASE)
 
 @Parameter(name="*", group=DECIDING)
 @dataclass(frozen=True, kw_only=True)
-class Aims:
+class ObjectiveOptions:
     cost: str | None = None
     """What outcomes cost, as in `fp=1,fn=3`; also `tp`, `tn` and `review`. A gain is negative, and
     a cost may be a column or an expression. For classes, a row for each: `0,1,4;1,0,1;9,3,0`."""

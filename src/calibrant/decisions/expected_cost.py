@@ -1,26 +1,38 @@
-"""What acting on one event by its costs achieves."""
+"""What the action of least expected cost achieves: for one event, and by a cost matrix."""
 
 import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from calibrant.core.arrays import Array, Flags, Floats
+from calibrant.core.arrays import Array, Flags, Floats, Ints
 from calibrant.core.result import Estimate, Result, Undefined
 from calibrant.core.sorting import run_starts
+from calibrant.data.forecasts import Chances
 from calibrant.data.sample import Sample
 from calibrant.decisions.benefit import NetBenefit, benefit_of, grid_to, mean_from, sums_from_each
-from calibrant.decisions.checks import CostCheck, Rival, all_above
+from calibrant.decisions.checks import (
+    CostCheck,
+    Dealt,
+    Recalibration,
+    Rival,
+    all_above,
+    deal,
+    mean_of,
+    window_at,
+)
 from calibrant.decisions.costs import OUTCOMES, VARIES, Costs
-from calibrant.decisions.crossing import Dealt, Recalibration, deal, mean_of
-from calibrant.decisions.window import window_at
-from calibrant.policy.rules import ACTIONS, Review, RowCosts, reaches
+from calibrant.kinds.multiclass import Multiclass
+from calibrant.policy.rules import ACTIONS, CostMatrix, Review, RowCosts, reaches
+from calibrant.policy.steps import Chain
 from calibrant.stats.influence import Swings, estimate_mean
 
 _PASS, _REVIEW, _ACT = range(len(ACTIONS))
 # A tuned threshold jumps with the very rows that also score it, in other folds. That can double
 # the variance that the rows alone show.
-_TUNING_LUCK = math.sqrt(2)
+_TUNING_INFLATION = math.sqrt(2)
+
+_MAX_RIVALS = 5
 
 
 @dataclass(frozen=True)
@@ -64,7 +76,7 @@ class ThresholdCheck(CostCheck):
     net_benefit: NetBenefit
 
 
-class _Ledger:
+class _CostTable:
     """What each row pays for each action, with the outcomes as they were and with each reversed."""
 
     def __init__(self, sample: Sample, costs: Costs, amounts: dict[str, Floats]) -> None:
@@ -83,21 +95,23 @@ class _Ledger:
             return self.rule.levels(forecast)
         return _act_on(self.rule.decide(forecast))
 
-    def paid(self, action: Array | int) -> Floats:
+    def incurred(self, action: Array | int) -> Floats:
         """Return two rows of costs: as they were, and under the other outcome."""
         choice = self._outcomes + np.asarray(action, np.uint8)
         if any(map(np.ndim, self._prices)):
             return np.asarray(np.choose(choice, self._prices), np.float64)
         return np.array(self._prices, np.float64)[choice]
 
-    def mean(self, paid: Floats) -> Estimate:
-        return estimate_mean(paid[0], self.sample, swings=Swings.of(paid[0], paid[1], self.sample))
+    def mean(self, incurred: Floats) -> Estimate:
+        return estimate_mean(
+            incurred[0], self.sample, swings=Swings.of(incurred[0], incurred[1], self.sample)
+        )
 
-    def rival(self, name: str, action: int, paid: Floats) -> Rival:
-        """Hold one action for every row against what was `paid`."""
-        flat = self.paid(action)
+    def rival(self, name: str, action: int, incurred: Floats) -> Rival:
+        """Hold one action for every row against what was `incurred`."""
+        flat = self.incurred(action)
         cost = mean_of(flat[0], self.sample)
-        flat -= paid
+        flat -= incurred
         return Rival(name, cost, self.mean(flat))
 
     def break_even(self) -> Floats:
@@ -113,18 +127,18 @@ def check_threshold(
 ) -> ThresholdCheck:
     dealt = deal(sample, amounts.values())
     sample = dealt.sample
-    ledger = _Ledger(sample, costs, {name: each[dealt.source] for name, each in amounts.items()})
-    rule, action = ledger.rule, ledger.choose(sample.forecast)
-    paid = ledger.paid(action)
-    cost = ledger.mean(paid)
+    table = _CostTable(sample, costs, {name: each[dealt.source] for name, each in amounts.items()})
+    rule, action = table.rule, table.choose(sample.forecast)
+    incurred = table.incurred(action)
+    cost = table.mean(incurred)
 
     offered = {_ACT: "acting on all", _PASS: "acting on none"}
     if isinstance(rule, Review):
         offered[_REVIEW] = "reviewing all"
-    rivals = tuple(ledger.rival(name, each, paid) for each, name in offered.items())
-    extra = np.where(sample.outcome, -ledger.benefit, ledger.harm)
+    rivals = tuple(table.rival(name, each, incurred) for each, name in offered.items())
+    extra = np.where(sample.outcome, -table.benefit, table.harm)
 
-    own = ledger.break_even()
+    own = table.break_even()
     typical = float(np.median(own))
     threshold = typical if len(own) == 1 else VARIES
     if isinstance(rule, Review):
@@ -143,7 +157,7 @@ def check_threshold(
         n=sample.n,
         pays=all_above(rival.saving for rival in rivals),
         near=window_at(sample, own, tolerance),
-        recalibration=_recalibration(dealt, ledger, action, paid) if dealt.can_cross else None,
+        recalibration=_recalibration(dealt, table, action, incurred) if dealt.can_cross else None,
         cost=cost,
         shares=shares,
         rivals=rivals,
@@ -153,7 +167,7 @@ def check_threshold(
         cost_of_none=rivals[1].cost,
         saving_over_all=rivals[0].saving,
         saving_over_none=rivals[1].saving,
-        tuned=_tuned(dealt, ledger, extra, paid) if can_tune else None,
+        tuned=_tuned(dealt, table, extra, incurred) if can_tune else None,
         sweep=sweep,
         net_benefit=benefit_of(sample, grid),
     )
@@ -163,45 +177,95 @@ def _act_on(chosen: Flags) -> Array:
     return chosen * np.uint8(_ACT)
 
 
-def _recalibration(dealt: Dealt, ledger: _Ledger, action: Array, paid: Floats) -> Recalibration:
-    after = ledger.choose(dealt.recalibrated_event())
-    saved = ledger.paid(after)
-    np.subtract(paid, saved, out=saved)
-    return Recalibration(ledger.mean(saved), mean_of(after != action, dealt.sample))
+def _recalibration(
+    dealt: Dealt, table: _CostTable, action: Array, incurred: Floats
+) -> Recalibration:
+    after = table.choose(dealt.recalibrated_event())
+    saved = table.incurred(after)
+    np.subtract(incurred, saved, out=saved)
+    return Recalibration(table.mean(saved), mean_of(after != action, dealt.sample))
 
 
-def _tuned(dealt: Dealt, ledger: _Ledger, extra: Floats, paid: Floats) -> Tuned:
+def _tuned(dealt: Dealt, table: _CostTable, extra: Floats, incurred: Floats) -> Tuned:
     sample = dealt.sample
     extra = extra if sample.weight is None else extra * sample.weight
     act = np.zeros(len(extra), bool)
     for others, scored in dealt.folds:
         best = _cheapest(sample.forecast[others], extra[others])
         act[scored] = reaches(sample.forecast[scored], best)
-    tuned = ledger.paid(_act_on(act))
+    tuned = table.incurred(_act_on(act))
     best = _cheapest(sample.forecast, extra)
     cost = mean_of(tuned[0], sample)
-    saving = ledger.mean(np.subtract(paid, tuned, out=tuned))
-    margin = _TUNING_LUCK * (saving.high - saving.value)
+    saving = table.mean(np.subtract(incurred, tuned, out=tuned))
+    margin = _TUNING_INFLATION * (saving.high - saving.value)
     widened = Estimate(saving.value, saving.value - margin, saving.value + margin)
     return Tuned(best, cost, widened if math.isfinite(margin) else saving)
 
 
-def _cheapest(rising: Array, extra: Floats) -> float:
+def _cheapest(ordered: Array, extra: Floats) -> float:
     """Find the forecast from which to act, given what acting on each row adds to the cost."""
-    starts = np.append(run_starts(rising), len(rising))
+    starts = np.append(run_starts(ordered), len(ordered))
     best = starts[sums_from_each(extra)[starts].argmin()]
-    if best == len(rising):
+    if best == len(ordered):
         return Undefined("No threshold costs less than acting on none.", math.inf)
-    return float(rising[best])
+    return float(ordered[best])
 
 
-def _sweep(rising: Sample, extra: Floats, of_none: float, grid: Floats, typical: float) -> Sweep:
+def _sweep(ordered: Sample, extra: Floats, of_none: float, grid: Floats, typical: float) -> Sweep:
     thresholds = np.union1d(grid[np.abs(grid - typical) > 1e-9], typical)
-    events = mean_from(rising, rising.outcome, thresholds)
+    events = mean_from(ordered, ordered.outcome, thresholds)
     return Sweep(
         thresholds,
-        cost=of_none + mean_from(rising, extra, thresholds),
-        acted=mean_from(rising, np.ones(len(extra)), thresholds),
+        cost=of_none + mean_from(ordered, extra, thresholds),
+        acted=mean_from(ordered, np.ones(len(extra)), thresholds),
         caught=events / (events[0] or 1),
         start=int(np.searchsorted(thresholds, typical)),
     )
+
+
+def check_matrix(given: Multiclass, rule: CostMatrix) -> CostCheck:
+    dealt = deal(given.target, [given.outcome])
+    many, top = replace(given.take(dealt.source), count=dealt.sample.cases), dealt.sample
+    chances = many.chances.at(slice(None))
+    # The other outcome is the likeliest of the classes that did not happen.
+    other = np.where(np.arange(len(many.classes)) == many.outcome[:, None], -1, chances).argmax(1)
+
+    def incurred(action: Ints | int) -> Floats:
+        return np.array([rule.costs[many.outcome, action], rule.costs[other, action]])
+
+    def mean(costs: Floats) -> Estimate:
+        return estimate_mean(costs[0], top, swings=Swings.of(costs[0], costs[1], top))
+
+    action = rule.choose(many.chances)
+    ours = incurred(action)
+    rates = np.bincount(many.outcome, top.weight, len(many.classes))
+    flat = rates @ rule.costs / rates.sum()
+    rivals = tuple(
+        Rival(
+            f"always choosing {rule.actions[each]}", float(flat[each]), mean(incurred(each) - ours)
+        )
+        for each in np.argsort(flat, kind="stable")[:_MAX_RIVALS].tolist()
+    )
+    recalibration = None
+    if dealt.can_cross:
+        rows = many.with_probabilities(chances)
+        after = rule.choose(Chances(dealt.recalibrated(rows, _vector_scaling)))
+        recalibration = Recalibration(mean(ours - incurred(after)), mean_of(after != action, top))
+    chosen = np.bincount(action, top.weight, len(rule.actions)) / rates.sum()
+    return CostCheck(
+        rule=rule,
+        threshold=Undefined("A cost matrix has no single threshold."),
+        n=top.n,
+        pays=all_above(rival.saving for rival in rivals),
+        recalibration=recalibration,
+        cost=mean(ours),
+        shares=dict(zip(map(str, rule.actions), chosen.tolist(), strict=True)),
+        rivals=rivals,
+    )
+
+
+def _vector_scaling(rows: Multiclass) -> Chain:
+    """The default calibrator cross-fits within itself, which would take many times as long."""
+    from calibrant.calibrators.structured import VectorCalibrator
+
+    return VectorCalibrator().fit_rows(rows).fitted_.chain
