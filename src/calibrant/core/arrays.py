@@ -26,6 +26,8 @@ _NARROW = 128
 
 # Rows worked on at a time: the temporaries of a block stay in the processor's cache.
 BLOCK = 1 << 15
+# Short enough for BLAS to stay on one thread.
+SHORT = 1 << 13
 _BLOCK_CELLS = 1 << 17
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
@@ -85,11 +87,11 @@ def as_floats(array: Array, name: str) -> Array:
 
 
 def inner(first: Array, second: Array) -> float:
-    """Sum the products of two long vectors.
+    """Sum the products of two vectors.
 
-    `@` would wake the BLAS threads, which costs milliseconds whenever another core is busy.
+    On long ones `@` would wake the BLAS threads, which costs milliseconds if another core is busy.
     """
-    return float(np.einsum("i,i", first, second))
+    return float(first.dot(second) if len(first) <= SHORT else np.einsum("i,i", first, second))
 
 
 def is_missing(value: object) -> bool:

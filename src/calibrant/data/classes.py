@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibrant.core.arrays import Array, Flags, Ints, as_array, as_floats, at_rows
+from calibrant.core.arrays import Array, Flags, Ints, as_array, as_floats, as_vector, at_rows
 from calibrant.core.errors import InputError, counted, listing
 from calibrant.data.frames import Columns, column_names
 from calibrant.data.groups import Coded
@@ -113,6 +113,11 @@ def match_classes(
 ) -> Matched:
     """Match labels to columns: by `classes`, by those `known` before, by name or by order."""
     rows, size = forecast.shape
+    if names is classes is known is None and isinstance(y_true, np.ndarray):
+        # The usual case needs no look at each label.
+        array = as_vector(y_true, "y_true", rows)
+        if array.dtype.kind in "iu" and 0 <= array.min() <= array.max() < size:
+            return Matched(array.astype(np.intp, copy=False), list(range(size)), False)
     coded = coded_labels(y_true, rows)
     labels, is_assumed = sorted_labels(coded.values), False
     numbers: list[Label] = list(range(size))

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from calibrant.stats.decomposition import Decomposition
 
 ScoringRule: TypeAlias = Literal["brier", "log_loss"]
-# What a kind may be unable to do.
+# What rows may be unfit for. A rule, and a tally that may later serve one, need a known event.
 Task: TypeAlias = Literal["group fix", "one event", "rule", "cost matrix", "monitored costs"]
 # How many standard errors make it clear that columns are out of order.
 CLEARLY = 4

@@ -1,6 +1,6 @@
 """Rows that have passed validation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -41,7 +41,7 @@ class Sample(NamedTuple):
     def take(self, rows: Ints | Flags | slice) -> "Sample":
         return Sample._make(None if column is None else column[rows] for column in self)
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterable[Block]:
         return in_blocks(self.forecast, self.outcome, self.weight)
 
 
@@ -50,8 +50,14 @@ def rounding_of(forecast: Array) -> float:
     return ROUNDINGS[np.float32 if forecast.dtype == np.float32 else np.float64]
 
 
-def in_blocks(forecast: Array, outcome: Flags, weight: Floats | None) -> Iterator[Block]:
+def in_blocks(forecast: Array, outcome: Flags, weight: Floats | None) -> Iterable[Block]:
     """Cut rows into blocks, with forecasts as float64."""
+    if 0 < len(forecast) <= BLOCK:
+        return [(forecast.astype(np.float64, copy=False), outcome, weight)]
+    return _long_blocks(forecast, outcome, weight)
+
+
+def _long_blocks(forecast: Array, outcome: Flags, weight: Floats | None) -> Iterator[Block]:
     for start in range(0, len(forecast), BLOCK):
         rows = slice(start, start + BLOCK)
         block = forecast[rows].astype(np.float64, copy=False)

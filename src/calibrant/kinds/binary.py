@@ -81,11 +81,10 @@ class Binary(Dataset):
         return _read_events(arguments, forecast, is_batch, is_pair=False)
 
     def require(self, task: Task) -> None:
-        if task == "rule" and self.event_is_assumed and self.layout:
+        if task in ("rule", "monitored costs") and self.event_is_assumed and self.layout:
             raise InputError(
-                f"A rule acts on one event, and it is unclear which of "
-                f"{shown_labels(self.layout.classes)} that is. Name it with --positive (positive= "
-                "in Python)."
+                f"It is unclear which of {shown_labels(self.layout.classes)} is the event. Name it "
+                "with --positive (positive= in Python)."
             )
         if task == "cost matrix" and self.given_column == 0:
             raise InputError(
@@ -146,12 +145,8 @@ class Binary(Dataset):
 
 def _read_events(arguments: Arguments, forecast: Array, is_batch: bool, *, is_pair: bool) -> Binary:
     """Read the outcomes of an event whose forecast is already known."""
-    y_true, positive, like, rows = (
-        arguments.y_true,
-        arguments.positive,
-        arguments.like,
-        len(forecast),
-    )
+    y_true, positive, like = arguments.y_true, arguments.positive, arguments.like
+    rows = len(forecast)
     if y_true is None:
         return Binary(np.zeros(rows, bool), forecast, arguments.scale, like)
     if positive is None and not (is_pair and like):
@@ -216,6 +211,9 @@ def _read_pair(
         return replace(rows, given_column=column)
 
     forecast, labels = forecast_in(1), Coded(np.zeros(0, np.intp), [])
+    is_plain = y_true is not None and marks is names is classes is positive is None
+    if is_plain and (plain := plain_events(y_true, len(values))) is not None:
+        return Binary(plain, forecast, arguments.scale, given_column=1)
     if marks is not None:
         outcome, found, is_assumed = match_one_hot(marks, values, names, classes)
         if classes is None and are_numbered(names) and not are_numbered(column_names(marks)):

@@ -1,9 +1,8 @@
 """Measures, tests and curves of calibration."""
 
+import math
 from dataclasses import replace
 from typing import get_args
-
-import numpy as np
 
 from calibrant.core.arrays import Column
 from calibrant.core.errors import require_choice
@@ -61,7 +60,7 @@ def ece(
     arguments = Arguments(y_true, y_prob, sample_weight, None, None, positive, classes)
     sample = read_dataset(arguments).target
     if binning == "width":
-        return float(np.add.reduce(np.abs(gap_shares(sample, n_bins))))
+        return math.fsum(map(abs, gap_shares(sample, n_bins).tolist()))
     tally = tally_of(sample, for_intervals=False)
     return mean_gap(tally.pooled(tally.starts(n_bins, binning)))
 

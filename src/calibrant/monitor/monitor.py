@@ -131,10 +131,6 @@ class Monitor:
     ) -> None:
         """Do the work of `add` on validated rows. They may be too many to hold."""
         totals, history = totals_of(pieces, self.costs, is_judged), self.history
-        if totals.is_many and self.costs is not None:
-            raise InputError(
-                "A monitor's costs apply to one event. Leave them out for many classes."
-            )
         older = history.periods.get(label)
         if older and history.is_closed(older, is_judged):
             if is_judged and totals.cases > older.cases:

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from calibrant.core.arrays import BLOCK, Array, Flags, Floats, blocks_of, inner
+from calibrant.core.arrays import BLOCK, SHORT, Array, Flags, Floats, blocks_of, inner
 from calibrant.core.result import Undefined
 from calibrant.data.sample import Sample, in_blocks
 from calibrant.stats.cells import CellTally
@@ -15,6 +15,7 @@ Loss = Callable[[Floats, Flags], Floats]
 
 CERTAIN_MISS = "A forecast of exactly 0 or 1 turned out wrong."
 ONE_OUTCOME = "Every outcome is the same."
+_ONES = np.ones(SHORT)
 
 
 def squared_error(forecast: Floats, outcome: Flags) -> Floats:
@@ -39,7 +40,11 @@ def mean_loss(forecasts: Array, outcomes: Flags, weights: Floats | None, loss: L
     total = mass = 0.0
     for forecast, outcome, weight in in_blocks(forecasts, outcomes, weights):
         losses = loss(forecast, outcome)
-        total += float(np.add.reduce(losses)) if weight is None else inner(losses, weight)
+        if weight is None and len(losses) <= SHORT:
+            # On few rows, NumPy's own sum costs more than the losses.
+            total += losses.dot(_ONES[: len(losses)])
+        else:
+            total += float(np.add.reduce(losses)) if weight is None else inner(losses, weight)
         mass += len(losses) if weight is None else weight.sum()
     if total == math.inf:
         return Undefined(CERTAIN_MISS, math.inf)

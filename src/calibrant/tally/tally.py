@@ -73,7 +73,7 @@ class Tally:
             scale=scale,
         )
         try:
-            return cls(Plan(arguments, every=every).pile(open_source(data, arguments)))
+            return cls(Plan(arguments, every=every, task="rule").pile(open_source(data, arguments)))
         except NoRowsError:
             return cls()
 
