@@ -56,7 +56,7 @@ if TYPE_CHECKING:
     from calibrant.views.charts.plot import plot as plot
     from calibrant.views.reports.report import report as report
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Each name loads on first use, so that importing the package and `--help` stay quick.
 _NAMES = {
