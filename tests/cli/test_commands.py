@@ -11,6 +11,8 @@ import pytest
 
 import calibrant as cal
 from calibrant.cli import main
+from calibrant.cli.lab import read_predictions
+from calibrant.cli.options import Columns
 
 
 @pytest.fixture(autouse=True)
@@ -184,3 +186,21 @@ def test_the_cure_for_blank_outcomes_works(capsys):
     Path("a.csv").write_text("p,y\n" + ".2,\n.7,x\n" * 10)
     assert main(["audit", "a.csv", "--outcome", "y IS NOT NULL", "--json", "-"]) == 0
     assert json.loads(capsys.readouterr().out)["observed"] == 0.5
+
+
+@pytest.mark.parametrize(("ranges", "slices"), [("NONE", 30), ("AGE", 10), ("Age", 10)])
+def test_ranges_are_named_in_any_letter_case(ranges, slices, tmp_path, capsys):
+    model, path = cal.simulate(3_000), tmp_path / "ages.csv"
+    columns = {"p": model.forecast, "y": model.outcome, "Age": np.arange(3_000) % 30 + 0.5}
+    pl.DataFrame(columns).write_csv(path)
+    assert main(["audit", str(path), "--by", "age", "--ranges", ranges, "--json", "-"]) == 0
+    found = json.loads(capsys.readouterr().out)["slices"]
+    assert sum(not each["searched"] for each in found) == slices
+
+
+def test_the_lab_is_told_of_groups_that_differ_only_in_case(tmp_path):
+    model, path = cal.simulate(100), tmp_path / "shops.csv"
+    columns = {"p": model.forecast, "y": model.outcome, "shop": ["eu", "EU"] * 50}
+    pl.DataFrame(columns).write_csv(path)
+    (note,) = read_predictions((str(path),), Columns(), "shop").notes
+    assert "differ only in case" in note

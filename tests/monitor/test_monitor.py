@@ -4,12 +4,14 @@ import json
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import calibrant as cal
+from calibrant.core.result import LeftOut
 from calibrant.monitor import monitor as monitor_module
 
 RELEASED = Path(__file__).parent / "monitor_state_1.json"
@@ -248,3 +250,9 @@ def test_a_full_disk_leaves_the_state_whole(tmp_path):
     assert "Cannot write" in finish(writer(path, "x", 1, prelude))[1]
     assert json.loads(path.read_text()) == json.loads(RELEASED.read_text())
     assert not list(tmp_path.glob("*.tmp"))
+
+
+def test_a_printed_status_says_what_was_left_out():
+    status = cal.Monitor().update([0, 1], [0.2, 0.7], period=1)
+    told = repr(replace(status, left_out=(LeftOut(3, "with no time"),), notes=("A note.",)))
+    assert told.endswith("Left out: 3 rows with no time.\nA note.")

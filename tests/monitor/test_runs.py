@@ -1,5 +1,6 @@
 """Periods, and what one run may do to the work of another."""
 
+import re
 from pathlib import Path
 
 import polars as pl
@@ -191,3 +192,13 @@ def test_a_failed_run_touches_nothing(watch, log, options):
 def test_there_is_nothing_to_show_without_a_state(watch):
     assert watch(options="--acknowledge").code == 2
     assert list(Path().iterdir()) == []
+
+
+def test_a_span_of_decades_names_its_two_ends(watch, log):
+    rows = log(shift=1).with_columns(t=1920 + ID // 28)
+    told = watch(rows, "-o page.html", every="decade", as_json=False).out
+    told = " ".join(f"{told} {Path('page.html').read_text(encoding='utf-8')}".split())
+    assert "This watch runs from 1920 to 2019." in told
+    assert "those of 1920 to 1969" in told
+    assert re.search(r"from about \d{4} to 2019\.", told)
+    assert not re.search(r"\d{4} to \d{4} to \d{4}", told)

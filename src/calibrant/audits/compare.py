@@ -193,7 +193,7 @@ class Lead(Result):
 
 
 @dataclass(frozen=True)
-class Ranking(Result):
+class Ranking(Reportable):
     """Each model's AUC, and the paired differences."""
 
     n: int

@@ -19,6 +19,7 @@ from calibrant.cli.options import (
 )
 from calibrant.cli.outputs import Outputs
 from calibrant.core.errors import InputError, listing
+from calibrant.core.wording import fold
 
 if TYPE_CHECKING:
     from calibrant.audits.binary import Audit
@@ -92,7 +93,7 @@ def audit(
         result = calibrant.audit(
             data=data,
             by=by or None,
-            ranges=[] if ranges == ("none",) else split_list(ranges) or None,
+            ranges=_ranges(split_list(ranges), split_list(by)),
             time=time,
             every=period_length(every),
             split=split,
@@ -106,6 +107,12 @@ def audit(
         )
     outputs.deliver(result)
     return _gate(result) if check else exits.OK
+
+
+def _ranges(names: list[str], by: list[str]) -> list[str] | None:
+    """Read `none` as no column, unless it names one."""
+    is_none = list(map(fold, names)) == ["none"] and "none" not in map(fold, by)
+    return [] if is_none else names or None
 
 
 def _refuse_for_scores(options: dict[str, Any], objective: ObjectiveOptions) -> None:

@@ -54,6 +54,7 @@ def read_predictions(files: Many, columns: Columns, by: str | None) -> "Predicti
     import numpy as np
 
     from calibrant.data.dataset import Arguments
+    from calibrant.data.groups import group_notes
     from calibrant.lab.bench import Predictions
     from calibrant.lab.charts import GROUP_COLOURS
 
@@ -70,4 +71,5 @@ def read_predictions(files: Many, columns: Columns, by: str | None) -> "Predicti
         for codes, labels in rows.groups.values()
         for code in np.argsort(-np.bincount(codes), kind="stable")[: len(GROUP_COLOURS)]
     }
-    return Predictions(rows.subject, rows.target, groups, rows.left_out)
+    notes = *rows.notes, *group_notes(rows.groups)
+    return Predictions(rows.subject, rows.target, groups, rows.left_out, notes)

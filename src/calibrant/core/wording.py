@@ -1,4 +1,4 @@
-"""Numbers as the terminal, the charts and the report all write them."""
+"""Numbers and names as the terminal, the charts and the report all write them."""
 
 import math
 from typing import Protocol
@@ -73,4 +73,18 @@ def levels(found: Rates) -> str:
 
 
 def span_label(first: str, last: str) -> str:
-    return first if first == last else f"{first} to {last}"
+    return first if first == last else from_to(first, last)
+
+
+def from_to(first: str, last: str) -> str:
+    """Join two labels, which may themselves be spans.
+
+    >>> from_to("2026-W1", "2026-W9"), from_to("1920 to 1929", "2020 to 2029")
+    ('2026-W1 to 2026-W9', '1920 to 2029')
+    """
+    return f"{first.partition(' to ')[0]} to {last.rpartition(' to ')[2]}"
+
+
+def fold(name: str) -> str:
+    """Reduce a name to what must match: neither letter case nor the kind of space does."""
+    return " ".join(name.split()).casefold()

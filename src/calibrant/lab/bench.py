@@ -73,6 +73,7 @@ class Predictions:
     sample: Sample
     groups: dict[str, Flags]
     left_out: tuple[LeftOut, ...] = ()
+    notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if (units := len(np.unique(self._units()))) < FEWEST_UNITS:

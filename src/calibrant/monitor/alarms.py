@@ -27,7 +27,7 @@ import numpy as np
 from calibrant.audits.judgement import Fault
 from calibrant.core.arrays import Floats
 from calibrant.core.result import Result
-from calibrant.core.wording import percent, points
+from calibrant.core.wording import from_to, percent, points
 from calibrant.monitor.history import WHOLE, SliceKey
 from calibrant.monitor.summary import (
     CASES,
@@ -145,7 +145,7 @@ class Alarm(Result):
         detail = f" ({levels})" if self.fault in _FAULTS[:2] else ""
         return (
             f"{place} forecasts were {self.fault} by {points(self.gap)} points{detail}, from about "
-            f"{self.began} to {self.until}. The alarm went off in {self.raised}."
+            f"{from_to(self.began, self.until)}. The alarm went off in {self.raised}."
         )
 
 

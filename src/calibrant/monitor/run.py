@@ -10,7 +10,7 @@ import numpy as np
 
 from calibrant.core.errors import InputError, listing
 from calibrant.core.result import LeftOut
-from calibrant.core.wording import percent
+from calibrant.core.wording import fold, percent
 from calibrant.data.dataset import Dataset, Names
 from calibrant.decisions.costs import Costs
 from calibrant.monitor.ingestion import Ingestion
@@ -19,19 +19,12 @@ from calibrant.monitor.logs.log import Log, Request
 from calibrant.monitor.logs.periods import SpooledLog
 from calibrant.monitor.logs.reader import LogReader
 from calibrant.monitor.monitor import Monitor
-from calibrant.monitor.schedule import (
-    Schedule,
-    are_dates,
-    read_wait,
-    require_same_kind,
-    span_of,
-)
+from calibrant.monitor.schedule import Schedule, are_dates, read_wait, require_same_kind, span_of
 from calibrant.monitor.state import Memory
 from calibrant.monitor.status import Delay, MonitorStatus
 from calibrant.policy.codec import checksum_of, encode
 from calibrant.policy.policy import Policy
 from calibrant.sources.columns.expressions import split_list
-from calibrant.sources.files.part import fold
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,7 +15,7 @@ from scipy.special import kolmogorov
 from calibrant.audits.judgement import Fault
 from calibrant.core.arrays import Floats, inner
 from calibrant.core.errors import counted, listing
-from calibrant.core.result import Estimate, LeftOut, Reportable, Result
+from calibrant.core.result import Estimate, LeftOut, Reportable, Result, caveats
 from calibrant.core.wording import allowance, percent, span_label
 from calibrant.data.sample import Sample
 from calibrant.monitor.alarms import Alarm, find_alarms
@@ -272,7 +272,7 @@ class MonitorStatus(Reportable):
 
     def __repr__(self) -> str:
         return "\n".join(
-            [self.headline, *map(str, self.alarms), f"Next: {self.next_step}", *self.notes]
+            [self.headline, *map(str, self.alarms), f"Next: {self.next_step}", *caveats(self)]
         )
 
 

@@ -13,10 +13,11 @@ import polars as pl
 
 from calibrant.core.arrays import is_missing
 from calibrant.core.errors import InputError
+from calibrant.core.wording import fold
 from calibrant.policy.policy import RESULT, Policy
 from calibrant.policy.rules import Capacity
 from calibrant.scoring.scorer import BatchScorer, decision_type
-from calibrant.sources.files.part import Part, fold
+from calibrant.sources.files.part import Part
 from calibrant.sources.source import BATCH_CELLS
 from calibrant.sources.spark import as_matrix, is_spark, joined, numbered, partition, plain_columns
 from calibrant.sources.table import Table

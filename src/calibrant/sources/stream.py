@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import polars as pl
 
+from calibrant.core.wording import fold
 from calibrant.sources import source as limits
 from calibrant.sources.columns.expressions import split_list
 from calibrant.sources.files.batches import format_on_disk, read_batches
-from calibrant.sources.files.part import Part, fold
+from calibrant.sources.files.part import Part
 from calibrant.sources.files.paths import GZIP, expand, reading
 from calibrant.sources.table import Table
 

@@ -11,10 +11,11 @@ from typing import Self
 import polars as pl
 
 from calibrant.core.errors import InputError, counted, listing
+from calibrant.core.wording import fold
 from calibrant.sources.files.arrays import read_array
 from calibrant.sources.files.batches import Origin, read_whole
 from calibrant.sources.files.limits import check_years
-from calibrant.sources.files.part import Part, fold
+from calibrant.sources.files.part import Part
 from calibrant.sources.files.paths import expand, reading
 from calibrant.sources.files.periods import from_periods
 from calibrant.sources.wording import EXAMPLES, choices, rows_error, shell_word, shown

@@ -77,3 +77,9 @@ def test_the_bundle_is_built_once_and_again_if_damaged(builds, tmp_path):
 def test_an_unusable_cache_only_costs_time(builds, tmp_path):
     (tmp_path / "cache").write_text("a file, not a folder")
     assert scripts.vega_bundle() == "vega\n();"
+
+
+def test_a_ranking_shows_itself_in_a_notebook():
+    view = cal.ranking([0, 0, 1, 1], {"svm": [-2.0, 0.5, 0.1, 3.0]})._repr_html_()
+    assert "svm" in view
+    assert "<script" not in view

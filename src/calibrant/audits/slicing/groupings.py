@@ -8,7 +8,7 @@ import numpy as np
 
 from calibrant.core.arrays import Array, Floats, Ints
 from calibrant.core.errors import InputError, listing
-from calibrant.core.wording import span_label
+from calibrant.core.wording import fold, span_label
 from calibrant.data.groups import Coded, encode
 from calibrant.data.measurements import FEW_LABELS, FEW_NUMBERS, are_whole, is_measurement
 from calibrant.data.times import Unit, cut_times, time_note
@@ -43,18 +43,23 @@ class Grouping:
 
 
 def checked_ranges(ranges: str | Iterable[str] | None, by: Collection[str]) -> list[str] | None:
-    """Check that `ranges` names columns of `by`. None leaves every column to the guess."""
+    """Find the columns of `by` that `ranges` names, in any letter case. None leaves it open."""
     if ranges is None:
         return None
     names = list(ranges) if isinstance(ranges, Iterable) and type(ranges) is not str else [ranges]
-    for name in names:
-        if not isinstance(name, str) or name not in by:
-            known = listing(list(map(repr, by)), shown=20) or "none"
-            raise InputError(
-                f"--ranges (ranges= in Python) takes names of the columns to group by; got "
-                f"{name!r}, and those are {known}."
-            )
-    return list(map(str, names))
+    return [_column_named(name, by) for name in names]
+
+
+def _column_named(name: object, by: Collection[str]) -> str:
+    if isinstance(name, str):
+        found = [str(name)] if name in by else [own for own in by if fold(own) == fold(name)]
+        if len(found) == 1:
+            return found[0]
+    known = listing(list(map(repr, by)), shown=20) or "none"
+    raise InputError(
+        f"--ranges (ranges= in Python) takes names of the columns to group by; got {name!r}, and "
+        f"those are {known}."
+    )
 
 
 def group_by(

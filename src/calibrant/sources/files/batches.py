@@ -19,11 +19,12 @@ import polars as pl
 
 from calibrant.core.errors import InputError, listing
 from calibrant.core.files import progress
+from calibrant.core.wording import fold
 from calibrant.sources.files.arrays import NPY
 from calibrant.sources.files.delimited import find_layout, with_line_feeds
 from calibrant.sources.files.json_lines import read_json_lines
 from calibrant.sources.files.limits import MAX_LINE_BYTES, check_size
-from calibrant.sources.files.part import SAMPLE_ROWS, Part, fold
+from calibrant.sources.files.part import SAMPLE_ROWS, Part
 from calibrant.sources.files.paths import (
     SAFE_ENCODING,
     encoding_of,

@@ -10,6 +10,7 @@ import polars as pl
 
 from calibrant.core.arrays import Ints
 from calibrant.core.errors import InputError, counted
+from calibrant.core.wording import fold
 from calibrant.data.missing import MISSING
 from calibrant.sources.files.limits import check_width
 from calibrant.sources.wording import shown
@@ -25,11 +26,6 @@ _TELLING_ROWS, _TELLING_COLUMNS = 20, 64
 # Titles may look like a row of data, but not like so many.
 _ROWS_OF_DATA = 3
 _NUMBER_OR_DATE = re.compile(r"[-+]?[.,]?\d[-+\d.,:/%eETZ ]*")
-
-
-def fold(name: str) -> str:
-    """Reduce a name to what must match: neither letter case nor the kind of space does."""
-    return " ".join(name.split()).casefold()
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,12 @@ import fastexcel
 import polars as pl
 
 from calibrant.core.errors import InputError, is_panic
+from calibrant.core.wording import fold
 from calibrant.sources.files.limits import MAX_CELLS, check_size
 from calibrant.sources.files.part import (
     HEADER_SEARCH_ROWS,
     Part,
     find_header,
-    fold,
     is_header_alone,
     title_notices,
 )

@@ -13,9 +13,9 @@ import numpy as np
 import polars as pl
 
 from calibrant.core.errors import InputError, listing
+from calibrant.core.wording import fold
 from calibrant.sources.files.batches import Batch
 from calibrant.sources.files.limits import check_years
-from calibrant.sources.files.part import fold
 from calibrant.sources.files.paths import POLARS_ERRORS
 from calibrant.sources.files.periods import from_periods
 from calibrant.sources.wording import first_line, shown
