@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from calibrant.audits.binary import Audit, audit_event, glance_at_event
 from calibrant.audits.evidence import MAX_REPORT_BINS, Glance, Settings
@@ -29,7 +29,7 @@ from calibrant.decisions.objective import (
 from calibrant.kinds.binary import Binary
 from calibrant.kinds.multiclass import Multiclass
 from calibrant.policy.fitted import Fitted
-from calibrant.policy.policy import Policy
+from calibrant.policy.policy import FittedCalibrator, Policy
 from calibrant.sources.source import Data, Source, open_source
 from calibrant.stats.bins import Binning, require_bins
 from calibrant.tally.plan import Plan
@@ -71,52 +71,94 @@ def audit(
     ids: Column | None = None,
     positive: object = None,
     classes: Labels = None,
-    policy: Any = None,
+    policy: Policy | FittedCalibrator | None = None,
     scale: Scale | None = None,
     n_bins: int = 15,
     binning: Binning = "width",
 ) -> Audit:
     """Judge whether probabilities mean what they say.
 
+    The verdict is a test of equivalence: the 95% interval of `calibration_error` is held against
+    the tolerance. It is "calibrated" if the interval lies wholly below, "miscalibrated" if it lies
+    wholly above or some range of forecasts is surely far off, and else "inconclusive". Groups,
+    periods and classes get verdicts of their own, corrected for how many there are.
+
     Parameters
     ----------
-    y_true, y_prob
-        What happened, and the forecast of the event (or two columns, the event's second). More
-        columns are classes; the outcomes are then labels, column numbers or one-hot rows. A `Tally`
-        takes the place of both.
-    data
-        A pandas, polars, Arrow or Spark frame. With it, any column may be given by name, and
-        the columns of classes by a list of names. A long lazy frame is streamed.
-    by
-        Columns whose groups each get a verdict: a frame, a dict, one column, or names in `data`.
-    ranges
+    y_true : array-like of shape (n_samples,) or (n_samples, n_classes), or Tally
+        What happened: a label for each row, or one-hot rows. A `Tally` takes the place of all the
+        arguments that describe rows.
+    y_prob : array-like of shape (n_samples,) or (n_samples, n_classes), default=None
+        The forecast of the event, or a column for each class. Two columns are one event.
+    data : data frame or dict of columns, default=None
+        A pandas, polars, Arrow or Spark frame. With it, any column may be given by name, and the
+        columns of classes by a list of names. A long lazy frame is streamed.
+    by : array-like, data frame, dict of columns or names in `data`, default=None
+        Columns whose groups each get a verdict.
+    ranges : sequence of str, default=None
         Those of the `by` columns that are measurements, to be cut into ranges. All others are then
         codes, each a group of its own. By default that is guessed, and `notes` says how.
-    time, every
-        Dates or numbers whose periods each get a verdict, and the length of a period.
-    cluster
-        Columns that mark rows which may depend on each other, such as one customer's.
-    sample_weight, count
-        Sampling weights, and the number of cases that each row stands for.
-    split, evaluate
-        A column that tells fitting rows from evaluation rows, and the label of the latter where
-        it is not a usual one such as "test". Only the evaluation rows are audited.
-    tolerance
+    time : array-like of shape (n_samples,), default=None
+        Dates or numbers whose periods each get a verdict.
+    every : str or float, default=None
+        The length of a period: "hour", "day", "week", "month", "quarter", "year", "decade" or, for
+        numbers, a number. By default it is chosen from `time`.
+    cluster : array-like, data frame or dict of columns, default=None
+        Rows that agree in these columns may depend on each other, as one customer's do.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Sampling weights. Their scale does not matter, and a weight of 0 leaves the row out.
+    count : array-like of shape (n_samples,), default=None
+        The number of identical cases that each row stands for.
+    split : array-like of shape (n_samples,), default=None
+        Tells fitting rows from evaluation rows. Only the latter are audited, if there are any.
+    evaluate : label, default=None
+        The value of `split` that marks evaluation rows, unless it is a usual one such as "test".
+    tolerance : float, default=None
         The largest mean gap that does not matter. By default 0.02, or a fifth of the rarer
         outcome's rate if that is less.
-    costs, capacity, min_accuracy, odds, kelly, ids
-        What a decision rule is for, as in `decide`. Questions 9 and 10 check that rule.
-    positive
-        The label of the event, where the labels do not make that clear.
-    classes
-        The label of each column of `y_prob`, where neither its name nor its number gives it.
-    policy
-        A `Policy` or a fitted calibrator. Its calibrated probabilities are audited, and question 1
-        fails if these are the rows that it was fitted on.
-    scale
-        Whether `y_prob` holds probabilities, the default, or logits. A policy knows its own.
-    n_bins, binning
-        The bins for the reported ECE. The verdict does not depend on them.
+    costs : Costs, ClassCosts or array-like, default=None
+        What outcomes cost. This and the next five describe a rule, as in `decide`, which questions
+        9 and 10 then check.
+    capacity : float, default=None
+        The share of the cases to act on, the highest first.
+    min_accuracy : float, default=None
+        The accuracy that the answered cases must reach.
+    odds : float or array-like of shape (n_samples,), default=None
+        Decimal odds at which to bet on the event.
+    kelly : float, default=None
+        The fraction of Kelly's stake to bet. By default, all of it.
+    ids : array-like of shape (n_samples,), default=None
+        What to hash, to split the ties at the edge of `capacity`.
+    positive : label, default=None
+        The label of the event, where labels such as 0/1 or yes/no do not say. Not for many classes.
+    classes : sequence of labels, default=None
+        The class of each column of `y_prob`. By default their names say, or else the sorted labels.
+    policy : Policy or fitted calibrator, default=None
+        Its calibrated probabilities are audited, and question 1 fails if it was fitted on these
+        rows.
+    scale : {"probability", "logit"}, default=None
+        What `y_prob` holds. By default, the policy's own scale, or else probabilities.
+    n_bins : int, default=15
+        The number of bins for the reported ECE, at most 200. The verdict does not depend on them.
+    binning : {"width", "mass"}, default="width"
+        Bins of equal width, or of equal weight. Tied forecasts always share a bin.
+
+    Returns
+    -------
+    audit : Audit
+        The verdict, its evidence and its words. With more than two columns, a `ClassAudit`.
+
+    See Also
+    --------
+    fit : Correct the probabilities.
+    compare : Judge several models on the same rows.
+    report : Write the audit as a web page.
+
+    References
+    ----------
+    Schuirmann (1987). A comparison of the two one-sided tests procedure and the power approach for
+        assessing the equivalence of average bioavailability. Journal of Pharmacokinetics and
+        Biopharmaceutics 15.
 
     Examples
     --------
@@ -208,7 +250,7 @@ def _sliced(rows: Dataset, ranges: list[str] | None, every: Unit | float | None)
     return Sliced.of(rows.target, cuts)
 
 
-def _calibrator_of(policy: Any, scale: Scale | None) -> Fitted:
+def _calibrator_of(policy: Policy | FittedCalibrator, scale: Scale | None) -> Fitted:
     policy = policy if isinstance(policy, Policy) else Policy(policy)
     if policy.calibrator is None:
         raise InputError(

@@ -27,10 +27,89 @@ from calibrant.tally.sums import Sums
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Audit(Evidence, Reportable):
-    """The verdict on the pooled cases, with its evidence, in numbers and in words.
+    """What `audit` returns: a verdict with its evidence, in numbers and in words.
 
-    A slice can fail while the pooled `verdict` passes; the headline then says so. `slices` lists
-    the worst first.
+    A slice can fail while the pooled `verdict` passes; the headline then says so. Gaps and rates
+    are fractions, so 0.02 is 2 points.
+
+    Attributes
+    ----------
+    verdict : Verdict
+        The verdict on all cases together.
+    error : CalibrationError
+        The mean gap, with its 95% interval and its noise floor.
+    tolerance : float
+        The largest mean gap that does not matter.
+    n : int
+        The number of cases.
+    effective_n : float
+        How many independent, equally weighted cases they are worth.
+    clusters : int or None
+        The number of clusters, if any were given.
+    rows_needed : int or None
+        About how many cases in all would settle an inconclusive verdict.
+    predicted, observed : float
+        The mean forecast and the event rate.
+    pvalue : float
+        The test for any gap at all: by level, slope and Kuiper's test, corrected for the three.
+    faults : tuple of Fault
+        How the forecasts are off, such as "too confident". Empty unless a gap was found.
+    regions : tuple of Region
+        The ranges of the forecast that are surely far off.
+    slope : Estimate
+        The calibration slope. Under 1 means too confident.
+    line : CalibrationLine
+        The slope, the intercepts, and observed over expected events.
+    tests : dict of CalibrationTest
+        The tests "kuiper", "spiegelhalter" and "hosmer_lemeshow".
+    scores : Scores
+        Among others, `brier`, `log_loss`, `auc`, `skill` and `smooth_ece`.
+    decomposition, log_loss_decomposition : Decomposition
+        The isotonic splits of the Brier score and of the log loss.
+    binned_decomposition : Decomposition
+        Murphy's split of the Brier score, in the bins asked for.
+    binned : Binned
+        The `ece`, `mce` and `debiased` error in the bins asked for.
+    binnings : tuple of Binned
+        The same in other bins too.
+    curve : Curve
+        The reliability curve in the verdict's own bins.
+    curves : dict of Curve
+        The "isotonic", "smooth" and "cumulative" curves.
+    slices : tuple of Slice
+        A verdict for each group and period, the worst first.
+    decision : Check or None
+        The check of a decision rule, if one was described.
+    split : Split or None
+        How many rows had each role, if `split` was given.
+    policy : PolicyCheck or None
+        Whether a `policy` was fitted on these rows.
+    headline, summary, next_step : str
+        The conclusion, its grounds and the advice, in words.
+    findings : tuple of Finding
+        What was found, in order of weight.
+    questions : tuple of Question
+        The ten questions, each with its `status` and `answer`.
+    subject : str
+        What was compared, for the title of a report.
+    left_out : tuple of LeftOut
+        The rows that were left out, by reason.
+    approximation : Approximation or None
+        How forecasts were pooled, if the rows were tallied and too varied to keep exactly.
+    notes : tuple of str
+        How the input was read, where that was a guess or may surprise.
+
+    See Also
+    --------
+    audit : Makes one.
+
+    Examples
+    --------
+    >>> from calibrant import audit, simulate
+    >>> model = simulate(5_000, confidence=1.7)
+    >>> result = audit(model.outcome, model.forecast)
+    >>> str(result.verdict), result.error.low > result.tolerance, result.slope.high < 1
+    ('miscalibrated', True, True)
     """
 
     headline: str

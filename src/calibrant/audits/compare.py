@@ -49,7 +49,43 @@ class Difference(Result):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Reportable):
-    """Models in order of their Brier score, the best first, and the difference of every pair."""
+    """What `compare` returns: each model's verdict and scores, and the difference of every pair.
+
+    Attributes
+    ----------
+    models : tuple of Model
+        In order of their Brier score, the best first. Each has a `name`, `verdict`, `error`,
+        `curve`, `scores` and `decomposition`.
+    differences : tuple of Difference
+        For each pair, the `first` model's `brier`, `log_loss`, `auc`, `reliability` and
+        `resolution` less the `second`'s.
+    n : int
+        The number of cases.
+    tolerance : float
+        The largest mean gap that does not matter.
+    headline : str
+        Which model leads, and whether that could be chance.
+    findings : tuple of str
+        Where its lead comes from, and what the verdicts say of calibration.
+    subject : str
+        What was compared, for the title of a report.
+    left_out : tuple of LeftOut
+        The rows that were left out, by reason.
+    approximation : Approximation or None
+        What was pooled, if the rows were streamed.
+
+    See Also
+    --------
+    compare : Makes one.
+
+    Examples
+    --------
+    >>> from calibrant import simulate
+    >>> bold = simulate(5_000, confidence=2)
+    >>> result = compare(bold.outcome, {"bold": bold.forecast, "true": bold.truth})
+    >>> [model.name for model in result.models], result.differences[0].brier.high < 0
+    (['true', 'bold'], True)
+    """
 
     n: int
     tolerance: float
@@ -79,9 +115,50 @@ def compare(
 ) -> Comparison:
     """Compare models on the same rows, keeping calibration apart from telling cases apart.
 
-    `models` is a dict or frame of forecasts, or a list of names in `data`. The other arguments are
-    those of `audit`.
+    Each model gets the verdict that an audit of it alone would give. Each pair gets paired
+    differences in Brier score, log loss and AUC. For each score, the 95% intervals of all pairs
+    hold together, by Bonferroni's rule.
 
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        What happened.
+    models : dict of columns, data frame or names in `data`
+        From 2 to 30 named forecasts of one event.
+    data : data frame or dict of columns, default=None
+        A pandas, polars, Arrow or Spark frame, whose columns the other arguments may then name.
+    cluster : array-like, data frame or dict of columns, default=None
+        Rows that agree in these columns may depend on each other, as one customer's do.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Sampling weights. Their scale does not matter, and a weight of 0 leaves the row out.
+    count : array-like of shape (n_samples,), default=None
+        The number of identical cases that each row stands for.
+    tolerance : float, default=None
+        The largest mean gap that does not matter. By default 0.02, or a fifth of the rarer
+        outcome's rate if that is less.
+    positive : label, default=None
+        The label of the event, where labels such as 0/1 or yes/no do not say.
+    scale : {"probability", "logit"}, default="probability"
+        What the forecasts are.
+
+    Returns
+    -------
+    comparison : Comparison
+        The `models`, the best Brier score first, and their `differences`.
+
+    See Also
+    --------
+    ranking : Compare raw scores, by AUC alone.
+
+    References
+    ----------
+    Dimitriadis, Gneiting and Jordan (2021). Stable reliability diagrams for probabilistic
+        classifiers. PNAS 118.
+    DeLong, DeLong and Clarke-Pearson (1988). Comparing the areas under two or more correlated
+        receiver operating characteristic curves: a nonparametric approach. Biometrics 44.
+
+    Examples
+    --------
     >>> from calibrant import simulate
     >>> bold = simulate(5_000, confidence=2)
     >>> compare(bold.outcome, {"bold": bold.forecast, "true": bold.truth}).headline
@@ -194,7 +271,21 @@ class Lead(Result):
 
 @dataclass(frozen=True)
 class Ranking(Reportable):
-    """Each model's AUC, and the paired differences."""
+    """What `ranking` returns: each model's AUC, and the paired differences.
+
+    Attributes
+    ----------
+    n : int
+        The number of cases.
+    auc : dict of Estimate
+        Each model's AUC, with its 95% interval.
+    leads : tuple of Lead
+        For each pair, the `first` model's `auc` less the `second`'s.
+    left_out : tuple of LeftOut
+        The rows that were left out, by reason.
+    approximation : Approximation or None
+        What was pooled, if the rows were streamed.
+    """
 
     n: int
     auc: dict[str, Estimate]
@@ -215,6 +306,42 @@ def ranking(
 ) -> Ranking:
     """Return the AUC of one or more raw scores, with intervals. Calibration plays no part.
 
+    The intervals come from each row's influence on the AUC, as DeLong's do. Those of all paired
+    differences hold together, by Bonferroni's rule.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        What happened.
+    models : dict of columns, data frame or names in `data`
+        From 1 to 30 named scores: any real numbers that rise with the event's chance.
+    data : data frame or dict of columns, default=None
+        A pandas, polars, Arrow or Spark frame, whose columns the other arguments may then name.
+    cluster : array-like, data frame or dict of columns, default=None
+        Rows that agree in these columns may depend on each other, as one customer's do.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Sampling weights. Their scale does not matter, and a weight of 0 leaves the row out.
+    count : array-like of shape (n_samples,), default=None
+        The number of identical cases that each row stands for.
+    positive : label, default=None
+        The label of the event, where labels such as 0/1 or yes/no do not say.
+
+    Returns
+    -------
+    ranking : Ranking
+        Each model's `auc`, and the `leads` of one over another.
+
+    See Also
+    --------
+    compare : Compare probabilities.
+
+    References
+    ----------
+    DeLong, DeLong and Clarke-Pearson (1988). Comparing the areas under two or more correlated
+        receiver operating characteristic curves: a nonparametric approach. Biometrics 44.
+
+    Examples
+    --------
     >>> ranking([0, 0, 1, 1], {"svm": [-2.0, 0.5, 0.1, 3.0]}).auc["svm"].value
     0.75
     """

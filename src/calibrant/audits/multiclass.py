@@ -31,6 +31,7 @@ from calibrant.audits.judgement import (
 from calibrant.audits.slicing.slices import Sliced, count_families
 from calibrant.core.arrays import Ints, row_blocks
 from calibrant.core.result import Result
+from calibrant.data.labels import Label
 from calibrant.data.sample import Sample
 from calibrant.kinds.multiclass import Multiclass
 from calibrant.stats.calibration_error import (
@@ -71,7 +72,7 @@ class ClassLosses(NamedTuple):
 class ClassCases(NamedTuple):
     """Forecasts of many classes: the `top` label, and `each` class against the rest."""
 
-    labels: list[Any]
+    labels: list[Label]
     top: Cases
     each: Iterable[Sample]
     losses: ClassLosses
@@ -130,7 +131,7 @@ def score_classes(cases: ClassCases, top: Scores, areas: list[float]) -> Scores:
 class ClassJudgement(Judgement):
     """A judgement of one class's probability, over all cases. `events` are the class's own."""
 
-    label: Any
+    label: Label
     events: int
     tolerance: float
     auc: float
@@ -158,7 +159,7 @@ class ClassPanel:
         self._binned, self._levels = PooledGaps(cases.top.rows), PooledGaps(cases.top.rows)
         self._judged: list[ClassJudgement] = []
 
-    def add(self, label: Any, rows: Sample, exact: CellTally) -> None:
+    def add(self, label: Label, rows: Sample, exact: CellTally) -> None:
         cells = fine_starts(exact, max(_ALL_CELLS // self._size, _FEWEST_CELLS))
         tally = merged(exact, cells)
         residuals = Residuals(tally)
@@ -283,11 +284,33 @@ def _marked(curve: Curve) -> Curve:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ClassAudit(Audit, ClassEvidence):
-    """An audit whose verdict rests on the top label and on the `classwise` error together.
+    """What `audit` returns for more than two classes.
 
-    Scores and decompositions cover all classes; `error`, the curves and `slices` are the top
-    label's. `classes` lists the worst first. One of them can fail while the `verdict` passes; the
-    headline then says so.
+    It has every attribute of an `Audit`. Its Brier score, log loss, AUC and decompositions cover
+    all classes, while `error`, the curves, the tests and `slices` are the top label's. One class
+    can fail while the `verdict` passes; the headline then says so.
+
+    Attributes
+    ----------
+    verdict : Verdict
+        The worse of `top_label_verdict` and ``classwise.verdict``.
+    top_label_verdict : Verdict
+        The verdict on the probability of each row's likeliest class.
+    classwise : Classwise
+        The mean of the classes' errors, held against the mean of their tolerances.
+    classes : tuple of ClassJudgement
+        A verdict for each class against the rest, the worst first. Each has its `label`.
+
+    See Also
+    --------
+    Audit : The other attributes.
+
+    Examples
+    --------
+    >>> from calibrant import audit, simulate_classes
+    >>> model = simulate_classes(2_000, 3)
+    >>> sorted(found.label for found in audit(model.outcome, model.forecast).classes)
+    [0, 1, 2]
     """
 
 

@@ -12,6 +12,11 @@ class InputError(ValueError):
     It is a `ValueError`, raised for bad data, arguments and files. The command line prints its
     message and exits with status 2.
 
+    Attributes
+    ----------
+    args : tuple
+        The message comes first, as in any exception.
+
     Examples
     --------
     >>> from calibrant import load

@@ -46,13 +46,49 @@ def ece(
     positive: object = None,
     classes: Labels = None,
 ) -> float:
-    """Return the expected calibration error (Naeini, Cooper, Hauskrecht 2015).
+    """Return the expected calibration error (ECE), the mean gap between forecast and event rate.
 
-    It is the mean over cases of the gap between their bin's mean forecast and its event rate.
-    Noise alone keeps it above 0; `calibration_error` says by how much.
+    With w as each bin's share of the weight, it is::
 
-    With more than two columns it is about the top label; `classes` names the columns.
+        sum(w * abs(mean forecast - event rate))
 
+    Bins of equal width are [a, b), and the last is closed. Noise alone keeps the ECE above 0. With
+    more than two columns it is about the top label: see `top_label`.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_samples, n_classes)
+        What happened: a label for each row, or one-hot rows.
+    y_prob : array-like of shape (n_samples,) or (n_samples, n_classes)
+        The probability of the event, or a column for each class. Two columns are one event.
+    n_bins : int, default=15
+        The number of bins.
+    binning : {"width", "mass"}, default="width"
+        Bins of equal width, or of equal weight. Tied forecasts always share a bin.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Sampling weights. Their scale does not matter, and a weight of 0 leaves the row out.
+    positive : label, default=None
+        The label of the event, where labels such as 0/1 or yes/no do not say. Not for many classes.
+    classes : sequence of labels, default=None
+        The class of each column of `y_prob`. By default their names say, or else the sorted labels.
+
+    Returns
+    -------
+    error : float
+        From 0 to 1.
+
+    See Also
+    --------
+    calibration_error : The ECE with an interval, and what noise alone would give.
+    smooth_ece : The same idea without bins.
+
+    References
+    ----------
+    Naeini, Cooper and Hauskrecht (2015). Obtaining well calibrated probabilities using Bayesian
+        binning. AAAI.
+
+    Examples
+    --------
     >>> round(ece([1, 0], [0.92, 1.0], n_bins=10), 6)
     0.46
     """
@@ -75,10 +111,47 @@ def mce(
     positive: object = None,
     classes: Labels = None,
 ) -> float:
-    """Return the maximum calibration error: the largest gap in any bin, however small the bin.
+    """Return the maximum calibration error (MCE), the largest gap in any bin.
 
-    With more than two columns it is about the top label; `classes` names the columns.
+    Over the bins that hold any rows, however few, it is::
 
+        max(abs(mean forecast - event rate))
+
+    With more than two columns it is about the top label: see `top_label`.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_samples, n_classes)
+        What happened: a label for each row, or one-hot rows.
+    y_prob : array-like of shape (n_samples,) or (n_samples, n_classes)
+        The probability of the event, or a column for each class. Two columns are one event.
+    n_bins : int, default=15
+        The number of bins.
+    binning : {"width", "mass"}, default="width"
+        Bins of equal width, or of equal weight. Tied forecasts always share a bin.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Sampling weights. Their scale does not matter, and a weight of 0 leaves the row out.
+    positive : label, default=None
+        The label of the event, where labels such as 0/1 or yes/no do not say. Not for many classes.
+    classes : sequence of labels, default=None
+        The class of each column of `y_prob`. By default their names say, or else the sorted labels.
+
+    Returns
+    -------
+    error : float
+        From 0 to 1.
+
+    See Also
+    --------
+    ece : The mean gap in the same bins.
+
+    References
+    ----------
+    Naeini, Cooper and Hauskrecht (2015). Obtaining well calibrated probabilities using Bayesian
+        binning. AAAI.
+
+    Examples
+    --------
     >>> mce([0, 0, 1, 1], [0.25, 0.25, 0.5, 0.5], n_bins=4)
     0.5
     """
@@ -97,13 +170,40 @@ def smooth_ece(
     positive: object = None,
     classes: Labels = None,
 ) -> float:
-    """Return the smooth ECE (Blasiok, Nakkiran 2024), which has no bins to choose.
+    """Return the smooth ECE, which has no bins to choose.
 
-    The residuals p - y are smoothed by a Gaussian kernel reflected at 0 and 1, and their absolute
-    value is integrated. The kernel's width is the one at which the result equals that width.
+    With K as a Gaussian kernel of width s, reflected at 0 and 1, the residuals give::
 
-    With more than two columns it is about the top label; `classes` names the columns.
+        error(s) = integral over t from 0 to 1 of abs(mean(K(t, p) * (p - y)))
 
+    The result is the fixed point, at which ``error(s) == s``. It is computed on a grid of 2,048
+    cells. With more than two columns it is about the top label: see `top_label`.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_samples, n_classes)
+        What happened: a label for each row, or one-hot rows.
+    y_prob : array-like of shape (n_samples,) or (n_samples, n_classes)
+        The probability of the event, or a column for each class. Two columns are one event.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Sampling weights. Their scale does not matter, and a weight of 0 leaves the row out.
+    positive : label, default=None
+        The label of the event, where labels such as 0/1 or yes/no do not say. Not for many classes.
+    classes : sequence of labels, default=None
+        The class of each column of `y_prob`. By default their names say, or else the sorted labels.
+
+    Returns
+    -------
+    error : float
+        From 0 to 1.
+
+    References
+    ----------
+    Blasiok and Nakkiran (2024). Smooth ECE: principled reliability diagrams via kernel smoothing.
+        ICLR.
+
+    Examples
+    --------
     >>> round(smooth_ece([1, 0, 0, 0], [0.5] * 4), 6)
     0.25
     """
@@ -124,11 +224,44 @@ def calibration_error(
 ) -> CalibrationError:
     """Return the mean gap between forecast and event rate, with its 95% interval.
 
-    The bins adapt to the data and resolve both tails. Rows that share a `cluster` may depend on
-    each other; `count` marks rows that stand for several cases.
+    The value is the `ece` over bins that adapt to the data and resolve both tails. The interval is
+    for the true error in those bins, and unlike a bootstrap's it can include 0. With more than two
+    columns it is about the top label: see `top_label`.
 
-    With more than two columns it is about the top label; `classes` names the columns.
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_samples, n_classes)
+        What happened: a label for each row, or one-hot rows.
+    y_prob : array-like of shape (n_samples,) or (n_samples, n_classes)
+        The probability of the event, or a column for each class. Two columns are one event.
+    cluster : array-like, data frame or dict of columns, default=None
+        Rows that agree in these columns may depend on each other, as one customer's do.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Sampling weights. Their scale does not matter, and a weight of 0 leaves the row out.
+    count : array-like of shape (n_samples,), default=None
+        The number of identical cases that each row stands for.
+    positive : label, default=None
+        The label of the event, where labels such as 0/1 or yes/no do not say. Not for many classes.
+    classes : sequence of labels, default=None
+        The class of each column of `y_prob`. By default their names say, or else the sorted labels.
 
+    Returns
+    -------
+    error : CalibrationError
+        The `value`, the interval from `low` to `high`, and the `noise_floor` that a perfect model
+        would show by chance.
+
+    See Also
+    --------
+    audit : Holds this interval against a tolerance.
+
+    References
+    ----------
+    Naeini, Cooper and Hauskrecht (2015). Obtaining well calibrated probabilities using Bayesian
+        binning. AAAI.
+
+    Examples
+    --------
     >>> error = calibration_error([1] * 600 + [0] * 400, [0.8] * 1000)
     >>> round(error.low, 2), round(error.value, 2), round(error.high, 2)
     (0.17, 0.2, 0.23)
@@ -151,10 +284,47 @@ def debiased_ece(
     positive: object = None,
     classes: Labels = None,
 ) -> float:
-    """Return the root mean squared gap over bins, less its noise (Kumar, Liang, Ma 2019).
+    """Return the root mean squared gap over bins, less what noise adds to it.
 
-    With more than two columns it is about the top label; `classes` names the columns.
+    For bins with a share w of the weight, a mean forecast f, an event rate r and n cases::
 
+        sqrt(max(0, sum(w * ((f - r) ** 2 - r * (1 - r) / (n - 1)))))
+
+    With weights or clusters, n is the effective number of cases. A bin of one case adds nothing.
+    With more than two columns it is about the top label: see `top_label`.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_samples, n_classes)
+        What happened: a label for each row, or one-hot rows.
+    y_prob : array-like of shape (n_samples,) or (n_samples, n_classes)
+        The probability of the event, or a column for each class. Two columns are one event.
+    n_bins : int, default=15
+        The number of bins, at most 1,000.
+    binning : {"width", "mass"}, default="mass"
+        Bins of equal width, or of equal weight. Tied forecasts always share a bin.
+    cluster : array-like, data frame or dict of columns, default=None
+        Rows that agree in these columns may depend on each other, as one customer's do.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Sampling weights. Their scale does not matter, and a weight of 0 leaves the row out.
+    count : array-like of shape (n_samples,), default=None
+        The number of identical cases that each row stands for.
+    positive : label, default=None
+        The label of the event, where labels such as 0/1 or yes/no do not say. Not for many classes.
+    classes : sequence of labels, default=None
+        The class of each column of `y_prob`. By default their names say, or else the sorted labels.
+
+    Returns
+    -------
+    error : float
+        The debiased L2 calibration error.
+
+    References
+    ----------
+    Kumar, Liang and Ma (2019). Verified uncertainty calibration. NeurIPS.
+
+    Examples
+    --------
     >>> debiased_ece([0, 1, 0, 1], [0.4] * 4)
     0.0
     """
@@ -177,8 +347,42 @@ def calibration_line(
 ) -> CalibrationLine:
     """Return the calibration slope, the intercept, and observed over expected events.
 
-    With more than two columns it is about the top label; `classes` names the columns.
+    They come from a logistic regression, with sandwich standard errors::
 
+        logit(P(y = 1)) = a + b * logit(p)
+
+    Calibrated forecasts have a = 0 and b = 1. Those of exactly 0 or 1 have no logit, and are left
+    out of the regression. With more than two columns it is about the top label: see `top_label`.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_samples, n_classes)
+        What happened: a label for each row, or one-hot rows.
+    y_prob : array-like of shape (n_samples,) or (n_samples, n_classes)
+        The probability of the event, or a column for each class. Two columns are one event.
+    cluster : array-like, data frame or dict of columns, default=None
+        Rows that agree in these columns may depend on each other, as one customer's do.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Sampling weights. Their scale does not matter, and a weight of 0 leaves the row out.
+    count : array-like of shape (n_samples,), default=None
+        The number of identical cases that each row stands for.
+    positive : label, default=None
+        The label of the event, where labels such as 0/1 or yes/no do not say. Not for many classes.
+    classes : sequence of labels, default=None
+        The class of each column of `y_prob`. By default their names say, or else the sorted labels.
+
+    Returns
+    -------
+    line : CalibrationLine
+        The `slope` b with its `joint_intercept` a, the `intercept` with b held at 1, and
+        `observed_over_expected`, each with a 95% interval. A slope under 1 means too confident.
+
+    References
+    ----------
+    Cox (1958). Two further applications of a model for binary regression. Biometrika 45.
+
+    Examples
+    --------
     >>> line = calibration_line([1, 0, 0, 0, 1, 1, 1, 0], [0.1] * 4 + [0.9] * 4)
     >>> round(line.slope.value, 6)
     0.5
@@ -202,13 +406,53 @@ def calibration_test(
 ) -> CalibrationTest:
     """Test whether held-out forecasts are exactly calibrated.
 
-    "kuiper" needs no bins: its statistic is the range of the running sum of residuals, in standard
-    errors (Arrieta-Ibarra, Gujral, Tannen, Tygert, Xu 2022). "spiegelhalter" (1986) is a two-sided
-    z-test of the Brier score. "hosmer_lemeshow" (1980) uses up to `n_bins` groups of equal mass,
-    with one degree of freedom each.
+    A small p-value says that a gap exists, not that it matters; a large one is no evidence of
+    calibration. With more than two columns it is about the top label: see `top_label`.
 
-    With more than two columns it is about the top label; `classes` names the columns.
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_samples, n_classes)
+        What happened: a label for each row, or one-hot rows.
+    y_prob : array-like of shape (n_samples,) or (n_samples, n_classes)
+        The probability of the event, or a column for each class. Two columns are one event.
+    method : {"kuiper", "spiegelhalter", "hosmer_lemeshow"}, default="kuiper"
+        Kuiper's statistic is the range of the running sum of residuals, in order of the forecast
+        and in standard errors. Spiegelhalter's is a two-sided z-test of the Brier score. Hosmer and
+        Lemeshow's is a chi-square, with one degree of freedom for each group.
+    n_bins : int, default=10
+        The number of groups of equal weight for "hosmer_lemeshow", at most 1,000. Groups that
+        expect too few of either outcome are merged.
+    cluster : array-like, data frame or dict of columns, default=None
+        Rows that agree in these columns may depend on each other, as one customer's do.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Sampling weights. Their scale does not matter, and a weight of 0 leaves the row out.
+    count : array-like of shape (n_samples,), default=None
+        The number of identical cases that each row stands for.
+    positive : label, default=None
+        The label of the event, where labels such as 0/1 or yes/no do not say. Not for many classes.
+    classes : sequence of labels, default=None
+        The class of each column of `y_prob`. By default their names say, or else the sorted labels.
 
+    Returns
+    -------
+    test : CalibrationTest
+        The `statistic` and its `pvalue`.
+
+    See Also
+    --------
+    audit : Tests whether the gap is within a tolerance.
+
+    References
+    ----------
+    Arrieta-Ibarra, Gujral, Tannen, Tygert and Xu (2022). Metrics of calibration for probabilistic
+        predictions. Journal of Machine Learning Research 23.
+    Spiegelhalter (1986). Probabilistic prediction in patient management and clinical trials.
+        Statistics in Medicine 5.
+    Hosmer and Lemeshow (1980). Goodness of fit tests for the multiple logistic regression model.
+        Communications in Statistics 9.
+
+    Examples
+    --------
     >>> calibration_test([1, 0] * 50, [0.5] * 100).pvalue
     1.0
     """
@@ -238,13 +482,51 @@ def reliability_curve(
     positive: object = None,
     classes: Labels = None,
 ) -> Curve:
-    """Return a "binned", "isotonic", "smooth" or "cumulative" curve, ready for `plot`.
+    """Return the event rate against the forecast, within a 95% band, ready for `plot`.
 
-    Without `n_bins`, a binned curve uses the verdict's own bins. The `axis` is "logit" by default
-    where most forecasts lie near 0 or 1, and else "probability".
+    With more than two columns it is about the top label: see `top_label`.
 
-    With more than two columns it is about the top label; `classes` names the columns.
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_samples, n_classes)
+        What happened: a label for each row, or one-hot rows.
+    y_prob : array-like of shape (n_samples,) or (n_samples, n_classes)
+        The probability of the event, or a column for each class. Two columns are one event.
+    kind : {"binned", "isotonic", "smooth", "cumulative"}, default="binned"
+        Rates in bins, an isotonic regression (CORP), a kernel regression, or the running sum of
+        outcome less forecast. The band of a binned or smooth curve holds the true curve. That of
+        the others holds the curve that calibrated forecasts would draw.
+    n_bins : int, default=None
+        The number of bins, at most 1,000. By default, the adaptive bins of `calibration_error`.
+    binning : {"width", "mass"}, default="width"
+        Bins of equal width, or of equal weight. Tied forecasts always share a bin.
+    axis : {"probability", "logit"}, default=None
+        The scale to draw on. By default, logits where most forecasts lie near 0 or 1.
+    cluster : array-like, data frame or dict of columns, default=None
+        Rows that agree in these columns may depend on each other, as one customer's do.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Sampling weights. Their scale does not matter, and a weight of 0 leaves the row out.
+    count : array-like of shape (n_samples,), default=None
+        The number of identical cases that each row stands for.
+    positive : label, default=None
+        The label of the event, where labels such as 0/1 or yes/no do not say. Not for many classes.
+    classes : sequence of labels, default=None
+        The class of each column of `y_prob`. By default their names say, or else the sorted labels.
 
+    Returns
+    -------
+    curve : Curve
+        The points `x` and `y`, the band from `low` to `high`, and what that `band` means.
+
+    References
+    ----------
+    Dimitriadis, Gneiting and Jordan (2021). Stable reliability diagrams for probabilistic
+        classifiers. PNAS 118.
+    Arrieta-Ibarra, Gujral, Tannen, Tygert and Xu (2022). Metrics of calibration for probabilistic
+        predictions. Journal of Machine Learning Research 23.
+
+    Examples
+    --------
     >>> reliability_curve([0, 1, 1, 1], [0.2, 0.2, 0.8, 0.8], n_bins=2).y
     array([0.5, 1. ])
     """

@@ -53,7 +53,17 @@ class Period:
 
 @dataclass(frozen=True)
 class Watch:
-    """A watch that has ended: after which period, why, and the alarms that it had raised."""
+    """A watch that has ended.
+
+    Attributes
+    ----------
+    last_period : str or None
+        The last period that it judged.
+    reason : str
+        Why it ended, as given to `Monitor.acknowledge`.
+    alarms : tuple of str
+        The alarms that it had raised, in words.
+    """
 
     last_period: str | None
     reason: str

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -37,16 +37,35 @@ _TELLING_EVENTS = 30
 class Monitor:
     """Watch forecasts period by period, overall and in slices, for a gap beyond the tolerance.
 
-    However long it runs and however often it is checked, the chance that one watch ever raises a
-    false alarm is at most 5%.
+    Alarms come from e-processes. However long it runs and however often it is checked, the chance
+    that one watch ever raises a false alarm is at most 5%. With clusters, or weights that depend on
+    the outcome, that bound is approximate.
 
     Parameters
     ----------
-    tolerance
+    tolerance : float, default=None
         The largest mean gap that does not matter; 0 alarms on any gap. By default it is set once,
         from the first periods judged, as an audit would set it.
-    costs
-        What mistakes cost. With them, each period's realised cost is kept too.
+    costs : Costs, default=None
+        Fixed costs with no review. With them, each period's realised cost is kept too.
+
+    Attributes
+    ----------
+    tolerance : float or None
+        The tolerance, once it is given or set.
+    costs : Costs or None
+        As given.
+    history : History
+        The summaries of every period, and the watches that have ended.
+
+    See Also
+    --------
+    audit : Judge one set of rows, once.
+
+    References
+    ----------
+    Ramdas, Grünwald, Vovk and Shafer (2023). Game-theoretic statistics and safe anytime-valid
+        inference. Statistical Science 38.
 
     Examples
     --------
@@ -69,19 +88,86 @@ class Monitor:
         self.history = History()
 
     def update(
-        self, y_true: Column, y_prob: Column, *, period: object, **more: Any
+        self,
+        y_true: Columns | None,
+        y_prob: Columns,
+        *,
+        period: object,
+        data: Data = None,
+        labelled: Column | None = None,
+        by: Columns | None = None,
+        cluster: Columns | None = None,
+        sample_weight: Column | None = None,
+        count: Column | None = None,
+        classes: Labels = None,
+        positive: object = None,
+        span: tuple[str, ...] = (),
     ) -> MonitorStatus:
-        """Add a period, or replace the one with this label, and return the status.
+        """Add all the rows of one period, and return the status.
 
-        It takes the arguments of `add`, which is quicker for many periods at once.
+        They replace any period with this label, unless that was judged and either its watch has
+        ended or these rows have no outcomes.
+
+        Parameters
+        ----------
+        y_true : array-like of shape (n_samples,) or (n_samples, n_classes), or None
+            What happened, or None for a period whose labels are still to come.
+        y_prob : array-like of shape (n_samples,) or (n_samples, n_classes)
+            The probability of the event, or a column for each class. Two columns are one event.
+        period : str, number or date
+            Its label, such as "2026-W40". Labels that differ only in their numbers are sorted by
+            those; others stay in the order in which they came.
+        data : data frame or dict of columns, default=None
+            A pandas, polars or Arrow frame, whose columns the other arguments may then name. A long
+            polars lazy frame is read in pieces, several times over.
+        labelled : array-like of bool, of shape (n_samples,), default=None
+            Marks the rows whose label is known. An alarm must then hold whatever the others are.
+        by : array-like, data frame, dict of columns or names in `data`, default=None
+            Columns whose groups are each watched too.
+        cluster : array-like, data frame or dict of columns, default=None
+            Rows that agree in these columns may depend on each other. A cluster must not run on
+            into another period.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Sampling weights. Their scale does not matter, and a weight of 0 leaves the row out.
+        count : array-like of shape (n_samples,), default=None
+            The number of identical cases that each row stands for.
+        classes : sequence of labels, default=None
+            The class of each column of `y_prob`. By default their names say, or the sorted labels.
+        positive : label, default=None
+            The label of the event, where labels such as 0/1 or yes/no do not say.
+        span : tuple of str, default=()
+            The times of the period's first and last row, kept for the caller.
+
+        Returns
+        -------
+        status : MonitorStatus
+            Whether there is an `alarm`, the `alarms` themselves, and each slice's figures by
+            period.
+
+        See Also
+        --------
+        add : The same without judging, which is quicker for many periods at once.
         """
-        self.add(y_true, y_prob, period=period, **more)
+        self.add(
+            y_true,
+            y_prob,
+            period=period,
+            data=data,
+            labelled=labelled,
+            by=by,
+            cluster=cluster,
+            sample_weight=sample_weight,
+            count=count,
+            classes=classes,
+            positive=positive,
+            span=span,
+        )
         return self.status()
 
     def add(
         self,
-        y_true: Column,
-        y_prob: Column,
+        y_true: Columns | None,
+        y_prob: Columns,
         *,
         period: object,
         data: Data = None,
@@ -94,24 +180,37 @@ class Monitor:
         positive: object = None,
         span: tuple[str, ...] = (),
     ) -> None:
-        """Add all the rows of one period, or replace the period that has this label.
+        """Add a period as `update` does, but without judging the watch.
 
         Parameters
         ----------
-        y_true
+        y_true : array-like of shape (n_samples,) or (n_samples, n_classes), or None
             What happened, or None for a period whose labels are still to come.
-        period
+        y_prob : array-like of shape (n_samples,) or (n_samples, n_classes)
+            The probability of the event, or a column for each class. Two columns are one event.
+        period : str, number or date
             Its label, such as "2026-W40". Labels that differ only in their numbers are sorted by
             those; others stay in the order in which they came.
-        data
+        data : data frame or dict of columns, default=None
             A pandas, polars or Arrow frame, whose columns the other arguments may then name. A long
             polars lazy frame is read in pieces, several times over.
-        labelled
+        labelled : array-like of bool, of shape (n_samples,), default=None
             Marks the rows whose label is known. An alarm must then hold whatever the others are.
-        span
+        by : array-like, data frame, dict of columns or names in `data`, default=None
+            Columns whose groups are each watched too.
+        cluster : array-like, data frame or dict of columns, default=None
+            Rows that agree in these columns may depend on each other. A cluster must not run on
+            into another period.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Sampling weights. Their scale does not matter, and a weight of 0 leaves the row out.
+        count : array-like of shape (n_samples,), default=None
+            The number of identical cases that each row stands for.
+        classes : sequence of labels, default=None
+            The class of each column of `y_prob`. By default their names say, or the sorted labels.
+        positive : label, default=None
+            The label of the event, where labels such as 0/1 or yes/no do not say.
+        span : tuple of str, default=()
             The times of the period's first and last row, kept for the caller.
-
-        The rest are as in `audit`. A cluster must not run on into another period.
         """
         arguments = Arguments(
             y_true,
@@ -152,7 +251,14 @@ class Monitor:
             history.settings["classes"] = "many"
 
     def status(self) -> MonitorStatus:
-        """Judge the present watch."""
+        """Judge the present watch.
+
+        Returns
+        -------
+        status : MonitorStatus
+            Whether there is an `alarm`, the `alarms` themselves, and each slice's figures by
+            period.
+        """
         if self.tolerance is None:
             self.tolerance = _first_tolerance(self.history)
         return status_of(self.history, self.tolerance, self.costs is not None)
@@ -161,6 +267,16 @@ class Monitor:
         """End the watch after the periods judged so far, and start a fresh one. Nothing is erased.
 
         Do so once an alarm has been dealt with, or when the model or its calibrator is replaced.
+
+        Parameters
+        ----------
+        reason : str, default="acknowledged"
+            Why the watch ended, for the history.
+
+        Returns
+        -------
+        status : MonitorStatus
+            That of the fresh watch, whose `watches` lists those that have ended.
         """
         ended, history = self.status(), self.history
         if ended.watched_from is not None:
@@ -170,12 +286,41 @@ class Monitor:
         return self.status()
 
     def save(self, path: FilePath) -> Path:
-        """Write the state as JSON, whole or not at all. It holds summaries, and no rows."""
+        """Write the state as JSON, whole or not at all. It holds summaries, and no rows.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file to write. An existing one is replaced.
+
+        Returns
+        -------
+        path : pathlib.Path
+            The file written.
+        """
         return write_state(path, self.history, self.tolerance)
 
     @classmethod
     def load(cls, path: FilePath, *, costs: Costs | None = None) -> Self:
-        """Read a state that `save` wrote."""
+        """Read a state that `save` wrote.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file to read.
+        costs : Costs, default=None
+            The costs for periods still to come. `save` does not keep them.
+
+        Returns
+        -------
+        monitor : Monitor
+            A monitor with the saved history and tolerance.
+
+        Raises
+        ------
+        InputError
+            If the file cannot be read, is damaged, is of another kind or needs a newer release.
+        """
         monitor = cls(costs=costs)
         monitor.history, monitor.tolerance = read_state(path)
         _require_room(len(monitor.history.slices), len(monitor.history.periods))
@@ -188,7 +333,21 @@ class Monitor:
     ) -> Iterator[Self]:
         """Lock a state, load or start it, and save it if the block ends without an error.
 
-        A second run waits up to a minute for the first. A `tolerance` replaces the stored one.
+        A second run waits up to a minute for the first.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The state's file, which need not exist yet.
+        tolerance : float, default=None
+            Replaces the stored tolerance.
+        costs : Costs, default=None
+            The costs for periods still to come. `save` does not keep them.
+
+        Yields
+        ------
+        monitor : Monitor
+            The monitor to use within the ``with`` block.
         """
         fresh = cls(tolerance, costs=costs)
         try:

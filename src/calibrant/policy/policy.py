@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
@@ -31,22 +31,67 @@ Names = str | Sequence[str]
 RESULT = "calibrated"
 
 
+class FittedCalibrator(Protocol):
+    """Any of the calibrators, after its `fit`."""
+
+    @property
+    def fitted_(self) -> Fitted: ...
+
+
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Policy:
     """A fitted calibrator and a decision rule as plain data, to save, apply and export.
 
+    Either part may be left out. Both are copied, so fitting again does not change the policy.
+
     Parameters
     ----------
-    calibrator, rule
-        A fitted calibrator, and the `rule` of a decision. Either may be left out. They are copied,
-        so fitting again does not change the policy.
-    columns
-        The names or SQL expressions that the forecasts came from, for `calibrant apply` and the
-        SQL to use by default.
-    id_column
+    calibrator : fitted calibrator, default=None
+        Such as ``AutoCalibrator().fit(p, y)``.
+    rule : Rule, default=None
+        The `rule` of a `Decision` or of `Costs`.
+    columns : str or sequence of str, default=()
+        The names or SQL expressions that the forecasts came from, for `apply` and the SQL to use by
+        default.
+    id_column : str, default=None
         The column whose hash splits a capacity rule's ties, for the same two uses.
-    scale
+    scale : {"probability", "logit", "score"}, default=None
         The scale of the forecasts, where neither part says. By default, probabilities.
+
+    Attributes
+    ----------
+    calibrator : Fitted or None
+        The calibrator's steps, with its `method` and the number `n` of rows that it was fitted on.
+    rule : Rule or None
+        The decision rule.
+    columns : tuple of str
+        Where the forecasts came from.
+    id_column : str or None
+        The column that splits a capacity rule's ties.
+    scale : str
+        The scale of the forecasts that it takes.
+    by : tuple of str
+        The columns of groups that it needs beside the forecast.
+    amounts : dict
+        The costs or odds that the rule needs for each row, and the columns that held them.
+    has_classes : bool
+        Whether it has no one event, but a probability for each class.
+
+    See Also
+    --------
+    load : Read a saved policy.
+    apply : Add its results to a frame.
+
+    Examples
+    --------
+    >>> from calibrant import Costs, PlattCalibrator, simulate
+    >>> model = simulate(5_000, confidence=2)
+    >>> calibrator = PlattCalibrator().fit(model.forecast, model.outcome)
+    >>> policy = Policy(calibrator, Costs(fp=1, fn=3).rule)
+    >>> policy.transform([0.01, 0.2, 0.99]).round(1)
+    array([0.1, 0.3, 0.9])
+    >>> policy.decide([0.01, 0.2, 0.99])
+    array([False,  True,  True])
     """
 
     # The fields are the keys of the file.
@@ -59,7 +104,7 @@ class Policy:
     @building_a_policy()
     def __init__(
         self,
-        calibrator: Any = None,
+        calibrator: FittedCalibrator | Fitted | Rule | None = None,
         rule: Rule | None = None,
         *,
         columns: Names = (),
@@ -143,10 +188,21 @@ class Policy:
         return (self.layout or USUAL_PAIR).aligned(y_prob)[0]
 
     def transform(self, y_prob: Column, *, by: Columns | None = None) -> Floats:
-        """Return calibrated probabilities in the shape of `y_prob`.
+        """Return calibrated probabilities.
 
-        A calibrator fitted by groups needs them as `by`. With no calibrator, the probabilities are
-        those that the forecasts state.
+        With no calibrator, they are those that the forecasts state.
+
+        Parameters
+        ----------
+        y_prob : array-like of shape (n_samples,) or (n_samples, n_classes)
+            Forecasts as the model gave them, on the policy's `scale`.
+        by : array-like, data frame or dict of columns, default=None
+            Each row's groups, if the calibrator was fitted by any.
+
+        Returns
+        -------
+        probabilities : ndarray
+            In the shape of `y_prob`, with each class in the column in which it came.
         """
         self._require_probabilities()
         return self.fitted_for(width_of(y_prob)).transform(y_prob, by)
@@ -154,8 +210,23 @@ class Policy:
     def decide(self, y_prob: Column, *, by: Columns | None = None, **inputs: Column) -> Array:
         """Apply the rule to forecasts as the model gave them.
 
-        They are calibrated first, unless the rule `reads_raw`. `inputs` go to the rule: `ids` for
-        a capacity's ties, or costs and odds that differ by row, such as `fn=loans`.
+        They are calibrated first, unless the rule reads raw ones, as a capacity rule does.
+
+        Parameters
+        ----------
+        y_prob : array-like of shape (n_samples,) or (n_samples, n_classes)
+            Forecasts as the model gave them, on the policy's `scale`.
+        by : array-like, data frame or dict of columns, default=None
+            Each row's groups, if the calibrator was fitted by any.
+        **inputs : array-like of shape (n_samples,)
+            What the rule needs for each row: `ids` for a capacity's ties, or costs and odds that
+            differ by row, such as ``fn=loans``.
+
+        Returns
+        -------
+        decisions : ndarray of shape (n_samples,)
+            Whether to act or to answer; or the action, for a review band or a cost matrix; or the
+            share of the bankroll to bet.
         """
         require_same_index({"y_prob": y_prob, **columns_of(None, by, "by"), **inputs})
         if self.in_order is not self:
@@ -172,7 +243,18 @@ class Policy:
         return rule.decide(y_prob, **inputs)
 
     def save(self, path: FilePath) -> Path:
-        """Write the policy as JSON, whole or not at all. `load` gives it back exactly."""
+        """Write the policy as JSON, whole or not at all. `load` gives it back exactly.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file to write. An existing one is replaced.
+
+        Returns
+        -------
+        path : pathlib.Path
+            The file written.
+        """
         return write_policy(path, self)
 
     def to_sql(
@@ -185,22 +267,41 @@ class Policy:
         """Write one SQL expression for the calibrated probability.
 
         It is NULL where a forecast is NULL, or is one that `transform` would refuse. Groups are
-        read from columns with the names that they were fitted by.
+        read from columns with the names that they were fitted by. Writing SQL needs the ``sql``
+        extra.
 
         Parameters
         ----------
-        columns
-            The name of the forecast's column, or one for each class. By default, `self.columns`.
-        dialect
-            duckdb, sqlite, postgres, spark, bigquery or snowflake.
-        label
+        columns : str or sequence of str, default=None
+            The name of the forecast's column, or one for each class. By default, the policy's own.
+        dialect : str, default="duckdb"
+            One of "duckdb", "sqlite", "postgres", "spark", "bigquery" and "snowflake".
+        label : label, default=None
             With many classes, the one whose probability is wanted. `to_sql_query` gives them all.
+
+        Returns
+        -------
+        sql : str
+            The expression.
         """
         self._require_probabilities()
         return self._sql(columns, dialect).probability(label)
 
     def to_sql_decision(self, columns: Names | None = None, dialect: Dialect = "duckdb") -> str:
-        """Write one SQL expression for the decision. The arguments are as in `to_sql`."""
+        """Write one SQL expression for the decision.
+
+        Parameters
+        ----------
+        columns : str or sequence of str, default=None
+            The name of the forecast's column, or one for each class. By default, the policy's own.
+        dialect : str, default="duckdb"
+            One of "duckdb", "sqlite", "postgres", "spark", "bigquery" and "snowflake".
+
+        Returns
+        -------
+        sql : str
+            The expression. It is NULL wherever `decide` would refuse the row.
+        """
         return self._sql(columns, dialect).decision(self._required_rule())
 
     def to_sql_query(
@@ -212,10 +313,27 @@ class Policy:
         keep: Names = (),
         name: str = RESULT,
     ) -> str:
-        """Write a query that selects `keep` from `table`, `result_names(name)`, and any decision.
+        """Write a query for all the calibrated probabilities and any decision.
 
         It computes each term once, so it stays short where one expression for a class would not.
-        `columns` and `dialect` are as in `to_sql`.
+
+        Parameters
+        ----------
+        columns : str or sequence of str, default=None
+            The name of the forecast's column, or one for each class. By default, the policy's own.
+        dialect : str, default="duckdb"
+            One of "duckdb", "sqlite", "postgres", "spark", "bigquery" and "snowflake".
+        table : str
+            The table to select from.
+        keep : str or sequence of str, default=()
+            Columns of the table to select too.
+        name : str, default="calibrated"
+            The name of the calibrated probability. Many classes each add their label to it.
+
+        Returns
+        -------
+        sql : str
+            A SELECT of `keep`, the probabilities and the decision.
         """
         writer = self._sql(columns, dialect)
         return writer.query(table, _as_list(keep), self.result_names(name), self.rule)
@@ -224,7 +342,18 @@ class Policy:
         """Write an ONNX model from `forecast` to `calibrated` and `decision`, in double precision.
 
         The first two have the shape (batch,) or, with many classes, (batch, classes). A row that
-        `transform` would refuse gives NaN. Groups and amounts for each row are further inputs.
+        `transform` would refuse gives NaN. Groups and amounts for each row are further inputs. It
+        needs the ``onnx`` extra.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file to write. An existing one is replaced.
+
+        Returns
+        -------
+        path : pathlib.Path
+            The file written.
         """
         require_extra("onnx")
         from calibrant.policy.export.onnx_model import to_model
@@ -236,7 +365,18 @@ class Policy:
         return write_whole(path, to_model(fitted, self.rule, calibrates=bool(self.calibrator)))
 
     def result_names(self, name: str = RESULT) -> list[str]:
-        """Name the columns of calibrated probabilities: `name`, or `name_label` for each class."""
+        """Name the columns of calibrated probabilities.
+
+        Parameters
+        ----------
+        name : str, default="calibrated"
+            The name of the calibrated probability. Many classes each add their label to it.
+
+        Returns
+        -------
+        names : list of str
+            `name`, or ``name_label`` for each class. Empty with no calibrator.
+        """
         if not self.calibrator:
             return []
         return [f"{name}_{label}" for label in self.calibrator.classes] or [name]
@@ -289,14 +429,36 @@ class Policy:
 
 
 def load(path: FilePath) -> Policy:
-    """Read a policy that `Policy.save` or `calibrant fit` wrote.
+    """Read a policy that `Policy.save` or ``calibrant fit`` wrote. Nothing in the file is run.
 
-    Nothing in the file is ever run. A damaged, foreign or newer one raises `InputError`.
+    Parameters
+    ----------
+    path : str or path-like
+        The file to read.
+
+    Returns
+    -------
+    policy : Policy
+        The policy as it was saved.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read, is damaged, is of another kind or needs a newer release.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from calibrant import Costs
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = Policy(rule=Costs(fp=1, fn=3).rule).save(f"{folder}/policy.json")
+    ...     load(path).decide([0.1, 0.4])
+    array([False,  True])
     """
     return read_policy(path, Policy)
 
 
-def _fitted_in(calibrator: Any) -> Fitted:
+def _fitted_in(calibrator: object) -> Fitted:
     fitted = getattr(calibrator, "fitted_", calibrator)
     if isinstance(fitted, Fitted):
         return fitted

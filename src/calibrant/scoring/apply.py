@@ -14,7 +14,7 @@ import polars as pl
 from calibrant.core.arrays import is_missing
 from calibrant.core.errors import InputError
 from calibrant.core.wording import fold
-from calibrant.policy.policy import RESULT, Policy
+from calibrant.policy.policy import RESULT, FittedCalibrator, Policy
 from calibrant.policy.rules import Capacity
 from calibrant.scoring.scorer import BatchScorer, decision_type
 from calibrant.sources.files.part import Part
@@ -30,25 +30,38 @@ _TYPES = {"Float64": "double", "Int64": "long", "Boolean": "boolean", "String": 
 
 
 def apply(
-    policy: Any, data: Frame, *, columns: str | Sequence[str] | None = None, name: str = RESULT
+    policy: Policy | FittedCalibrator,
+    data: Frame,
+    *,
+    columns: str | Sequence[str] | None = None,
+    name: str = RESULT,
 ) -> Frame:
     """Add calibrated probabilities and decisions to a frame, keeping every row and column.
 
-    The new columns are those of `calibrant apply`. A row with no forecast gets missing results.
+    The new columns are those of ``calibrant apply``. A row with no forecast gets missing results.
 
     Parameters
     ----------
-    policy
-        A `Policy`, or a fitted calibrator.
-    data
-        A pandas, polars, Arrow or Spark frame; the same kind comes back. A lazy frame and a Spark
-        frame stay lazy, so a bad value in one is found only when the result is computed.
-    columns
+    policy : Policy or fitted calibrator
+        What to apply. Groups, costs, odds and ids are found in `data` by the policy's names.
+    data : data frame
+        A pandas, polars, Arrow or Spark frame. A lazy frame and a Spark frame stay lazy, so a bad
+        value in one is found only when the result is computed.
+    columns : str or sequence of str, default=None
         The name or SQL expression of the forecast, or one for each class, or one column of arrays.
-        By default, the policy's own. Groups, costs, odds and ids are found by the policy's names.
-    name
+        By default, the policy's own.
+    name : str, default="calibrated"
         The new column's name. Many classes each add their label to it. Another name also goes
-        before `decision`.
+        before ``decision``.
+
+    Returns
+    -------
+    scored : data frame
+        A frame of the same kind as `data`, with the new columns last.
+
+    See Also
+    --------
+    Policy.transform : The probabilities alone, from an array.
 
     Examples
     --------
@@ -70,7 +83,7 @@ def apply(
     return scored
 
 
-def _texts(columns: Any) -> tuple[str, ...]:
+def _texts(columns: object) -> tuple[str, ...]:
     texts = (columns,) if isinstance(columns, str) else columns
     if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
         raise InputError(

@@ -21,10 +21,18 @@ _ABOUT_ROWS = ("y_prob", "by", "time", "cluster", "sample_weight", "count", "pos
 class Tally:
     """Sums of forecasts and outcomes that add with `+`, in a size that stops growing.
 
-    Pass one to `audit`, `decide` or `fit` in place of the two columns. `Tally()` is empty. A tally
-    is exact up to 262,144 different forecasts. Beyond that it pools them into narrow cells, and
-    results say so; counts, the Brier score, log loss and equal-width bins stay exact.
+    Make one with `Tally.of`, and pass it to `audit`, `decide` or `fit` in place of the two columns.
+    ``Tally()`` is empty. A tally is exact up to 262,144 different forecasts. Beyond that it pools
+    them into narrow cells, and results say so; counts, the Brier score, log loss and equal-width
+    bins stay exact.
 
+    Attributes
+    ----------
+    n : int
+        The number of cases.
+
+    Examples
+    --------
     >>> from calibrant import audit, simulate
     >>> total = Tally()
     >>> for seed in range(10):
@@ -40,8 +48,8 @@ class Tally:
     @classmethod
     def of(
         cls,
-        y_true: Column,
-        y_prob: Column,
+        y_true: Columns,
+        y_prob: Columns,
         *,
         data: Data = None,
         by: Columns | None = None,
@@ -54,9 +62,49 @@ class Tally:
         classes: Labels = None,
         scale: Literal["probability", "logit"] = "probability",
     ) -> Self:
-        """Tally some rows. The arguments are those of `audit`, and must be alike in every batch.
+        """Tally one batch of rows.
 
-        Logits are kept as probabilities. Weights must have one scale in all batches.
+        Tallies add only if they were made with the same arguments.
+
+        Parameters
+        ----------
+        y_true : array-like of shape (n_samples,) or (n_samples, n_classes)
+            What happened: a label for each row, or one-hot rows.
+        y_prob : array-like of shape (n_samples,) or (n_samples, n_classes)
+            The forecast of the event, or a column for each class. Two columns are one event.
+        data : data frame or dict of columns, default=None
+            A pandas, polars, Arrow or Spark frame, whose columns the other arguments may then name.
+        by : array-like, data frame, dict of columns or names in `data`, default=None
+            Columns whose groups an audit will judge.
+        time : array-like of shape (n_samples,), default=None
+            Dates or numbers whose periods an audit will judge.
+        every : str or float, default=None
+            The length of a period: "hour", "day", "week", "month", "quarter", "year", "decade" or,
+            for numbers, a number. By default it is chosen from `time`.
+        cluster : array-like, data frame or dict of columns, default=None
+            Rows that agree in these columns may depend on each other, as one customer's do.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Sampling weights, on one scale in all batches.
+        count : array-like of shape (n_samples,), default=None
+            The number of identical cases that each row stands for.
+        positive : label, default=None
+            The label of the event, where labels such as 0/1 or yes/no do not say. Not for many
+            classes.
+        classes : sequence of labels, default=None
+            The class of each column of `y_prob`. By default their names say, or else the sorted
+            labels.
+        scale : {"probability", "logit"}, default="probability"
+            What `y_prob` holds. Logits are kept as probabilities.
+
+        Returns
+        -------
+        tally : Tally
+            The sums of these rows.
+
+        Examples
+        --------
+        >>> Tally.of([0, 1], [0.2, 0.7]) + Tally.of([1], [0.9])
+        Tally(3 cases)
         """
         require_choice("scale", scale, ("probability", "logit"))
         require_time(time, every)
@@ -79,12 +127,39 @@ class Tally:
 
     @classmethod
     def load(cls, path: FilePath) -> Self:
-        """Open a file that `save` wrote. Nothing in it is run."""
+        """Open a file that `save` wrote. Nothing in it is run.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file to read.
+
+        Returns
+        -------
+        tally : Tally
+            The tally as it was saved.
+
+        Raises
+        ------
+        InputError
+            If the file cannot be read, is damaged, is of another kind or needs a newer release.
+        """
         sums = read_sums(path)
         return cls(Pile((sums,)) if sums else None)
 
     def save(self, path: FilePath) -> Path:
-        """Write the tally as JSON, whole or not at all."""
+        """Write the tally as JSON, whole or not at all.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file to write. An existing one is replaced.
+
+        Returns
+        -------
+        path : pathlib.Path
+            The file written.
+        """
         return write_sums(path, self._pile.total if self._pile else None)
 
     @property
