@@ -240,6 +240,8 @@ class MonitorStatus(Reportable):
         The rows that the command left out in this run, by reason.
     delays : tuple of Delay
         The gap by how long labels took, if the command was given their times in this run.
+    notes : tuple of str
+        Remarks on slices whose names differ only in case.
     """
 
     alarm: bool
