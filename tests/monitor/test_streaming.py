@@ -170,7 +170,7 @@ def test_an_interrupt_leaves_nothing(streaming, watch, log, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Ingestion, "_feed", interrupt)
+    monkeypatch.setattr(Ingestion, "_add", interrupt)
     with streaming() as files:
         assert watch(log(), "--id id").code == 130
     assert files
