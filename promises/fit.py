@@ -3,9 +3,9 @@
 import numpy as np
 
 import calibrant as cal
+from calibrant.calibrators.folds import make_folds
 from calibrant.data.dataset import Arguments
 from calibrant.fitting.cross_validation import cross_fit, score_candidates
-from calibrant.fitting.folds import make_folds
 from calibrant.kinds.reading import read_dataset
 from promises.audit import across
 from promises.designs import ONE_IN_100, ONE_IN_1000, SOUND, Design
@@ -15,8 +15,8 @@ from promises.multiclass import Classes
 def gain_of(draw, time=None):
     """Cross-fit the default as `fit` does, without the other candidates and the curves."""
     rows = read_dataset(Arguments(draw.y, draw.p, time=time, **draw.options))
-    scored, rounds = cross_fit(*make_folds(rows), ["none", "auto"])
-    return score_candidates(scored, rounds, ())[0]["auto"].log_loss_gain
+    scored, fitted_folds = cross_fit(make_folds(rows), ["none", "auto"])
+    return score_candidates(scored, fitted_folds, ())[0]["auto"].log_loss_gain
 
 
 def claims_a_gain(design, rng):

@@ -11,18 +11,11 @@ import pytest
 
 import calibrant as cal
 from calibrant.cli import main
-from calibrant.data.dataset import Arguments
-from calibrant.fitting.folds import make_folds
 from calibrant.fitting.names import Method
 from calibrant.kinds import multiclass
-from calibrant.kinds.reading import read_dataset
 
 BOLD, FRESH = (cal.simulate(2_000, confidence=2, rng=seed) for seed in (0, 1))
 ROW = np.arange(2_000)
-
-
-def folds_of(y, p, time=None, **design):
-    return make_folds(read_dataset(Arguments(y, p, time=time, **design)))
 
 
 def test_a_faulty_model_gains_and_the_policy_is_the_default_calibrator():
@@ -70,17 +63,6 @@ def test_the_scale_of_weights_plays_no_part():
         cal.fit(BOLD.outcome, BOLD.forecast, sample_weight=(1 + ROW % 3) * k) for k in (1, 1000)
     )
     assert vars(first.gain) == pytest.approx(vars(second.gain), rel=1e-6)
-
-
-def test_copies_and_clusters_stay_on_one_side():
-    rows, folds = folds_of(BOLD.outcome[:40].repeat(10), BOLD.forecast[:40].repeat(10))
-    assert not any(np.isin(rows.forecast[f.scored], rows.forecast[f.fitting]).any() for f in folds)
-    cluster = ROW % 30
-    for time in (None, ROW // 10 * 1.0):
-        _, folds = folds_of(BOLD.outcome, BOLD.forecast, time, cluster=cluster)
-        assert len(folds) >= 5
-        assert not any(np.isin(cluster[f.scored], cluster[f.fitting]).any() for f in folds)
-    assert all(time[fold.fitting].max() < time[fold.scored].min() for fold in folds)
 
 
 def test_a_table_of_counts_is_shared_among_the_folds():

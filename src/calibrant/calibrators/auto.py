@@ -4,7 +4,7 @@ import numpy as np
 
 from calibrant.calibrators.averaging import average_curves
 from calibrant.calibrators.base import Calibrator
-from calibrant.calibrators.folds import FOLDS, each_fold, fold_of
+from calibrant.calibrators.folds import make_folds
 from calibrant.calibrators.scaling import class_temperature
 from calibrant.calibrators.structured import structured_steps
 from calibrant.core.arrays import Floats, row_blocks
@@ -54,11 +54,11 @@ def stack_scalings(rows: Multiclass) -> Chain:
         # The scalings would give some probability to a class that was rightly ruled out.
         return class_temperature(rows)
     likelihoods, weights = [], []
-    for fold in each_fold(fold_of(rows), 1 if rows.forecast.size > _ONE_FOLD_CELLS else FOLDS):
-        new = rows.take(fold.scored)
-        likelihoods.append(
-            [_likelihoods(chain, new) for chain in _candidates(rows.take(fold.fitting), full)]
-        )
+    # The saved blend is the same whether or not the rows have a time.
+    folds = make_folds(rows, forward=False)
+    for train, test in folds.splits[: 1 if rows.forecast.size > _ONE_FOLD_CELLS else None]:
+        new, fitted = folds.take(test), _candidates(folds.take(train), full)
+        likelihoods.append([_likelihoods(chain, new) for chain in fitted])
         weights.append(np.ones(len(new.outcome)) if new.weight is None else new.weight)
     candidates = _candidates(rows, full)
     shares = np.full(len(candidates), 1 / len(candidates))

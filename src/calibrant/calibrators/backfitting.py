@@ -222,9 +222,9 @@ class _Model:
             return None
         ess_ratio: Floats | float = 1.0
         if (sample_weight := self.rows.sample_weight) is not None:
-            ess_ratio = np.bincount(cell, self.weight) / np.bincount(
-                cell, self.weight * sample_weight
-            )
+            # The weights are worth their sum over all rows, but a cell of heavy rows is worth less.
+            squares = np.bincount(cell, self.weight * sample_weight)
+            ess_ratio = np.bincount(cell, self.weight) / squares * squares.sum() / self.weight.sum()
         cells = np.column_stack(np.unravel_index(keys, shape))
         return _Term(
             cuts, cells, cell, ess_ratio, log_odds, np.zeros(len(keys)), np.zeros(len(keys))

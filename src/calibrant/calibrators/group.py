@@ -77,8 +77,7 @@ class GroupCalibrator(AutoCalibrator):
     def fit_rows(self, rows: Dataset) -> Self:
         assert isinstance(rows, Binary)
         pooled = super().fit_rows(rows).fitted_
-        weight = np.ones(len(rows)) if rows.weight is None else rows.weight
-        cuts = [cut for name in rows.groups for cut in cuts_of(name, rows.groups[name], weight)]
+        cuts = [cut for name in rows.groups for cut in _cuts_of(name, rows)]
         self.fitted_ = replace(pooled, groups=fit_groups(rows, cuts, pooled.to_logits))
         return self
 
@@ -99,9 +98,9 @@ def require_groups(rows: Dataset) -> None:
             "column. For one fix for all rows, use AutoCalibrator."
         )
     rows.require("group fix")
-    cases = max(len(rows.outcome), round(rows.total))
+    cases = rows.n
     for name, column in rows.groups.items():
-        values, counts = _present(column, _counts(rows.weight))
+        values, counts = _present(column, rows.count)
         is_many = len(values) > min(MAX_LABELS, max(cases / 2, FEW_LABELS))
         if is_many and _is_id(name, values, counts):
             raise InputError(
@@ -111,15 +110,16 @@ def require_groups(rows: Dataset) -> None:
             )
 
 
-def cuts_of(name: str, column: Coded, weight: Floats) -> Iterator[Cut]:
+def _cuts_of(name: str, rows: Dataset) -> Iterator[Cut]:
     """Cut a measurement into ranges, and give each label, code and whole number a group."""
-    values, mass = _present(column, weight)
+    column = rows.groups[name]
+    values, mass = _present(column, rows.weight)
     numbers = _as_numbers(values)
     if numbers is not None:
         distinct, place = np.unique(numbers, return_inverse=True)
         whole = are_whole(distinct)
         if len(distinct) > FEW_NUMBERS and _is_measured(
-            name, values, numbers, _present(column, _counts(weight))[1]
+            name, values, numbers, _present(column, rows.count)[1]
         ):
             held = np.bincount(place, mass).astype(np.float64)
             yield from (_ranges(name, distinct, held, count) for count in _RANGES)
@@ -129,11 +129,6 @@ def cuts_of(name: str, column: Coded, weight: Floats) -> Iterator[Cut]:
             yield Cut(name, edges=_between(distinct))
             return
     yield Cut(name, tuple(sorted({label_of(value) or "" for value in values})))
-
-
-def _counts(weight: Floats | None) -> Floats | None:
-    """Keep weights that stand for repeated rows. Others say nothing of how common a value is."""
-    return weight if weight is not None and weight.min() >= 1 else None
 
 
 def _present(column: Coded, weight: Floats | None) -> tuple[list[object], Floats]:

@@ -31,10 +31,9 @@ _CUTS = np.interp(np.arange(0, len(_FIXED_KNOTS), 0.25), range(len(_FIXED_KNOTS)
 
 
 def effectively_weighted(rows: _Rows) -> _Rows:
-    """Scale the rows' `weight` to sum to their effective sample size.
+    """Scale the sampling weights, so that the rows' `weight` sums to their effective sample size.
 
-    That is what decides how far data may overrule a prior. `sample_weight` is left relative to the
-    typical row's, since a group of heavy rows is worth less than its weight says.
+    That is what decides how far data may overrule a prior.
     """
     if rows.sample_weight is None and rows.cluster is None:
         return rows
@@ -47,11 +46,8 @@ def effectively_weighted(rows: _Rows) -> _Rows:
     gaps = Residuals(tally).binned(starts)
     information = gaps.weight * rates * (1 - rates)
     ess_ratio = information.sum() / (information @ (gaps.unit * gaps.design_effect))
-    count = np.full(len(rows), ess_ratio) if rows.count is None else rows.count * ess_ratio
-    if rows.sample_weight is None:
-        return replace(rows, count=count)
-    typical = np.average(rows.sample_weight, weights=rows.weight)
-    return replace(rows, count=count * typical, sample_weight=rows.sample_weight / typical)
+    weight = np.ones(len(rows)) if rows.sample_weight is None else rows.sample_weight
+    return replace(rows, sample_weight=weight * ess_ratio)
 
 
 def log_odds(forecast: Floats) -> LogOdds:

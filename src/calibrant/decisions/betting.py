@@ -7,9 +7,17 @@ import numpy as np
 
 from calibrant.core.arrays import Array, Floats
 from calibrant.core.result import Estimate, Result, Undefined
-from calibrant.data.sample import Sample
-from calibrant.decisions.checks import Check, Recalibration, all_above, deal, mean_of, window_at
+from calibrant.decisions.checks import (
+    Check,
+    Recalibration,
+    all_above,
+    cross_fitted_event,
+    mean_of,
+    split_for_check,
+    window_at,
+)
 from calibrant.decisions.costs import VARIES
+from calibrant.kinds.binary import Binary
 from calibrant.policy.rules import Stake
 from calibrant.stats.influence import Swings, estimate_mean
 
@@ -42,12 +50,10 @@ class StakeCheck(Check):
     fractions: tuple[Growth, ...]
 
 
-def check_stake(
-    sample: Sample, rule: Stake, amounts: dict[str, Floats], tolerance: float | None
-) -> StakeCheck:
-    dealt = deal(sample, amounts.values())
-    sample = dealt.sample
-    amounts = {name: each[dealt.source] for name, each in amounts.items()}
+def check_stake(rows: Binary, rule: Stake, tolerance: float | None) -> StakeCheck:
+    """Odds that vary by row are the `extra` of `rows`."""
+    rows, splits = split_for_check(rows)
+    sample, amounts = rows.target, rows.extra
     odds = np.atleast_1d(amounts.get("odds", rule.odds))
 
     def grown(stake: Floats, won: Array) -> Floats:
@@ -71,9 +77,9 @@ def check_stake(
     stake, p = rule.fraction * kelly, sample.forecast
     if_lost = np.where(p < 1, grown(stake, np.zeros(1)), 0)
     recalibration = None
-    if dealt.can_cross:
+    if splits:
         # A stake that is too small on purpose would make overconfidence look like a gain.
-        after = full.decide(dealt.recalibrated_event(), **amounts)
+        after = full.decide(cross_fitted_event(sample, splits), **amounts)
         flipped = mean_of((after > 0) != (stake > 0), sample)
         recalibration = Recalibration(growth_of(after, less=kelly), flipped)
     bet = mean_of(stake > 0, sample)

@@ -1,23 +1,21 @@
 """What the checks of all rules share: the window near a threshold, and cross-fitting."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
 
-from calibrant.calibrators.folds import FOLDS, each_fold, shuffled_cases, shuffled_folds
+from calibrant.calibrators.folds import N_FOLDS, Fold, make_folds
 from calibrant.calibrators.preprocessing import effectively_weighted
-from calibrant.core.arrays import Array, Flags, Floats, Ints, logit, sigmoid
+from calibrant.core.arrays import Array, Flags, Floats, logit, sigmoid
 from calibrant.core.result import Estimate, Result
-from calibrant.core.sorting import distinct, lexical_order
 from calibrant.data.dataset import Dataset
 from calibrant.data.sample import Sample
 from calibrant.kinds.binary import Binary
 from calibrant.policy.rules import Rule, reaches
 from calibrant.policy.steps import Chain
-from calibrant.stats.cells import in_order, tally_of
+from calibrant.stats.cells import tally_of
 from calibrant.stats.residuals import WHOLE, Residuals
 from calibrant.stats.tails import ALPHA
 from calibrant.stats.verdict import Verdict, default_tolerance, local_tolerance
@@ -81,60 +79,33 @@ class Recalibration(Result):
     flipped: float
 
 
-@dataclass(frozen=True, eq=False)
-class Dealt:
-    """Rows in rising order of forecast, each in one fold. `source` says which row each was."""
+def split_for_check(rows: _Rows) -> tuple[_Rows, list[Fold]]:
+    """Return the rows, an event's in rising order of forecast, and splits that score each once.
 
-    sample: Sample
-    source: Ints
-    fold: Array
-
-    @cached_property
-    def folds(self) -> list[tuple[Ints, Ints]]:
-        """The rows to learn from and those to score, for each fold that has both."""
-        return [
-            (np.flatnonzero(fit), np.flatnonzero(scored)) for fit, scored in each_fold(self.fold)
-        ]
-
-    @property
-    def can_cross(self) -> bool:
-        return bool(self.folds)
-
-    def recalibrated(self, rows: _Rows, fit: Callable[[_Rows], Chain]) -> Floats:
-        """Give each of `rows`, which are in this order, the probabilities of the other folds."""
-        rows = effectively_weighted(rows)
-        fixed = np.empty(rows.forecast.shape)
-        for others, scored in self.folds:
-            new = rows.forecast[scored]
-            fixed[scored] = fit(rows.take(others)).fill(np.empty(new.shape), new)
-        return fixed
-
-    def recalibrated_event(self) -> Floats:
-        from calibrant.calibrators.averaging import average_curves
-
-        rows = Binary.of(self.sample)
-        return self.recalibrated(rows, average_curves)
+    An audit's slices play no part, so that it finds what `decide` does.
+    """
+    n_folds = 2 if len(rows) > _TWO_FOLD_ROWS else N_FOLDS
+    whole = replace(rows, groups={}, policy_groups={})
+    folds = make_folds(whole, n_folds, forward=False)
+    return folds.take(), folds.splits
 
 
-def deal(sample: Sample, further: Iterable[Array] = ()) -> Dealt:
-    """Deal out clusters, or else cases. Sorting first, by `further` too, makes order irrelevant."""
-    ordered, source = in_order(sample)
-    if (ordered.forecast[1:] == ordered.forecast[:-1]).any():
-        source = lexical_order(
-            [*further, *(key for key in sample[2:] if key is not None), *sample[:2]]
-        )
-        ordered = sample.take(source)
-    sample, rng = ordered, np.random.default_rng(0)
-    folds = 2 if len(source) > _TWO_FOLD_ROWS else FOLDS
-    if sample.cluster is not None:
-        codes = distinct(sample.cluster)[1]
-        return Dealt(sample, source, shuffled_folds(codes.max() + 1, folds, rng)[codes])
-    if sample.cases is None:
-        return Dealt(sample, source, shuffled_folds(len(source), folds, rng))
-    shares = shuffled_cases(sample.cases, folds, rng)
-    row, fold = shares.nonzero()
-    cases = shares[row, fold].astype(np.float64)
-    return Dealt(sample.take(row)._replace(cases=cases), source[row], fold)
+def cross_fitted(rows: _Rows, splits: list[Fold], fit: Callable[[_Rows], Chain]) -> Floats:
+    """Give each row the probabilities of a calibrator that was fitted on the other folds."""
+    rows = effectively_weighted(rows)
+    calibrated = np.empty(rows.forecast.shape)
+    for split in splits:
+        train, test = map(np.flatnonzero, split)
+        new = rows.forecast[test]
+        calibrated[test] = fit(rows.take(train)).fill(np.empty(new.shape), new)
+    return calibrated
+
+
+def cross_fitted_event(sample: Sample, splits: list[Fold]) -> Floats:
+    """Recalibrate an event's probabilities as the default calibrator does."""
+    from calibrant.calibrators.averaging import average_curves
+
+    return cross_fitted(Binary.of(sample), splits, average_curves)
 
 
 def mean_of(values: Array, sample: Sample) -> float:

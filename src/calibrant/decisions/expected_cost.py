@@ -1,10 +1,12 @@
 """What the action of least expected cost achieves: for one event, and by a cost matrix."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from calibrant.calibrators.folds import Fold
 from calibrant.core.arrays import Array, Flags, Floats, Ints
 from calibrant.core.result import Estimate, Result, Undefined
 from calibrant.core.sorting import run_starts
@@ -13,15 +15,17 @@ from calibrant.data.sample import Sample
 from calibrant.decisions.benefit import NetBenefit, benefit_of, grid_to, mean_from, sums_from_each
 from calibrant.decisions.checks import (
     CostCheck,
-    Dealt,
     Recalibration,
     Rival,
     all_above,
-    deal,
+    cross_fitted,
+    cross_fitted_event,
     mean_of,
+    split_for_check,
     window_at,
 )
 from calibrant.decisions.costs import OUTCOMES, VARIES, Costs
+from calibrant.kinds.binary import Binary
 from calibrant.kinds.multiclass import Multiclass
 from calibrant.policy.rules import ACTIONS, CostMatrix, Review, RowCosts, reaches
 from calibrant.policy.steps import Chain
@@ -79,7 +83,7 @@ class ThresholdCheck(CostCheck):
 class _CostTable:
     """What each row pays for each action, with the outcomes as they were and with each reversed."""
 
-    def __init__(self, sample: Sample, costs: Costs, amounts: dict[str, Floats]) -> None:
+    def __init__(self, sample: Sample, costs: Costs, amounts: Mapping[str, Floats]) -> None:
         self.sample, self.rule, self.amounts = sample, costs.rule, amounts
         fp, fn, tp, tn = (amounts.get(name, getattr(costs, name)) for name in OUTCOMES)
         self.harm, self.benefit = np.atleast_1d(fp - tn, fn - tp)
@@ -122,12 +126,11 @@ class _CostTable:
         return np.array([np.median(live)]) if len(live) and np.ptp(live) < 1e-9 else own
 
 
-def check_threshold(
-    sample: Sample, costs: Costs, amounts: dict[str, Floats], tolerance: float | None
-) -> ThresholdCheck:
-    dealt = deal(sample, amounts.values())
-    sample = dealt.sample
-    table = _CostTable(sample, costs, {name: each[dealt.source] for name, each in amounts.items()})
+def check_threshold(rows: Binary, costs: Costs, tolerance: float | None) -> ThresholdCheck:
+    """Costs that vary by row are the `extra` of `rows`."""
+    rows, splits = split_for_check(rows)
+    sample = rows.target
+    table = _CostTable(sample, costs, rows.extra)
     rule, action = table.rule, table.choose(sample.forecast)
     incurred = table.incurred(action)
     cost = table.mean(incurred)
@@ -150,14 +153,14 @@ def check_threshold(
         # The same cost, summed in another order, could be rounded the other way on the page.
         sweep.cost[sweep.start] = cost.value
     shares = {ACTIONS[each]: mean_of(action == each, sample) for each in offered}
-    can_tune = dealt.can_cross and not isinstance(rule, Review)
+    can_tune = splits and not isinstance(rule, Review)
     return ThresholdCheck(
         rule=rule,
         threshold=threshold,
         n=sample.n,
         pays=all_above(rival.saving for rival in rivals),
         near=window_at(sample, own, tolerance),
-        recalibration=_recalibration(dealt, table, action, incurred) if dealt.can_cross else None,
+        recalibration=_recalibration(splits, table, action, incurred) if splits else None,
         cost=cost,
         shares=shares,
         rivals=rivals,
@@ -167,7 +170,7 @@ def check_threshold(
         cost_of_none=rivals[1].cost,
         saving_over_all=rivals[0].saving,
         saving_over_none=rivals[1].saving,
-        tuned=_tuned(dealt, table, extra, incurred) if can_tune else None,
+        tuned=_tuned(splits, table, extra, incurred) if can_tune else None,
         sweep=sweep,
         net_benefit=benefit_of(sample, grid),
     )
@@ -178,21 +181,22 @@ def _act_on(chosen: Flags) -> Array:
 
 
 def _recalibration(
-    dealt: Dealt, table: _CostTable, action: Array, incurred: Floats
+    splits: list[Fold], table: _CostTable, action: Array, incurred: Floats
 ) -> Recalibration:
-    after = table.choose(dealt.recalibrated_event())
+    after = table.choose(cross_fitted_event(table.sample, splits))
     saved = table.incurred(after)
     np.subtract(incurred, saved, out=saved)
-    return Recalibration(table.mean(saved), mean_of(after != action, dealt.sample))
+    return Recalibration(table.mean(saved), mean_of(after != action, table.sample))
 
 
-def _tuned(dealt: Dealt, table: _CostTable, extra: Floats, incurred: Floats) -> Tuned:
-    sample = dealt.sample
+def _tuned(splits: list[Fold], table: _CostTable, extra: Floats, incurred: Floats) -> Tuned:
+    sample = table.sample
     extra = extra if sample.weight is None else extra * sample.weight
     act = np.zeros(len(extra), bool)
-    for others, scored in dealt.folds:
-        best = _cheapest(sample.forecast[others], extra[others])
-        act[scored] = reaches(sample.forecast[scored], best)
+    for split in splits:
+        train, test = map(np.flatnonzero, split)
+        best = _cheapest(sample.forecast[train], extra[train])
+        act[test] = reaches(sample.forecast[test], best)
     tuned = table.incurred(_act_on(act))
     best = _cheapest(sample.forecast, extra)
     cost = mean_of(tuned[0], sample)
@@ -224,21 +228,21 @@ def _sweep(ordered: Sample, extra: Floats, of_none: float, grid: Floats, typical
 
 
 def check_matrix(given: Multiclass, rule: CostMatrix) -> CostCheck:
-    dealt = deal(given.target, [given.outcome])
-    many, top = replace(given.take(dealt.source), count=dealt.sample.cases), dealt.sample
-    chances = many.chances.at(slice(None))
+    rows, splits = split_for_check(given)
+    top = rows.target
+    chances = rows.chances.at(slice(None))
     # The other outcome is the likeliest of the classes that did not happen.
-    other = np.where(np.arange(len(many.classes)) == many.outcome[:, None], -1, chances).argmax(1)
+    other = np.where(np.arange(len(rows.classes)) == rows.outcome[:, None], -1, chances).argmax(1)
 
     def incurred(action: Ints | int) -> Floats:
-        return np.array([rule.costs[many.outcome, action], rule.costs[other, action]])
+        return np.array([rule.costs[rows.outcome, action], rule.costs[other, action]])
 
     def mean(costs: Floats) -> Estimate:
         return estimate_mean(costs[0], top, swings=Swings.of(costs[0], costs[1], top))
 
-    action = rule.choose(many.chances)
+    action = rule.choose(rows.chances)
     ours = incurred(action)
-    rates = np.bincount(many.outcome, top.weight, len(many.classes))
+    rates = np.bincount(rows.outcome, top.weight, len(rows.classes))
     flat = rates @ rule.costs / rates.sum()
     rivals = tuple(
         Rival(
@@ -247,9 +251,9 @@ def check_matrix(given: Multiclass, rule: CostMatrix) -> CostCheck:
         for each in np.argsort(flat, kind="stable")[:_MAX_RIVALS].tolist()
     )
     recalibration = None
-    if dealt.can_cross:
-        rows = many.with_probabilities(chances)
-        after = rule.choose(Chances(dealt.recalibrated(rows, _vector_scaling)))
+    if splits:
+        calibrated = cross_fitted(rows.with_probabilities(chances), splits, _vector_scaling)
+        after = rule.choose(Chances(calibrated))
         recalibration = Recalibration(mean(ours - incurred(after)), mean_of(after != action, top))
     chosen = np.bincount(action, top.weight, len(rule.actions)) / rates.sum()
     return CostCheck(

@@ -153,10 +153,10 @@ def _by_probability(
     objective: Objective, rows: Binary, scale: Scale, tolerance: float | None
 ) -> Check:
     require_probabilities(scale)
-    sample = rows.as_probabilities().target
     amounts = {name: rows.extra[name] for name in objective.amounts}
+    rows = replace(Binary.of(rows.as_probabilities().target), extra=amounts)
     if objective.stake is not None:
-        return check_stake(sample, objective.stake, amounts, tolerance)
+        return check_stake(rows, objective.stake, tolerance)
     assert objective.costs is not None
     costs = (
         objective.costs.of_one_event()
@@ -166,7 +166,7 @@ def _by_probability(
     if amounts:
         every = vars(costs) | amounts
         require_ordered(*(row_amounts(every[name], name, len(rows)) for name in OUTCOMES))
-    return check_threshold(sample, costs, amounts, tolerance)
+    return check_threshold(rows, costs, tolerance)
 
 
 @_check.register

@@ -12,7 +12,7 @@ import numpy as np
 from calibrant.audits.audit import AUDITORS
 from calibrant.calibrators.auto import AutoCalibrator
 from calibrant.calibrators.base import Calibrator
-from calibrant.calibrators.folds import Fold
+from calibrant.calibrators.folds import Fold, Folds
 from calibrant.calibrators.group import GroupCalibrator
 from calibrant.calibrators.histogram import BBQCalibrator, HistogramCalibrator
 from calibrant.calibrators.isotonic import IsotonicCalibrator, VennAbersCalibrator
@@ -87,7 +87,7 @@ def candidates_for(rows: Dataset, chosen: Method) -> tuple[list[Method], list[Me
     return tried, [method for method in slow if method != chosen]
 
 
-def is_large(rows: Dataset) -> bool:
+def _is_large(rows: Dataset) -> bool:
     """Tell whether even the default is slow, so that one fold must do."""
     return "auto" in rows.fixes()[1]
 
@@ -179,19 +179,16 @@ class FittedFold(NamedTuple):
     rows: Dataset
 
 
-def cross_fit(
-    rows: Dataset, folds: list[Fold], methods: list[Method]
-) -> tuple[Dataset, Iterator[FittedFold]]:
+def cross_fit(folds: Folds[Dataset], methods: list[Method]) -> tuple[Dataset, Iterator[FittedFold]]:
     """Return the scored rows, fold after fold, and the fits that score them."""
 
-    def fit_fold(fold: Fold) -> FittedFold:
-        # Row numbers pick from several columns much quicker than marks do.
-        others, scored = (rows.take(np.flatnonzero(marks)) for marks in fold)
-        fitting = effectively_weighted(others)
-        return FittedFold({name: fit_method(name, fitting)[0] for name in methods}, scored)
+    def fit_fold(split: Fold) -> FittedFold:
+        train, test = effectively_weighted(folds.take(split.train)), folds.take(split.test)
+        return FittedFold({name: fit_method(name, train)[0] for name in methods}, test)
 
-    scored = np.concatenate([np.flatnonzero(fold.scored) for fold in folds])
-    return rows.take(scored), map(fit_fold, folds)
+    splits = folds.splits[-1:] if _is_large(folds.given) else folds.splits
+    scored = np.concatenate([np.flatnonzero(split.test) for split in splits])
+    return folds.take(scored), map(fit_fold, splits)
 
 
 def evaluate(

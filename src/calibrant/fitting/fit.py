@@ -5,12 +5,12 @@ from typing import Any, get_args
 
 import numpy as np
 
+from calibrant.calibrators.folds import make_folds
 from calibrant.calibrators.group import require_groups
 from calibrant.calibrators.preprocessing import effectively_weighted
 from calibrant.core.arrays import Array, Column, Floats, row_blocks
 from calibrant.core.errors import InputError, checked_tolerance, counted, require_choice
 from calibrant.core.result import LeftOut
-from calibrant.data.classes import require_width
 from calibrant.data.dataset import Arguments, Dataset
 from calibrant.data.forecasts import Scale
 from calibrant.data.frames import Columns
@@ -26,11 +26,9 @@ from calibrant.fitting.cross_validation import (
     cross_fit,
     evaluate,
     fit_method,
-    is_large,
     method_for,
     with_totals,
 )
-from calibrant.fitting.folds import make_folds
 from calibrant.fitting.inputs import Input, overlap_of, plan_for, read_inputs
 from calibrant.fitting.names import Method
 from calibrant.fitting.result import Changes, Fit, GroupChange, Measured, Trial
@@ -162,9 +160,9 @@ def measure(
     (rows, sums), is_timed = fitting, fitting.rows.time is not None
     method, weighted = method_for(method, has_groups=bool(rows.groups)), effectively_weighted(rows)
     if rows.groups:
-        require_groups(weighted)
-    pieces, folds = make_folds(rows)
-    if not folds:
+        require_groups(rows)
+    folds = make_folds(rows)
+    if not folds.splits:
         raise InputError(_too_few(is_timed, rows.cluster is not None))
     methods, skipped = candidates_for(rows, method)
     fix, notes = fit_method(method, weighted)
@@ -182,7 +180,7 @@ def measure(
     }
 
     tested, overlap = _on_test(fitted, method, fitting, test, tolerance) if test else (None, None)
-    scored, fitted_folds = cross_fit(pieces, folds[-1:] if is_large(rows) else folds, methods)
+    scored, fitted_folds = cross_fit(folds, methods)
     cross_fitted, calibrated = evaluate(
         "time" if is_timed else "folds", scored, fitted_folds, method, tolerance
     )
@@ -209,9 +207,8 @@ def _on_test(
     test: Input,
     tolerance: float | None,
 ) -> tuple[Trial, Overlap]:
-    require_width(len(fitting.rows.classes) or 2, len(test.rows.classes) or 2)
-    overlap = overlap_of(fitting, test)
     trial, _ = evaluate("test", test.rows, [FittedFold(fitted, test.rows)], chosen, tolerance)
+    overlap = overlap_of(fitting, test)
     if overlap is Overlap.FOUND:
         trial = replace(trial, after=replace(trial.after, verdict=None))
     return with_totals(trial, test.sums), overlap
