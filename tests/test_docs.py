@@ -98,9 +98,14 @@ def test_a_public_name_is_documented_in_full(name):
 
 
 METHODS = {
+    "AutoCalibrator": "fit transform fit_transform",
+    "CalibratedClassifier": "fit predict predict_proba",
+    "GroupCalibrator": "fit transform fit_transform",
     "Monitor": "update add status acknowledge save load open",
     "Policy": "transform decide save to_sql to_sql_decision to_sql_query to_onnx result_names",
+    "PriorShiftCalibrator": "fit",
     "Tally": "of save load",
+    "VennAbersCalibrator": "interval",
 }
 
 

@@ -179,3 +179,12 @@ def test_only_a_measurement_shares_corrections_with_its_neighbours(name, is_pool
     fix = cal.GroupCalibrator().fit(p[seen], y[seen], by={name: by[name][seen]})
     between, unknown = fix.transform([0.5, 0.5], by=[20, "new"])
     assert (between != unknown) == is_pooled
+
+
+def test_counts_say_how_common_a_value_is_however_the_rows_are_weighted():
+    model, store = cal.simulate(200), np.arange(200).astype(str)
+    weight = np.where(np.arange(200), 1, 1_000)
+    rows = model.forecast, model.outcome, weight
+    assert cal.GroupCalibrator().fit(*rows, by=store, count=np.full(200, 3)).fitted_.by == ("by",)
+    with pytest.raises(cal.InputError, match="200 different values in 200 rows"):
+        cal.GroupCalibrator().fit(*rows, by=store)

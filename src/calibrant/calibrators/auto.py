@@ -28,9 +28,41 @@ _CASES_AN_ENTRY = 0.1
 class AutoCalibrator(Calibrator):
     """The default: an average of simple and flexible fixes, "leave it alone" among them.
 
-    With two classes it is strictly increasing, so ranking and AUC survive, and it never gives 0 or
-    1. Little data or a sound model moves it little; much data lets it follow any shape.
+    Little data or a sound model moves it little; much data lets it follow any rising shape.
 
+    With two classes it averages Bayesian logistic curves, from no change to a Gaussian process on
+    the ranks, each with the weight::
+
+        prior * evidence ** 0.7
+
+    The result is strictly increasing, so ranking and AUC survive, and is never 0 or 1.
+
+    With more it stacks no change, a temperature, vector and matrix scaling and, up to 30 classes,
+    a curve that all classes share. Their shares minimise the out-of-fold log loss, and the
+    predicted class can change.
+
+    Parameters
+    ----------
+    scale : {"probability", "logit", "score"}, default="probability"
+        What the forecasts are. A score is any real number that rises with the probability.
+
+    Attributes
+    ----------
+    fitted_ : Fitted
+        The map as plain steps, which a `Policy` saves and exports.
+
+    See Also
+    --------
+    calibrant.fit : Fit a calibrator, and measure what it gains on other rows.
+
+    References
+    ----------
+    Hoeting, Madigan, Raftery and Volinsky (1999). Bayesian model averaging: a tutorial. Statistical
+        Science 14.
+    Wolpert (1992). Stacked generalization. Neural Networks 5.
+
+    Examples
+    --------
     >>> from calibrant import simulate
     >>> model = simulate(20_000, confidence=2)
     >>> AutoCalibrator().fit(model.forecast, model.outcome).transform([0.1, 0.9]).round(2)

@@ -1,7 +1,8 @@
 """What every calibrator shares."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Self
+from functools import singledispatchmethod
+from typing import ClassVar, Self, TypedDict, Unpack
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -21,6 +22,16 @@ from calibrant.kinds.reading import read_dataset
 from calibrant.policy.fitted import Fitted
 from calibrant.policy.sketch import Sketch
 from calibrant.policy.steps import Chain, EachClass, Normalise
+
+
+class FitOptions(TypedDict, total=False):
+    """The arguments of `Calibrator.fit` that follow the outcomes."""
+
+    sample_weight: Column | None
+    count: Column | None
+    cluster: Columns | None
+    classes: Labels
+    positive: object
 
 
 class Calibrator(BaseEstimator, ABC):  # type: ignore[misc]
@@ -47,14 +58,26 @@ class Calibrator(BaseEstimator, ABC):  # type: ignore[misc]
 
         Parameters
         ----------
-        y_prob, y_true
-            One forecast a row, or one column a class; and what happened.
-        sample_weight, count
-            Sampling weights, whose scale never matters, and the number of cases in each row.
-        cluster
-            Marks rows that may depend on each other, which then count for less.
-        classes, positive
-            The label of each column; or, for two outcomes, the label of the event.
+        y_prob : array-like of shape (n_samples,) or (n_samples, n_classes)
+            The forecast of the event, or a column for each class. Two columns are one event.
+        y_true : array-like of shape (n_samples,) or (n_samples, n_classes)
+            What happened: a label for each row, or one-hot rows.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Sampling weights. Their scale does not matter, and a weight of 0 leaves the row out.
+        count : array-like of shape (n_samples,), default=None
+            The number of identical cases that each row stands for. The fit is that on so many
+            repeated rows, so more cases overrule a prior further, which larger weights do not.
+        cluster : array-like, data frame or dict of columns, default=None
+            Rows that agree in these columns may depend on each other, and then count for less.
+        classes : sequence of labels, default=None
+            The class of each column. By default their names say, or else the sorted labels.
+        positive : label, default=None
+            The label of the event, where labels such as 0/1 or yes/no do not say.
+
+        Returns
+        -------
+        self : object
+            The fitted calibrator.
         """
         arguments = Arguments(y_true, y_prob, sample_weight, count, cluster, positive, classes)
         return self.fit_rows(self._read(arguments))
@@ -66,10 +89,7 @@ class Calibrator(BaseEstimator, ABC):  # type: ignore[misc]
 
     def fit_rows(self, rows: Dataset) -> Self:
         """Fit on rows that are validated, and `effectively_weighted`."""
-        if rows.scale == "score" and not rows.classes and np.isinf(rows.forecast).any():
-            infinite = at_rows(np.isinf(rows.forecast))
-            raise InputError(f"Scores must be finite, but are not in {infinite}.")
-        chain = getattr(self, f"_fit_{rows.kind}")(rows)
+        chain = self._fit(rows)
         sketch = Sketch.of(rows.forecast, rows.outcome)
         layout = None if rows.layout == Layout(rows.classes) else rows.layout
         self.fitted_ = Fitted(
@@ -78,13 +98,55 @@ class Calibrator(BaseEstimator, ABC):  # type: ignore[misc]
         return self
 
     def transform(self, y_prob: Column) -> Floats:
-        """Return calibrated probabilities, in the shape of `y_prob`."""
+        """Return calibrated probabilities.
+
+        Parameters
+        ----------
+        y_prob : array-like of shape (n_samples,) or (n_samples, n_classes)
+            Forecasts on the calibrator's `scale`. Named columns are matched to classes by name.
+
+        Returns
+        -------
+        calibrated : ndarray of the shape of `y_prob`
+            Probabilities as float64, each class's in the column where its forecast was.
+        """
         check_is_fitted(self)
         return self.fitted_.transform(y_prob)
 
-    def fit_transform(self, y_prob: Column, y_true: Column, **options: Any) -> Floats:
-        """Fit, then transform the same rows. Auditing those would flatter the fit."""
+    def fit_transform(
+        self, y_prob: Column, y_true: Column, **options: Unpack[FitOptions]
+    ) -> Floats:
+        """Fit, then transform the same rows. Auditing those would flatter the fit.
+
+        Parameters
+        ----------
+        y_prob : array-like of shape (n_samples,) or (n_samples, n_classes)
+            The forecast of the event, or a column for each class. Two columns are one event.
+        y_true : array-like of shape (n_samples,) or (n_samples, n_classes)
+            What happened: a label for each row, or one-hot rows.
+        **options : dict
+            `sample_weight`, `count`, `cluster`, `classes` and `positive`, as in `fit`.
+
+        Returns
+        -------
+        calibrated : ndarray of the shape of `y_prob`
+            Probabilities as float64, each class's in the column where its forecast was.
+        """
         return self.fit(y_prob, y_true, **options).transform(y_prob)
+
+    @singledispatchmethod
+    def _fit(self, rows: Dataset) -> Chain:
+        raise InputError(f"{type(self).__name__} cannot be fitted on {rows.kind} forecasts.")
+
+    @_fit.register
+    def _(self, rows: Binary) -> Chain:
+        if rows.scale == "score" and (infinite := np.isinf(rows.forecast)).any():
+            raise InputError(f"Scores must be finite, but are not in {at_rows(infinite)}.")
+        return self._fit_binary(rows)
+
+    @_fit.register
+    def _(self, rows: Multiclass) -> Chain:
+        return self._fit_multiclass(rows)
 
     @abstractmethod
     def _fit_binary(self, rows: Binary) -> Chain: ...

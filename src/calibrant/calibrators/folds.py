@@ -94,7 +94,8 @@ def _canonical_order(rows: Dataset) -> tuple[Ints, Flags]:
 
 
 def _in_long_run(begins: Flags) -> Flags:
-    return np.logical_not(begins & np.append(begins[1:], True))
+    is_alone: Flags = begins & np.append(begins[1:], True)
+    return ~is_alone
 
 
 def _contents(rows: Dataset, source: Ints) -> Iterator[Array]:

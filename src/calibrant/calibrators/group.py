@@ -4,13 +4,14 @@ import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self, Unpack
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from calibrant.calibrators.auto import AutoCalibrator
 from calibrant.calibrators.backfitting import fit_groups
+from calibrant.calibrators.base import FitOptions
 from calibrant.core.arrays import Column, Floats
 from calibrant.core.errors import InputError
 from calibrant.data.dataset import Arguments, Dataset
@@ -35,11 +36,35 @@ _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[-+][0-9]+)?")
 class GroupCalibrator(AutoCalibrator):
     """The default fix, then a level and a slope for each group, shrunk toward that fix.
 
-    Groups are the labels of each column, the ranges of a measurement, its missing values, and
-    intersections of up to three columns. How far they differ is learned from the rows, so a small
-    or irrelevant group is left nearly alone, and an unseen one entirely. Within a group the order
-    is kept. It needs two classes.
+    With z as the logit that `AutoCalibrator` gives, and z0 a typical one, it is::
 
+        sigmoid(z + sum(level[g] + slope[g] * (z - z0) for g in the row's groups))
+
+    Groups are the labels of each column, the ranges of a measurement, its missing values, and
+    intersections of up to three columns. How far they differ is learned from the rows by empirical
+    Bayes, so a small or irrelevant group is left nearly alone, and an unseen one entirely. Where
+    it clearly fits better, known groups start from a z that is shrunk toward a line. Within a
+    group the order is kept. It needs two classes.
+
+    Parameters
+    ----------
+    scale : {"probability", "logit", "score"}, default="probability"
+        What the forecasts are. A score is any real number that rises with the probability.
+
+    Attributes
+    ----------
+    fitted_ : Fitted
+        The map as plain steps, which a `Policy` saves and exports.
+
+    References
+    ----------
+    Efron and Morris (1975). Data analysis using Stein's estimator and its generalizations. Journal
+        of the American Statistical Association 70.
+    Hébert-Johnson, Kim, Reingold and Rothblum (2018). Multicalibration: calibration for the
+        (computationally-identifiable) masses. ICML.
+
+    Examples
+    --------
     >>> import numpy as np
     >>> from calibrant import simulate
     >>> model = simulate(20_000)
@@ -64,7 +89,33 @@ class GroupCalibrator(AutoCalibrator):
         classes: Labels = None,
         positive: object = None,
     ) -> Self:
-        """Fit as `AutoCalibrator` does. `by` is a frame, a dict of columns or one column."""
+        """Fit on rows that the model itself was not trained on, and on their groups.
+
+        Parameters
+        ----------
+        y_prob : array-like of shape (n_samples,) or (n_samples, 2)
+            The forecast of the event, or a column for each of the two classes.
+        y_true : array-like of shape (n_samples,) or (n_samples, 2)
+            What happened: a label for each row, or one-hot rows.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Sampling weights. Their scale does not matter, and a weight of 0 leaves the row out.
+        by : array-like, data frame or dict of columns
+            The columns whose groups get corrections. It is required.
+        count : array-like of shape (n_samples,), default=None
+            The number of identical cases that each row stands for. The fit is that on so many
+            repeated rows, so more cases overrule a prior further, which larger weights do not.
+        cluster : array-like, data frame or dict of columns, default=None
+            Rows that agree in these columns may depend on each other, and then count for less.
+        classes : sequence of labels, default=None
+            The class of each column. By default their names say, or else the sorted labels.
+        positive : label, default=None
+            The label of the event, where labels such as 0/1 or yes/no do not say.
+
+        Returns
+        -------
+        self : object
+            The fitted calibrator.
+        """
         arguments = Arguments(
             y_true, y_prob, sample_weight, count, cluster, positive, classes, by=by
         )
@@ -82,12 +133,50 @@ class GroupCalibrator(AutoCalibrator):
         return self
 
     def transform(self, y_prob: Column, *, by: Columns | None = None) -> Floats:
-        """Return calibrated probabilities. `by` holds the columns that it was fitted by."""
+        """Return probabilities that are calibrated, and corrected for each row's groups.
+
+        Parameters
+        ----------
+        y_prob : array-like of shape (n_samples,) or (n_samples, 2)
+            Forecasts on the calibrator's `scale`. Named columns are matched to classes by name.
+        by : array-like, data frame or dict of columns
+            The columns that it was fitted by, under the same names. Others are ignored.
+
+        Returns
+        -------
+        calibrated : ndarray of the shape of `y_prob`
+            Probabilities as float64, each class's in the column where its forecast was.
+        """
         check_is_fitted(self)
         return self.fitted_.transform(y_prob, by)
 
-    def fit_transform(self, y_prob: Column, y_true: Column, **options: Any) -> Floats:
-        return self.fit(y_prob, y_true, **options).transform(y_prob, by=options["by"])
+    def fit_transform(
+        self,
+        y_prob: Column,
+        y_true: Column,
+        *,
+        by: Columns | None = None,
+        **options: Unpack[FitOptions],
+    ) -> Floats:
+        """Fit, then transform the same rows. Auditing those would flatter the fit.
+
+        Parameters
+        ----------
+        y_prob : array-like of shape (n_samples,) or (n_samples, 2)
+            The forecast of the event, or a column for each of the two classes.
+        y_true : array-like of shape (n_samples,) or (n_samples, 2)
+            What happened: a label for each row, or one-hot rows.
+        by : array-like, data frame or dict of columns
+            The columns whose groups get corrections. It is required.
+        **options : dict
+            `sample_weight`, `count`, `cluster`, `classes` and `positive`, as in `fit`.
+
+        Returns
+        -------
+        calibrated : ndarray of the shape of `y_prob`
+            Probabilities as float64, each class's in the column where its forecast was.
+        """
+        return self.fit(y_prob, y_true, by=by, **options).transform(y_prob, by=by)
 
 
 def require_groups(rows: Dataset) -> None:

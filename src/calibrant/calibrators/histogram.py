@@ -24,8 +24,33 @@ _NEGLIGIBLE = 1e-6
 
 
 class HistogramCalibrator(Calibrator):
-    """Each bin's event rate (Zadrozny, Elkan 2001), kept off 0 and 1. It need not keep the order.
+    """Histogram binning: replace each forecast by the event rate of its bin.
 
+    A bin of n cases that all had one outcome is kept 0.5 / (n + 1) off 0 or 1. The order of the
+    forecasts need not be kept.
+    Many classes are fitted one against the rest, and each row is then renormalised.
+
+    Parameters
+    ----------
+    scale : {"probability", "logit", "score"}, default="probability"
+        What the forecasts are. A score is any real number that rises with the probability.
+    n_bins : int, default=15
+        The number of bins, at most 10,000. Ties and empty bins can leave fewer.
+    binning : {"mass", "width"}, default="mass"
+        Bins of equal weight or, for probabilities only, of equal width.
+
+    Attributes
+    ----------
+    fitted_ : Fitted
+        The map as plain steps, which a `Policy` saves and exports.
+
+    References
+    ----------
+    Zadrozny and Elkan (2001). Obtaining calibrated probability estimates from decision trees and
+        naive Bayesian classifiers. ICML.
+
+    Examples
+    --------
     >>> HistogramCalibrator(n_bins=2).fit([0.1, 0.2, 0.3, 0.9], [0, 1, 1, 1]).transform([0.15])
     array([0.5])
     """
@@ -60,9 +85,35 @@ def edges_before(tally: CellTally, starts: Ints) -> Floats:
 
 
 class BBQCalibrator(Calibrator):
-    """Equal-mass histograms of many sizes, averaged by their evidence.
+    """Bayesian binning into quantiles: equal-mass histograms of many sizes, averaged by evidence.
 
-    Each bin has a beta prior centred on its mean forecast (Naeini, Cooper, Hauskrecht 2015).
+    The numbers of bins lie within a factor of 10 of the cube root of the number of cases. In a
+    histogram of B bins, a bin of n cases whose mean forecast is p gives its posterior mean::
+
+        (events + p * 2 / B) / (n + 2 / B)
+
+    Many classes are fitted one against the rest, and each row is then renormalised.
+
+    Parameters
+    ----------
+    scale : {"probability", "logit", "score"}, default="probability"
+        What the forecasts are. A score is any real number that rises with the probability.
+
+    Attributes
+    ----------
+    fitted_ : Fitted
+        The map as plain steps, which a `Policy` saves and exports.
+
+    References
+    ----------
+    Naeini, Cooper and Hauskrecht (2015). Obtaining well calibrated probabilities using Bayesian
+        binning. AAAI.
+
+    Examples
+    --------
+    >>> fix = BBQCalibrator().fit([0.1, 0.1, 0.9, 0.9], [0, 1, 0, 1], count=[700, 300, 300, 700])
+    >>> fix.transform([0.1, 0.9]).round(2)
+    array([0.3, 0.7])
     """
 
     method = "bbq"

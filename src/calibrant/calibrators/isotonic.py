@@ -21,12 +21,39 @@ _SAME = 1e-13
 
 
 class IsotonicCalibrator(Calibrator):
-    """The best non-decreasing fit (Zadrozny, Elkan 2002): linear between blocks, flat at the ends.
+    """Isotonic regression: the best non-decreasing fit.
 
-    `centred` draws the lines between the blocks' centres instead, which makes no ties (Oron,
-    Flournoy 2017). Outputs stay off 0 and 1 unless `bounded` is False: an end block with one
-    outcome would otherwise make the log loss on new rows infinite.
+    Among non-decreasing f, with tied forecasts pooled, it minimises::
 
+        sum((f(p) - y) ** 2)
+
+    It is linear between the blocks of equal value, and flat beyond the ends.
+    Many classes are fitted one against the rest, and each row is then renormalised.
+
+    Parameters
+    ----------
+    scale : {"probability", "logit", "score"}, default="probability"
+        What the forecasts are. A score is any real number that rises with the probability.
+    centred : bool, default=False
+        Draw the lines between the blocks' centres instead, so that a block is no longer a tie.
+    bounded : bool, default=True
+        Keep outputs off 0 and 1. An end block with one outcome would otherwise make the log loss
+        on new rows infinite.
+
+    Attributes
+    ----------
+    fitted_ : Fitted
+        The map as plain steps, which a `Policy` saves and exports.
+
+    References
+    ----------
+    Zadrozny and Elkan (2002). Transforming classifier scores into accurate multiclass probability
+        estimates. KDD.
+    Oron and Flournoy (2017). Centered isotonic regression: point and interval estimation for
+        dose-response studies. Statistics in Biopharmaceutical Research 9.
+
+    Examples
+    --------
     >>> IsotonicCalibrator(scale="score").fit([1, 1, 1, 2], [1, 1, 0, 0]).transform([0, 1.5])
     array([0.5, 0.5])
     """
@@ -76,10 +103,32 @@ def smoothed_rates(rates: Floats, weight: Floats) -> Floats:
 
 
 class VennAbersCalibrator(Calibrator):
-    """Isotonic fits with the new row added as a non-event (p0) and as an event (p1).
+    """The inductive Venn-Abers predictor: isotonic regression under both outcomes of a new row.
 
-    `transform` gives p1 / (1 - p0 + p1), and `interval` the pair (Vovk, Petej, Fedorova 2015).
+    With p0 as the isotonic fit at the new row if it were a non-event, and p1 if it were an event,
+    `interval` gives the pair and `transform` gives::
 
+        p1 / (1 - p0 + p1)
+
+    Many classes are fitted one against the rest, and each row is then renormalised.
+
+    Parameters
+    ----------
+    scale : {"probability", "logit", "score"}, default="probability"
+        What the forecasts are. A score is any real number that rises with the probability.
+
+    Attributes
+    ----------
+    fitted_ : Fitted
+        The map as plain steps, which a `Policy` saves and exports.
+
+    References
+    ----------
+    Vovk, Petej and Fedorova (2015). Large-scale probabilistic predictors with and without
+        guarantees of validity. NeurIPS.
+
+    Examples
+    --------
     >>> VennAbersCalibrator().fit([0.5] * 4, [0, 1, 0, 1]).interval([0.5])
     (array([0.4]), array([0.6]))
     """
@@ -94,6 +143,16 @@ class VennAbersCalibrator(Calibrator):
         """Return p0 and p1: for the event or, with many classes, for each against the rest.
 
         The width shows how much one more row could move the fit. It is no confidence interval.
+
+        Parameters
+        ----------
+        y_prob : array-like of shape (n_samples,) or (n_samples, n_classes)
+            Forecasts on the calibrator's `scale`.
+
+        Returns
+        -------
+        p0, p1 : ndarray of shape (n_samples,) or (n_samples, n_classes)
+            The isotonic fit with the row added as a non-event, and as an event.
         """
         check_is_fitted(self)
         fitted = self.fitted_

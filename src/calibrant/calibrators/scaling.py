@@ -23,10 +23,32 @@ _MASKED = -1e30
 
 
 class PlattCalibrator(Calibrator):
-    """sigmoid(a x + b) with a >= 0, fitted to smoothed targets (Platt 1999).
+    """Platt scaling: a logistic regression on the logit of the forecast, or on the score.
 
-    x is the logit of a probability, so a sound model can be left as it is, or else the score.
+    With x as that logit or score, and a >= 0, it is::
 
+        sigmoid(a * x + b)
+
+    The outcomes are smoothed as Platt's are, so the fit is finite even where they are separated.
+    Many classes are fitted one against the rest, and each row is then renormalised.
+
+    Parameters
+    ----------
+    scale : {"probability", "logit", "score"}, default="probability"
+        What the forecasts are. A score is any real number that rises with the probability.
+
+    Attributes
+    ----------
+    fitted_ : Fitted
+        The map as plain steps, which a `Policy` saves and exports.
+
+    References
+    ----------
+    Platt (1999). Probabilistic outputs for support vector machines and comparisons to regularized
+        likelihood methods. Advances in Large Margin Classifiers.
+
+    Examples
+    --------
     >>> scores, y = [-1e9] * 10 + [1e9] * 10, [1] * 2 + [0] * 8 + [1] * 8 + [0] * 2
     >>> PlattCalibrator(scale="score").fit(scores, y).transform([-1e9, 1e9]).round(6)
     array([0.25, 0.75])
@@ -52,10 +74,37 @@ class PlattCalibrator(Calibrator):
 
 
 class BetaCalibrator(Calibrator):
-    """sigmoid(a ln p - b ln(1 - p) + c) with a, b >= 0 (Kull, Silva Filho, Flach 2017).
+    """Beta calibration: Platt scaling with a slope for each end.
 
-    It is Platt scaling with a slope for each end. Where the forecasts separate the outcomes,
-    Platt's smoothed targets keep it finite.
+    With a, b >= 0, it is::
+
+        sigmoid(a * log(p) - b * log(1 - p) + c)
+
+    For logits and standardised scores, p is their sigmoid. Where the forecasts separate the
+    outcomes, Platt's smoothed targets keep the fit finite.
+    Many classes are fitted one against the rest, and each row is then renormalised.
+
+    Parameters
+    ----------
+    scale : {"probability", "logit", "score"}, default="probability"
+        What the forecasts are. A score is any real number that rises with the probability.
+
+    Attributes
+    ----------
+    fitted_ : Fitted
+        The map as plain steps, which a `Policy` saves and exports.
+
+    References
+    ----------
+    Kull, Silva Filho and Flach (2017). Beta calibration: a well-founded and easily implemented
+        improvement on logistic calibration for binary classifiers. AISTATS.
+
+    Examples
+    --------
+    >>> from calibrant import simulate
+    >>> model = simulate(20_000, confidence=2)
+    >>> BetaCalibrator().fit(model.forecast, model.outcome).transform([0.1, 0.9]).round(2)
+    array([0.25, 0.75])
     """
 
     method = "beta"
@@ -81,11 +130,33 @@ class BetaCalibrator(Calibrator):
 
 
 class TemperatureCalibrator(Calibrator):
-    """Divide the logits by one `temperature_` (Guo, Pleiss, Sun, Weinberger 2017).
+    """Temperature scaling: divide the logits by the one number that minimises the log loss.
 
-    The predicted class never changes. Forecasts that point the wrong way get an infinite
-    temperature, which makes every class equally likely, and a warning.
+    With z as the logits or scores, and a sigmoid for one event, it is::
 
+        softmax(z / T)
+
+    The predicted class never changes, unless the forecasts point the wrong way. They then get an
+    infinite temperature, which makes every class equally likely, and a warning.
+
+    Parameters
+    ----------
+    scale : {"probability", "logit", "score"}, default="probability"
+        What the forecasts are. A score is any real number that rises with the probability.
+
+    Attributes
+    ----------
+    temperature_ : float
+        T. Above 1, the model was overconfident.
+    fitted_ : Fitted
+        The map as plain steps, which a `Policy` saves and exports.
+
+    References
+    ----------
+    Guo, Pleiss, Sun and Weinberger (2017). On calibration of modern neural networks. ICML.
+
+    Examples
+    --------
     >>> round(TemperatureCalibrator(scale="logit").fit([4] * 4, [1, 1, 1, 0]).temperature_, 3)
     3.641
     """

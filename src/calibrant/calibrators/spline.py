@@ -17,9 +17,33 @@ _RIDGE = 0.1
 
 
 class SplineCalibrator(Calibrator):
-    """A rising cubic spline from logit to logit, as stiff as the evidence asks (Eilers, Marx 1996).
+    """A monotone smoothing spline, from the logit or the score to the calibrated logit.
 
-    It is stored as 97 points, and is flat beyond the forecasts that it was fitted on.
+    It is a cubic B-spline of 12 pieces with a penalty on changes of slope, whose strength is
+    chosen by the marginal likelihood. It is stored as 97 points, and is flat beyond the forecasts
+    that it was fitted on.
+    Many classes are fitted one against the rest, and each row is then renormalised.
+
+    Parameters
+    ----------
+    scale : {"probability", "logit", "score"}, default="probability"
+        What the forecasts are. A score is any real number that rises with the probability.
+
+    Attributes
+    ----------
+    fitted_ : Fitted
+        The map as plain steps, which a `Policy` saves and exports.
+
+    References
+    ----------
+    Eilers and Marx (1996). Flexible smoothing with B-splines and penalties. Statistical Science 11.
+
+    Examples
+    --------
+    >>> from calibrant import simulate
+    >>> model = simulate(20_000, confidence=2)
+    >>> SplineCalibrator().fit(model.forecast, model.outcome).transform([0.1, 0.9]).round(2)
+    array([0.25, 0.75])
     """
 
     method = "spline"

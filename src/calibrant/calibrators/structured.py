@@ -48,10 +48,37 @@ class _Structured(Calibrator):
 
 
 class VectorCalibrator(_Structured):
-    """A slope and a bias for each class, on top of a temperature.
+    """Vector scaling: a slope and a bias for each class, on top of a temperature.
 
-    With z the tempered log-probabilities, it fits softmax((1 + d) z + b) by mean log loss plus
-    K/n (|d|^2 + |b|^2). Unlike a temperature, it can change the predicted class.
+    With z as the tempered log-probabilities of K classes, and n cases, it is::
+
+        softmax((1 + d) * z + b), minimising mean log loss + K / n * (sum(d ** 2) + sum(b ** 2))
+
+    Unlike a temperature, it can change the predicted class.
+
+    Parameters
+    ----------
+    scale : {"probability", "logit", "score"}, default="probability"
+        What the forecasts are. A score is any real number that rises with the probability.
+
+    Attributes
+    ----------
+    fitted_ : Fitted
+        The map as plain steps, which a `Policy` saves and exports.
+
+    References
+    ----------
+    Guo, Pleiss, Sun and Weinberger (2017). On calibration of modern neural networks. ICML.
+    Berta, Holzmüller, Jordan and Bach (2025). Structured matrix scaling for multi-class
+        calibration.
+
+    Examples
+    --------
+    >>> from calibrant import log_loss, simulate_classes
+    >>> old, new = (simulate_classes(2_000, 3, confidence=2, rng=seed) for seed in (0, 1))
+    >>> fix = VectorCalibrator().fit(old.forecast, old.outcome)
+    >>> log_loss(new.outcome, fix.transform(new.forecast)) < log_loss(new.outcome, new.forecast)
+    True
     """
 
     method = "vector"
@@ -59,9 +86,38 @@ class VectorCalibrator(_Structured):
 
 
 class MatrixCalibrator(_Structured):
-    """Vector scaling in which each class also draws on the others.
+    """Matrix scaling: vector scaling in which each class also draws on the others.
 
-    It fits softmax((I + D) z + b), with a further penalty of K(K-1)/n off the diagonal of D.
+    With z as the tempered log-probabilities of K classes, and n cases, it is::
+
+        softmax((I + D) @ z + b)
+
+    The squares of b and of D's diagonal are penalised by K / n, as in `VectorCalibrator`, and the
+    rest of D by K * (K - 1) / n. It takes at most 2,000 classes.
+
+    Parameters
+    ----------
+    scale : {"probability", "logit", "score"}, default="probability"
+        What the forecasts are. A score is any real number that rises with the probability.
+
+    Attributes
+    ----------
+    fitted_ : Fitted
+        The map as plain steps, which a `Policy` saves and exports.
+
+    References
+    ----------
+    Guo, Pleiss, Sun and Weinberger (2017). On calibration of modern neural networks. ICML.
+    Berta, Holzmüller, Jordan and Bach (2025). Structured matrix scaling for multi-class
+        calibration.
+
+    Examples
+    --------
+    >>> from calibrant import log_loss, simulate_classes
+    >>> old, new = (simulate_classes(2_000, 3, confidence=2, rng=seed) for seed in (0, 1))
+    >>> fix = MatrixCalibrator().fit(old.forecast, old.outcome)
+    >>> log_loss(new.outcome, fix.transform(new.forecast)) < log_loss(new.outcome, new.forecast)
+    True
     """
 
     method = "matrix"

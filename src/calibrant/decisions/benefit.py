@@ -41,10 +41,47 @@ def net_benefit(
     count: Column | None = None,
     positive: object = None,
 ) -> NetBenefit:
-    """Return (TP - FP * t / (1 - t)) / n for acting when p >= t (Vickers, Elkin 2006).
+    """Return the decision curve: what acting is worth at each threshold, with no costs stated.
 
-    `thresholds` is one number or several, from 0 to below 1; by default 0, 0.01, ..., 0.99.
+    For acting when p >= t, with TP true and FP false positives among n cases, it is::
 
+        (TP - FP * t / (1 - t)) / n
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_samples, 2)
+        What happened: a label for each row, or one-hot rows.
+    y_prob : array-like of shape (n_samples,) or (n_samples, 2)
+        The probability of the event, or a column for each of the two classes.
+    thresholds : float or array-like of shape (n_thresholds,), default=None
+        From 0 to below 1. By default 0, 0.01, ..., 0.99.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Sampling weights. Their scale does not matter, and a weight of 0 leaves the row out.
+    count : array-like of shape (n_samples,), default=None
+        The number of identical cases that each row stands for.
+    positive : label, default=None
+        The label of the event, where labels such as 0/1 or yes/no do not say.
+
+    Returns
+    -------
+    curve : NetBenefit
+        For each of its `thresholds`: the net benefit as `value`, that of acting on all as `of_all`,
+        and the Murphy diagram as `murphy` and `murphy_of_base_rate`. `n` counts the cases.
+
+    See Also
+    --------
+    decide : The rule for stated costs, and whether it pays.
+
+    References
+    ----------
+    Vickers and Elkin (2006). Decision curve analysis: a novel method for evaluating prediction
+        models. Medical Decision Making 26.
+    Ehm, Gneiting, Jordan and Krüger (2016). Of quantiles and expectiles: consistent scoring
+        functions, Choquet representations and forecast rankings. Journal of the Royal Statistical
+        Society B 78.
+
+    Examples
+    --------
     >>> net_benefit([1, 0, 1, 0], [0, 0.2, 0.8, 0.1], [0, 0.5]).value
     array([0.5 , 0.25])
     """

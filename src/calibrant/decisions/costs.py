@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
@@ -20,15 +19,40 @@ VARIES = Undefined("Each row has its own threshold.")
 
 @dataclass(frozen=True, kw_only=True)
 class Costs:
-    """What each outcome costs, in any one unit. A gain is a negative cost.
+    """What each outcome of acting on one event costs, in any one unit. A gain is a negative cost.
+
+    Acting has the least expected cost where::
+
+        p >= (fp - tn) / (fp - tn + fn - tp)
+
+    Each of the four is a number, a column with one for each row, or the name of such a column in
+    `data`. A mistake may not cost less than the right call.
 
     Parameters
     ----------
-    fp, fn, tp, tn
-        The cost of acting in vain, of missing an event, of acting on one, and of rightly passing.
-        Each is a number, a column with one for each row, or the name of such a column in `data`.
-    review
+    fp : float, array-like of shape (n_samples,) or str
+        The cost of a false positive: acting in vain.
+    fn : float, array-like of shape (n_samples,) or str
+        The cost of a false negative: missing an event.
+    tp : float, array-like of shape (n_samples,) or str, default=0.0
+        The cost of a true positive: acting on an event.
+    tn : float, array-like of shape (n_samples,) or str, default=0.0
+        The cost of a true negative: rightly passing.
+    review : float, default=None
         The cost of finding out the truth before choosing. It needs fixed costs.
+
+    Attributes
+    ----------
+    are_fixed : bool
+        Whether all four costs are numbers.
+    threshold : float
+        The probability from which acting is cheaper than passing. NaN unless the costs are fixed.
+    rule : Rule
+        The rule of least expected cost, for a `Policy`.
+
+    References
+    ----------
+    Elkan (2001). The foundations of cost-sensitive learning. IJCAI.
 
     Examples
     --------
@@ -94,9 +118,39 @@ class Costs:
 
 @dataclass(frozen=True, eq=False, init=False)
 class ClassCosts:
-    """What each action costs with many classes: a row for each true class, a column an action.
+    """What each action costs under each of many classes. A gain is a negative cost.
 
-    The actions are the classes themselves, unless `actions` names others.
+    With p as a row of probabilities, the action of least expected cost is::
+
+        argmin(p @ matrix)
+
+    Parameters
+    ----------
+    matrix : array-like of shape (n_classes, n_actions)
+        A row for each true class, in the order of the forecast's columns, and a column for each of
+        two or more actions.
+    actions : sequence of labels, default=None
+        The name of each action. By default the actions are the classes themselves.
+
+    Attributes
+    ----------
+    matrix : ndarray of shape (n_classes, n_actions)
+        The costs, as float64.
+    actions : sequence of labels or None
+        The names, as they were given.
+
+    References
+    ----------
+    Elkan (2001). The foundations of cost-sensitive learning. IJCAI.
+
+    Examples
+    --------
+    >>> from calibrant import decide, simulate_classes
+    >>> model = simulate_classes(500, 3)
+    >>> costs = ClassCosts([[0, 1], [2, 1], [9, 1]], actions=["ship", "inspect"])
+    >>> rule = decide(model.outcome, model.forecast, costs=costs).rule
+    >>> rule.decide([[0.9, 0.1, 0.0], [0.8, 0.0, 0.2]]).tolist()
+    ['ship', 'inspect']
     """
 
     matrix: Floats
@@ -112,7 +166,7 @@ class ClassCosts:
         object.__setattr__(self, "matrix", matrix)
         object.__setattr__(self, "actions", actions)
 
-    def rule_for(self, classes: Sequence[Any]) -> CostMatrix:
+    def rule_for(self, classes: Sequence[Label]) -> CostMatrix:
         rows, columns = self.matrix.shape
         actions = tuple(np.array(classes if self.actions is None else self.actions, object))
         if rows != len(classes):

@@ -27,10 +27,44 @@ from calibrant.tally.tally import Tally, read_or_sum
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Decision(Reportable):
-    """A `rule` to apply or save, and in `check` the figures behind it.
+    """What `decide` returns: a rule to apply or save, and the figures behind it.
 
-    `threshold` is NaN where there is no single one, and infinite where nothing is to be answered.
-    `columns` are the forecast's, if `data` named them.
+    Attributes
+    ----------
+    rule : Rule
+        Its `decide` method acts on new forecasts, and a `Policy` saves it.
+    threshold : float
+        The forecast from which the rule acts. It is NaN where there is no single one, and infinite
+        where nothing is to be answered.
+    n : int
+        The number of cases.
+    check : Check
+        How the rule fares on these rows. Its `pays` is True if the rule surely meets its objective,
+        False if it surely does not, and otherwise None. Its other fields depend on the objective.
+    headline : str
+        The rule, and whether it pays.
+    summary : str
+        The main figures, in words.
+    findings : tuple of str
+        What else was found.
+    next_step : str
+        What to do now.
+    subject : str
+        Which forecasts were held against which outcomes.
+    left_out : tuple of LeftOut
+        The rows that did not count, by reason.
+    approximation : Approximation or None
+        How the rows were pooled, if a stream or a tally made figures inexact.
+    columns : tuple of str
+        The forecast's columns, if `data` named them.
+
+    Examples
+    --------
+    >>> from calibrant import simulate
+    >>> model = simulate(5_000)
+    >>> decision = decide(model.outcome, model.forecast, capacity=0.1)
+    >>> decision.check.pays, int(decision.rule.decide(model.forecast).sum())
+    (True, 500)
     """
 
     rule: Rule
@@ -72,27 +106,69 @@ def decide(
     classes: Labels = None,
     scale: Scale = "probability",
 ) -> Decision:
-    """Choose where to act, given one of `costs`, `capacity`, `min_accuracy` and `odds`.
+    """Choose where to act, and measure whether that pays.
+
+    Give it rows that the model was not trained on, and exactly one objective::
+
+        costs         act when p >= (fp - tn) / (fp - tn + fn - tp)
+        capacity      act on that share of the cases, the highest first
+        min_accuracy  answer from the lowest cut-off that learn-then-test certifies
+        odds          stake kelly * max(0, (p * odds - 1) / (odds - 1)) of the bankroll
 
     Parameters
     ----------
-    y_true, y_prob
-        What happened, and its forecast, on rows that the model was not trained on. For
-        `min_accuracy`: whether each answer was right, and its confidence; or labels and classes.
-        A `Tally` takes the place of both.
-    costs
+    y_true : array-like of shape (n_samples,) or (n_samples, n_classes), or Tally
+        What happened: a label for each row, or one-hot rows. A `Tally` takes the place of all the
+        arguments that describe rows. For `min_accuracy`, it may be whether each answer was right.
+    y_prob : array-like of shape (n_samples,) or (n_samples, n_classes), default=None
+        The forecast of the event, or a column for each class. Two columns are one event.
+    costs : Costs, ClassCosts or array-like of shape (n_classes, n_actions), default=None
         `Costs` for one event. For classes, a matrix with a row for each true class and a column
         for each action, or `ClassCosts` to name the actions.
-    capacity, ids
-        The share of cases that can be acted on, and a column whose hashes split ties.
-    min_accuracy
-        The accuracy that answers must reach, with 95% confidence.
-    odds, kelly
-        Decimal odds on the event, fixed or a column; and the fraction of Kelly's stake to bet.
-    scale
-        "probability", "logit" or, for `capacity` and `min_accuracy`, any "score".
-    data, cluster, sample_weight, count, tolerance, positive, classes
-        As in `audit`.
+    capacity : float, default=None
+        The share of the cases that can be acted on, above 0 and up to 1. For one event.
+    min_accuracy : float, default=None
+        The accuracy that the answered cases must reach with 95% confidence, between 0 and 1. With
+        classes, the answer is the top label.
+    odds : float or array-like of shape (n_samples,), default=None
+        Decimal odds at which to bet on the event.
+    kelly : float, default=None
+        The fraction of Kelly's stake to bet. By default, all of it.
+    ids : array-like of shape (n_samples,), default=None
+        What to hash, to split the ties at the edge of `capacity`. By default they go by position.
+    data : data frame or dict of columns, default=None
+        With it, any column may be given by name. A long lazy frame is streamed.
+    cluster : array-like, data frame or dict of columns, default=None
+        Rows that agree in these columns may depend on each other, as one customer's do.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Sampling weights. Their scale does not matter, and a weight of 0 leaves the row out.
+    count : array-like of shape (n_samples,), default=None
+        The number of identical cases that each row stands for.
+    tolerance : float, default=None
+        The largest mean gap that does not matter, as in `audit`. It applies near the threshold.
+    positive : label, default=None
+        The label of the event, where labels such as 0/1 or yes/no do not say. Not for many classes.
+    classes : sequence of labels, default=None
+        The class of each column of `y_prob`. By default their names say, or else the sorted labels.
+    scale : {"probability", "logit", "score"}, default="probability"
+        What `y_prob` holds. A score is for `capacity` or `min_accuracy` on one event.
+
+    Returns
+    -------
+    decision : Decision
+        The rule, the figures behind it, and advice in words.
+
+    See Also
+    --------
+    fit : Fit a calibrator too, and save both as one policy.
+    net_benefit : What acting is worth at every threshold.
+
+    References
+    ----------
+    Elkan (2001). The foundations of cost-sensitive learning. IJCAI.
+    Angelopoulos, Bates, Candès, Jordan and Lei (2021). Learn then test: calibrating predictive
+        algorithms to achieve risk control. arXiv:2110.01052.
+    Kelly (1956). A new interpretation of information rate. Bell System Technical Journal 35.
 
     Examples
     --------

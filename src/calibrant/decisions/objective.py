@@ -68,7 +68,7 @@ class Objective:
 
 
 def read_objective(
-    costs: Any,
+    costs: Costs | ClassCosts | Column | None,
     capacity: float | None,
     min_accuracy: float | None,
     odds: Column | None,

@@ -1,7 +1,7 @@
 """`fit`: fit a method on all rows, measure it on held-out ones, and put the result into words."""
 
 from dataclasses import replace
-from typing import Any, get_args
+from typing import get_args
 
 import numpy as np
 
@@ -29,7 +29,7 @@ from calibrant.fitting.cross_validation import (
     method_for,
     with_totals,
 )
-from calibrant.fitting.inputs import Input, overlap_of, plan_for, read_inputs
+from calibrant.fitting.inputs import Input, TestRows, overlap_of, plan_for, read_inputs
 from calibrant.fitting.names import Method
 from calibrant.fitting.result import Changes, Fit, GroupChange, Measured, Trial
 from calibrant.policy.fitted import Fitted
@@ -58,7 +58,7 @@ def fit(
     cluster: Columns | None = None,
     sample_weight: Column | None = None,
     count: Column | None = None,
-    test: Any = None,
+    test: TestRows = None,
     tolerance: float | None = None,
     positive: object = None,
     classes: Labels = None,
@@ -66,25 +66,75 @@ def fit(
 ) -> Fit:
     """Fit a calibrator, and measure what it gains on rows that it has not seen.
 
-    The arguments not listed here are those of `audit`, and a `Tally` may stand for the rows.
+    The calibrator is fitted on all rows. Its gain is measured on `test` or else by cross-fitting
+    in five folds, with a paired 95% interval::
+
+        gain = log loss of the forecasts as they are - log loss after the fix
+
+    Where a log loss is infinite, the Brier score takes its place.
 
     Parameters
     ----------
-    method
-        The calibrator to keep. Other candidates are scored beside it, but never replace it.
-    by
-        Columns whose groups get corrections of their own, as in `GroupCalibrator`.
-    costs, capacity, min_accuracy, odds, kelly, ids
-        What the policy's rule is for, as in `decide`. Without them it has no rule.
-    time
-        Dates or numbers. Each row is then scored by a fit on earlier rows only.
-    cluster
-        Columns that mark rows which may depend on each other. No fit is scored on its own clusters.
-    test
+    y_true : array-like of shape (n_samples,) or (n_samples, n_classes), or Tally
+        What happened: a label for each row, or one-hot rows. A `Tally` takes the place of all the
+        arguments that describe rows.
+    y_prob : array-like of shape (n_samples,) or (n_samples, n_classes), default=None
+        The forecast of the event, or a column for each class. Two columns are one event.
+    data : data frame or dict of columns, default=None
+        With it, any column may be given by name. A long lazy frame is streamed.
+    method : str, default="auto"
+        The calibrator to keep: "auto", "none", "platt", "temperature", "beta", "spline",
+        "isotonic", "centred-isotonic", "venn-abers", "histogram", "bbq", "vector", "matrix" or
+        "group". Other candidates are scored beside it, but never replace it.
+    by : array-like, data frame, dict of columns or names in `data`, default=None
+        Columns whose groups get corrections of their own, as in `GroupCalibrator`. The method must
+        then be "auto" or "group".
+    costs : Costs, ClassCosts or array-like, default=None
+        What outcomes cost. This and the next five give the policy a rule, as in `decide`.
+    capacity : float, default=None
+        The share of the cases to act on, the highest first.
+    min_accuracy : float, default=None
+        The accuracy that the answered cases must reach.
+    odds : float or array-like of shape (n_samples,), default=None
+        Decimal odds at which to bet on the event.
+    kelly : float, default=None
+        The fraction of Kelly's stake to bet. By default, all of it.
+    ids : array-like of shape (n_samples,), default=None
+        What to hash, to split the ties at the edge of `capacity`.
+    time : array-like of shape (n_samples,), default=None
+        Dates or numbers. Rows are then scored by fits on earlier ones, and the earliest not at all.
+    cluster : array-like, data frame or dict of columns, default=None
+        Rows that agree in these columns may depend on each other. No fold parts them.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Sampling weights. Their scale does not matter, and a weight of 0 leaves the row out.
+    count : array-like of shape (n_samples,), default=None
+        The number of identical cases that each row stands for.
+    test : data frame, dict of columns, tuple or Tally, default=None
         Other rows to prove the fix on: a frame with the columns named in `data`, or a pair
         `(y_true, y_prob)`, with their groups third if there is a `by`.
-    scale
-        Whether `y_prob` holds probabilities, logits or, as "score", any real numbers.
+    tolerance : float, default=None
+        The largest mean gap that does not matter, as in `audit`.
+    positive : label, default=None
+        The label of the event, where labels such as 0/1 or yes/no do not say. Not for many classes.
+    classes : sequence of labels, default=None
+        The class of each column of `y_prob`. By default their names say, or else the sorted labels.
+    scale : {"probability", "logit", "score"}, default="probability"
+        What `y_prob` holds. A score is any real number, and has no loss to gain on.
+
+    Returns
+    -------
+    fit : Fit
+        The policy to save, its gain, and the conclusion.
+
+    See Also
+    --------
+    AutoCalibrator : The default method alone, as a scikit-learn estimator.
+    audit : Check the policy on new rows.
+
+    References
+    ----------
+    Stone (1974). Cross-validatory choice and assessment of statistical predictions. Journal of the
+        Royal Statistical Society B 36.
 
     Examples
     --------

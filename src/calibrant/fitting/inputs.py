@@ -3,22 +3,25 @@
 from dataclasses import replace
 from functools import partial
 from itertools import count, takewhile
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from calibrant.core.arrays import is_missing
 from calibrant.core.errors import InputError
 from calibrant.data.dataset import Arguments, Dataset, Names, cluster_key
+from calibrant.data.frames import Columns
 from calibrant.decisions.objective import Objective
 from calibrant.kinds.binary import Binary
 from calibrant.policy.groups import take_rows
 from calibrant.policy.sketch import Overlap, Sketch
-from calibrant.sources.source import Source, UnstreamableError, are_all_names, open_source
+from calibrant.sources.source import Data, Source, UnstreamableError, are_all_names, open_source
 from calibrant.tally.plan import Plan
 from calibrant.tally.sums import LayerName, Sums
 from calibrant.tally.tally import Tally, sums_for, will_sum
 
 # Cells any wider than an eighth of a doubling would blunt a fit.
 _COARSEST_SHIFT = 49
+
+TestRows: TypeAlias = Data | Tally | tuple[Columns, ...]
 
 
 class Input(NamedTuple):
@@ -37,7 +40,7 @@ def plan_for(arguments: Arguments, objective: Objective | None) -> Plan:
     )
 
 
-def read_inputs(plan: Plan, source: Source, test: Any) -> tuple[Input, Input | None]:
+def read_inputs(plan: Plan, source: Source, test: TestRows) -> tuple[Input, Input | None]:
     """Read the fitting rows and any test rows. If either is streamed, both are pooled."""
     probe = partial(_probe, plan)
     is_summed = will_sum(plan.arguments, source, probe)
@@ -91,7 +94,7 @@ def _counted(sums: Sums, *, is_sliced: bool = True) -> Dataset:
     return replace(rows, groups=take_rows(layer.groups(), counted.part))
 
 
-def _of_test(arguments: Arguments, source: Source, test: Any) -> tuple[Arguments, Any]:
+def _of_test(arguments: Arguments, source: Source, test: TestRows) -> tuple[Arguments, Data]:
     """Say which columns hold the test rows, and in which frame."""
     arguments = arguments._replace(time=None, ids=None, amounts={})
     if isinstance(test, Tally):

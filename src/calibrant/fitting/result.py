@@ -7,6 +7,7 @@ from typing import Any, Literal, cast
 from calibrant.audits.evidence import Scores
 from calibrant.core.result import Approximation, Estimate, LeftOut, Reportable, Result, caveats
 from calibrant.data.dataset import ScoringRule
+from calibrant.data.labels import Label
 from calibrant.decisions.decide import Decision
 from calibrant.policy.policy import Policy
 from calibrant.policy.sketch import Overlap
@@ -106,7 +107,7 @@ class Measured(Result):
 
     n: int
     method: str
-    classes: tuple[Any, ...]
+    classes: tuple[Label, ...]
     cross_fitted: Trial
     test: Trial | None
     test_overlap: Overlap | None
@@ -134,7 +135,67 @@ class Measured(Result):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit(Measured, Reportable):
-    """A `policy` fitted on all rows, and what its method gains on rows that it has not seen."""
+    """What `fit` returns: a policy fitted on all rows, and what its method gains on unseen ones.
+
+    Attributes
+    ----------
+    policy : Policy
+        The calibrator and any rule, to save, apply or export.
+    conclusion : {"helps", "not needed", "unproven", "harms", "converted"}
+        Whether to use the policy. A raw score is only ever converted.
+    gain : Estimate
+        The fall in the loss that `trial.rule` names, with its 95% interval.
+    candidates : tuple of Candidate
+        The losses and gains of each method that was tried.
+    trial : Trial
+        What those three rest on: `test`, unless there is none or it overlaps, else `cross_fitted`.
+    n : int
+        The number of cases that the policy was fitted on.
+    method : str
+        The name of the policy's calibrator.
+    classes : tuple of labels
+        The class of each column, or nothing for one event.
+    cross_fitted : Trial
+        Scores and curves `before` and `after` the fix, on the folds of the fitting rows.
+    test : Trial or None
+        The same on the test rows.
+    test_overlap : {"found", "none", "unknown"} or None
+        Whether the test rows share rows or clusters with the fitting rows.
+    changes : Changes or None
+        How far the policy moves the fitting rows' forecasts. None for raw scores.
+    skipped : tuple of str
+        The candidates that were too slow to try.
+    by : tuple of str
+        The names of the columns that the policy reads groups from.
+    groups : tuple of GroupChange
+        Up to ten groups whose corrections move forecasts most.
+    decision : Decision or None
+        The policy's rule, with its evidence.
+    headline : str
+        The conclusion, in a sentence.
+    summary : str
+        The main figures, in words.
+    findings : tuple of str
+        What else was found.
+    next_step : str
+        What to do now.
+    subject : str
+        Which forecasts were held against which outcomes.
+    left_out : tuple of LeftOut
+        The rows that did not count, by reason.
+    approximation : Approximation or None
+        How the rows were pooled, if a stream or a tally made figures inexact.
+    notes : tuple of str
+        How the input was read, where that may surprise.
+
+    Examples
+    --------
+    >>> from calibrant import fit, simulate
+    >>> model = simulate(5_000, confidence=2)
+    >>> found = fit(model.outcome, model.forecast, method="platt")
+    >>> print(found.conclusion, found.policy.transform([0.1, 0.9]).round(1))
+    helps [0.3 0.8]
+    """
 
     policy: Policy
     conclusion: Conclusion
