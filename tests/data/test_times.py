@@ -12,7 +12,7 @@ from calibrant.data.times import as_times, cut_times
 @pytest.mark.parametrize(
     "column",
     [
-        *([text, None] for text in ("2023-10-01", "01Oct2023", "2023Q4", "Oct-23", "202310")),
+        *([text, None] for text in ("2023-10-01", "01Oct2023", "2023Q4", "Oct-23")),
         *([text, "NA"] for text in ("20231001T0000", "2023-10-01T02+02:00", "2023-W39-7")),
         np.array(["1 October 2023", ""]),
         [date(2023, 10, 1), None],
@@ -29,7 +29,7 @@ def test_dates_in_python_are_read_as_in_files(column):
 
 
 def test_whole_numbers_are_dates_only_if_all_spell_one():
-    assert as_times([202310], "time", 1).tolist() == [datetime(2023, 10, 1)]
+    assert as_times([20231001], "time", 1).tolist() == [datetime(2023, 10, 1)]
     for numbers in ([202310, 202340], [1999, 2000], ["1999", "2000.5"], [202310.0, 202311.0]):
         assert as_times(numbers, "time", 2).tolist() == list(map(float, numbers))
 

@@ -146,3 +146,112 @@ def test_a_saved_layout_is_read_as_it_was_written():
     policy = cal.load(Path(__file__).parents[1] / "policy" / "format_2.json")
     assert policy.decide([[0.9, 0.1], [0.1, 0.9]]).tolist() == [True, False]
     assert policy.decide(pl.DataFrame({"ok": [0.9], "fraud": [0.1]})).tolist() == [False]
+
+
+@pytest.mark.parametrize(("absence", "event"), [("NA", "Y"), ("None", "Yes"), ("", "1")])
+def test_both_cures_for_blanks_work(run, absence, event):
+    question = run("audit", p=[0.05] * 600, y=[absence] * 570 + [event] * 30)
+    counting, dropping = (line.partition(": ")[2] for line in question.splitlines()[-2:])
+    assert run(f"audit {counting}")["observed"] == pytest.approx(0.05)
+    assert run(f"audit {dropping}")["n"] == 30
+
+
+@pytest.mark.parametrize(("first", "absent"), [(1, 2), (-1, 0)])
+@pytest.mark.parametrize("names", [None, ["p0", "p1", "p2"]])
+def test_an_absent_class_does_not_shift_the_others(first, absent, names):
+    rows = THREE.outcome != absent
+    y, p = THREE.outcome[rows] + first, pd.DataFrame(THREE.forecast[rows], columns=names)
+    with pytest.raises(cal.InputError, match="classes="):
+        cal.log_loss(y, p)
+    labels = [first, first + 1, first + 2]
+    assert cal.log_loss(y, p, classes=labels) == cal.log_loss(y - first, p)
+
+
+@pytest.mark.parametrize("labels", [["A", "a", "b"], ["1.1", "1.10", "2"], ["eng", "fra", "nan"]])
+def test_classes_that_only_their_spelling_tells_apart(labels):
+    y, frame = np.array(labels)[THREE.outcome], pd.DataFrame(THREE.forecast, columns=labels)
+    loss = cal.log_loss(THREE.outcome, THREE.forecast)
+    assert cal.log_loss(y, THREE.forecast) == cal.log_loss(y, frame[labels[::-1]]) == loss
+    fitted = cal.VectorCalibrator().fit(THREE.forecast, y, classes=labels)
+    assert fitted.transform(frame[labels[::-1]])[:, ::-1] == pytest.approx(fitted.transform(frame))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [["p_c_c", "p_b_b", "p_a_a"], pd.MultiIndex.from_product([["p"], ["c c", "b b", "a a"]])],
+)
+def test_names_as_frames_spell_them(names):
+    y, frame = (
+        np.array(["c c", "b b", "a a"])[THREE.outcome],
+        pd.DataFrame(THREE.forecast, columns=names),
+    )
+    assert cal.log_loss(y, frame) == cal.log_loss(THREE.outcome, THREE.forecast)
+
+
+def test_a_policys_parts_may_have_seen_other_orders():
+    model = cal.simulate(500)
+    y, frame = (
+        np.where(model.outcome, "Yes", "No"),
+        pl.DataFrame({"Yes": model.forecast, "No": 1 - model.forecast}),
+    )
+    fitted = cal.VennAbersCalibrator().fit(frame["No", "Yes"], y)
+    policy = cal.Policy(fitted, cal.decide(y, frame, costs=cal.Costs(fp=1, fn=1)).rule)
+    new = pl.DataFrame({"Yes": [0.9], "No": [0.1]})
+    assert (policy.decide(new)[0], cal.apply(policy, new)["decision"][0]) == (True, True)
+    assert fitted.interval(new)[0] > 0.7
+    with pytest.raises(cal.InputError, match="same positive="):
+        cal.Policy(fitted, cal.decide(y, frame, positive="No", capacity=0.1).rule)
+
+
+def test_a_cost_matrix_follows_its_labels():
+    names = ["home", "draw", "away"]
+    y, frame = np.array(names)[THREE.outcome], pd.DataFrame(THREE.forecast, columns=names)
+    costs = pd.DataFrame([[0, 5, 5], [1, 0, 1], [9, 9, 0]], index=names, columns=names)
+    rule = cal.decide(y, frame[names[::-1]], costs=costs.loc[["draw", "home", "away"]]).rule
+    new = pd.DataFrame([[0.3, 0.3, 0.4], [0.9, 0.05, 0.05]], columns=names)
+    policy = cal.Policy(cal.TemperatureCalibrator().fit(frame, y), rule)
+    assert rule.decide(new).tolist() == policy.decide(new).tolist() == ["away", "home"]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        pd.period_range("2024Q1", periods=2, freq="Q"),
+        pd.cut([1, 9], [0, 5, 10]),
+        np.float32([0.1, 0.7]),
+    ],
+)
+def test_groups_of_pandas_types_keep_their_corrections(values):
+    side = np.arange(2_000) % 2
+    model = cal.simulate(2_000, shift=2 * side - 1)
+    frame = pd.DataFrame({"p": model.forecast, "g": values[side]})
+    fitted = cal.GroupCalibrator().fit(frame["p"], model.outcome, by=frame[["g"]])
+    applied = cal.apply(fitted, frame, columns="p")["calibrated"]
+    assert applied.to_numpy() == pytest.approx(fitted.transform(frame["p"], by=frame[["g"]]))
+    assert np.abs(applied - model.truth).mean() < 0.04
+
+
+@pytest.mark.parametrize("stream", ["", "--stream"])
+def test_numbers_that_look_like_months(run, stream):
+    columns = {"p": [0.5] * 90, "y": [0, 1] * 45, "t": [202312, 202401, 202402] * 30}
+
+    def periods(options):
+        return sorted(
+            each["where"]["t"]
+            for each in run(f"audit --time t {stream} {options}", **columns)["slices"]
+        )
+
+    assert periods("") == ["2023-12", "2024-01", "2024-02"]
+    assert periods("--every quarter") == ["2023-Q4", "2024-Q1"]
+    assert periods("--every 1") == ["202312", "202401", "202402"]
+    assert "read as months" in run(f"audit --time t {stream}")["notes"][0]
+
+
+def test_a_monitor_keeps_such_numbers_as_they_are(run):
+    for first in (202410, 202413):
+        columns = {"p": [0.5] * 90, "y": [0, 1] * 45, "t": [first, first + 1, first + 2] * 30}
+        status = run("monitor --time t --state state.json", **columns)
+    assert status["periods"] == list(map(str, range(202410, 202416)))
+    assert "--date-format %Y%m" in run(
+        "monitor --time t --every month", **columns | {"t": [202401] * 90}
+    )

@@ -203,7 +203,7 @@ def audit(
     else:
         rows, checks = _checked(rows, fitted, evaluate, objective, tolerance)
         slicings = [_sliced(rows, checked_ranges(ranges, rows.groups), every)]
-    cuts = [cut for sliced in slicings for cut in sliced.groupings if cut.kind == "group"]
+    cuts = [cut for sliced in slicings for cut in sliced.groupings]
     notes = [cut.note for cut in cuts if cut.note]
     notes += [note for cut in cuts for note in case_notes(cut.name, cut.values)]
     rows = replace(rows, notes=(*rows.notes, *notes))

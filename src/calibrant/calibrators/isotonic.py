@@ -157,7 +157,9 @@ class VennAbersCalibrator(Calibrator):
         check_is_fitted(self)
         fitted = self.fitted_
         if not fitted.classes:
-            values = stated_forecasts(y_prob, fitted.scale).astype(np.float64)
+            values = stated_forecasts(fitted.like.aligned(y_prob)[0], fitted.scale).astype(
+                np.float64
+            )
             return self._bounds[0][0](values), self._bounds[0][1](values)
         prefix = from_logits(fitted.scale)
         low, high = (

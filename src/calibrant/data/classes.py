@@ -23,6 +23,7 @@ from calibrant.data.labels import (
     are_marks,
     clear_pair,
     coded_labels,
+    key_for,
     meaning,
     meanings,
     plain_label,
@@ -116,7 +117,7 @@ def match_classes(
     if names is classes is known is None and isinstance(y_true, np.ndarray):
         # The usual case needs no look at each label.
         array = as_vector(y_true, "y_true", rows)
-        if array.dtype.kind in "iu" and 0 <= array.min() <= array.max() < size:
+        if array.dtype.kind in "iu" and array.min() == 0 and array.max() == size - 1:
             return Matched(array.astype(np.intp, copy=False), list(range(size)), False)
     coded = coded_labels(y_true, rows)
     labels, is_assumed = sorted_labels(coded.values), False
@@ -125,22 +126,28 @@ def match_classes(
         found = shown = checked_classes(classes, size, names)
     elif known is not None and meanings(labels) <= meanings(known):
         found = shown = list(known)
-    elif names and (named := labels_in_names(names, labels)):
+    elif names and (named := labels_in_names(names, coded.values)):
         found = shown = named
     elif meanings(labels) <= set(numbers):
         found, shown, is_assumed = numbers, list(known or names or numbers), not are_numbered(names)
     else:
         _refuse_marks(labels, size, rows_among(coded, numbers))
+        # Where the count fits, "A" and "a" are two classes.
+        labels = list(map(plain_label, coded.values)) if len(coded.values) == size else labels
         if len(labels) != size or not are_numbered(names):
             raise unclear_order(labels, names, size)
         found, shown, is_assumed = labels, labels, True
-    column_of = {meaning(label): column for column, label in enumerate(found)}
-    if strays := [label for label in labels if meaning(label) not in column_of]:
+    key = key_for(found)
+    column_of = {key(label): column for column, label in enumerate(found)}
+    if strays := [label for label in coded.values if key(label) not in column_of]:
         message = f"y_true holds {shown_labels(strays)}, but the classes are "
         message += f"{listing(found, shown=10)}."
         raise LabelError(message, Fault.NOT_A_CLASS, found, rows_among(coded, strays))
-    outcome = np.array([column_of[meaning(label)] for label in coded.values])[coded.codes]
-    return Matched(outcome, shown, is_assumed and known is None)
+    columns = [column_of[key(label)] for label in coded.values]
+    if classes is None and len(columns) > 1 and are_numbered(names):
+        # Without the first or the last class, 1 and 2 may be counted from 1 as well as from 0.
+        is_assumed |= not {0, size - 1} <= set(columns)
+    return Matched(np.array(columns)[coded.codes], shown, is_assumed and known is None)
 
 
 def match_one_hot(
@@ -238,7 +245,7 @@ def event_column(names: Sequence[Label]) -> int | None:
 def checked_classes(classes: Sequence[Label], size: int, names: list[Label] | None) -> list[Label]:
     stated = list(map(plain_label, classes))
     cure = f"classes must give a different label for each of {counted(size, 'column')}, in order"
-    if not len(stated) == len(meanings(stated)) == size:
+    if not len(stated) == len(set(map(str, stated))) == size:
         raise LabelError(f"{cure}; got {listing(stated, shown=10)}.", Fault.WRONG_CLASSES, stated)
     if any(place != column for place, column in _shared_places(names or (), stated)):
         message = f"{cure}; got {listing(stated)} for the columns {listing(names or ())}."
@@ -280,8 +287,16 @@ def labels_in_names(names: Sequence[Label], labels: Sequence[object]) -> list[La
     >>> labels_in_names(["home", "draw", "away"], ["A", "H"]) is None
     True
     """
+    if key_for(names) is str:
+        return list(names) if set(map(str, labels)) <= set(map(str, names)) else None
     wanted = meanings(labels)
-    return next((stems for stems in _stems(names) if wanted <= meanings(stems)), None)
+    # A name seldom holds a space, and stands for one by an underscore.
+    spaced = {meaning(label.replace(" ", "_")): label for label in labels if isinstance(label, str)}
+    for stems in _stems(names):
+        found = [s if meaning(s) in wanted else spaced.get(meaning(s), s) for s in stems]
+        if wanted <= meanings(found):
+            return found
+    return None
 
 
 def pairing(ours: Sequence[Label], theirs: Sequence[Label]) -> list[int] | None:
@@ -303,14 +318,16 @@ def are_numbered(names: Sequence[Label] | None) -> bool:
 
 
 def _places(names: Labels, labels: Sequence[Label]) -> list[int] | None:
-    column_of = {meaning(name): column for column, name in enumerate(names or ())}
-    if not meanings(labels) <= column_of.keys():
-        return None
-    return [column_of[meaning(label)] for label in labels]
+    key = key_for(labels)
+    column_of = {key(name): column for column, name in enumerate(names or ())}
+    places = [column_of.get(key(label), -1) for label in labels]
+    return None if -1 in places else places
 
 
 def _shared_places(names: Sequence[Label], labels: Sequence[Label]) -> set[tuple[int, int]]:
     """Pair the place of each word among the labels with any column that is named for it."""
+    if key_for(labels) is str:
+        return set()
     place_of = {said: i for i, said in enumerate(map(meaning, labels)) if isinstance(said, str)}
     said = (enumerate(map(meaning, stems)) for stems in (_stems(names) if names else ()))
     return {(place_of[word], column) for column, word in chain(*said) if word in place_of}

@@ -189,7 +189,7 @@ class Dataset(ABC):
             )
 
     def looks_reordered(self) -> bool:
-        """Tell whether the forecasts would clearly fit better with two of their columns swapped."""
+        """Tell whether the forecasts would clearly fit better with their columns reordered."""
         return False
 
     def sample(self, outcome: Flags, forecast: Array) -> Sample:

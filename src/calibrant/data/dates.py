@@ -91,20 +91,22 @@ class DoubtfulDatesError(InputError):
 
 
 def are_dates(text: pl.Series, survey: Survey | None = None) -> bool:
-    """Tell dates, 20240131 and 202401 among them, from plain numbers such as seasons."""
+    """Tell dates, 20240131 among them, from plain numbers such as seasons."""
     kinds = _kinds(text)
     if survey and not _shows_kind(kinds):
         kinds = survey("kind of time", _kinds, _shows_kind)
-    return "text" in kinds or ("number" not in kinds and len(kinds) < 2)
+    return "text" in kinds or "number" not in kinds
 
 
 def _kinds(text: pl.Series) -> Counter[str]:
     text = text.drop_nulls()
     if not (text.head(1).str.contains(_NUMBER).all() and text.str.contains(_NUMBER).all()):
         return Counter(["text"])
-    for kind, shape in _COMPACT.items():
-        if text.head(1).str.contains(shape).all() and text.str.contains(shape).all():
-            return Counter([kind] if len(text) else [])
+    if (
+        text.head(1).str.contains(_COMPACT["day"]).all()
+        and text.str.contains(_COMPACT["day"]).all()
+    ):
+        return Counter(["day"] if len(text) else [])
     return Counter(["number"])
 
 

@@ -89,7 +89,9 @@ def column_names(frame: object) -> list[Any] | None:
         return None
     in_arrow = hasattr(type(frame), "column_names")
     found = getattr(frame, "column_names" if in_arrow else "columns", ())
-    names = [name.item() if isinstance(name, np.generic) else name for name in found]
+    # A pivot gives each column a name of several levels.
+    joined = ("_".join(map(str, name)) if isinstance(name, tuple) else name for name in found)
+    names = [name.item() if isinstance(name, np.generic) else name for name in joined]
     return names if names and all(isinstance(name, str | int | float) for name in names) else None
 
 

@@ -72,6 +72,9 @@ def encode(column: object, name: str, length: int | None = None) -> Coded:
 def _plain_values(found: Array) -> list[Any]:
     if found.dtype.kind in "iub":
         return list(found.tolist())
+    if found.dtype == np.float32:
+        # As it was typed, so that its 0.1 is the 0.1 of any other source.
+        found = found.astype(str).astype(np.float64)
     if found.dtype.kind == "M":
         return [None if t == "NaT" else t for t in np.datetime_as_string(found, "auto").tolist()]
     return [None if value != value else whole_as_int(value) for value in found.tolist()]

@@ -1,8 +1,10 @@
 """What the labels of outcomes mean, and which of them is the event."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from enum import Enum, auto
 from typing import TypeAlias
+from unicodedata import normalize
 
 import numpy as np
 
@@ -63,15 +65,20 @@ class LabelError(InputError):
 
 def meaning(label: object) -> float | str:
     """Reduce a label to what it says, so that 1, "1.0" and True, or "Yes" and "yes ", agree."""
-    text = str(label).strip().casefold()
+    text = normalize("NFC", str(label)).strip().casefold()
     try:
-        return float(text)
+        return text if math.isnan(number := float(text)) else number
     except ValueError:
         return _BOOLEANS.get(text, text)
 
 
 def meanings(labels: Iterable[object]) -> set[float | str]:
     return set(map(meaning, labels))
+
+
+def key_for(labels: Sequence[object]) -> Callable[[object], float | str]:
+    """Compare with these labels by meaning, unless only their spelling tells them apart."""
+    return meaning if len(meanings(labels)) == len(labels) else str
 
 
 def plain_label(label: object) -> Label:

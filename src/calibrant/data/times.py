@@ -66,11 +66,10 @@ def as_times(column: Column, name: str, length: int) -> Array:
 
 
 def _may_be_compact_dates(numbers: Array) -> bool:
-    """Recognise integers as long as 202401 or 20240131."""
+    """Recognise integers as long as 20240131."""
     if numbers.dtype.kind not in "iu" or not len(numbers):
         return False
-    low, high = int(numbers.min()), int(numbers.max())
-    return any(19 * place < low and high < 21 * place for place in (10**4, 10**6))
+    return bool(19_000_000 < numbers.min() <= numbers.max() < 21_000_000)
 
 
 def _moment(value: object) -> object:
@@ -104,6 +103,16 @@ def _read_text(values: list[object], name: str) -> Array:
     return times.to_numpy()
 
 
+def as_months(numbers: Array) -> Array | None:
+    """Give numbers such as 202401 as months, if all can be. Until then, they might be weeks."""
+    if numbers.dtype.kind == "M" or not 190_000 < numbers.min() <= numbers.max() < 210_000:
+        return None
+    year, month = np.divmod(numbers, 100)
+    if not np.isin(month, range(1, 13)).all():
+        return None
+    return np.asarray((year - 1970) * 12 + month - 1, np.int64).astype("M8[M]").astype("M8[us]")
+
+
 def time_note(name: str, times: Array) -> str | None:
     """Point out plain numbers that look like dates, and say how to make them so."""
     if times.dtype.kind == "M" or not (known := np.isfinite(times)).any():
@@ -111,6 +120,8 @@ def time_note(name: str, times: Array) -> str | None:
     low, high = times[known].min(), times[known].max()
     if EXCEL_DAYS[0] <= low and high <= EXCEL_DAYS[1]:
         kind, form = "Excel's serial dates", "excel"
+    elif as_months(times[known]) is not None:
+        kind, form = "months", "%Y%m"
     elif any(_UNIX_SECONDS[0] <= high / 1_000**unit <= _UNIX_SECONDS[1] for unit in range(4)):
         kind, form = "Unix times", "%s"
     else:

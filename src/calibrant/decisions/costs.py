@@ -4,13 +4,16 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
 from calibrant.core.arrays import Column, Floats, as_array, as_floats, at_rows
-from calibrant.core.errors import InputError, counted
+from calibrant.core.errors import InputError, counted, listing
 from calibrant.core.result import Undefined
-from calibrant.data.labels import Label
+from calibrant.data.classes import are_numbered, pairing
+from calibrant.data.frames import column_names
+from calibrant.data.labels import Label, Labels
 from calibrant.policy.rules import CostMatrix, Review, RowCosts, Threshold
 
 OUTCOMES = ("fp", "fn", "tp", "tn")
@@ -155,8 +158,14 @@ class ClassCosts:
 
     matrix: Floats
     actions: Sequence[Label] | None
+    classes: Labels
 
     def __init__(self, matrix: Column, *, actions: Sequence[Label] | None = None) -> None:
+        index: Any = getattr(matrix, "index", None)
+        classes = list(index) if hasattr(index, "equals") else None
+        if actions is None and not are_numbered(names := column_names(matrix)):
+            actions = names
+        object.__setattr__(self, "classes", None if are_numbered(classes) else classes)
         matrix = as_floats(as_array(matrix, "costs"), "costs").astype(np.float64)
         if matrix.ndim != 2 or min(matrix.shape) < 2 or not np.isfinite(matrix).all():
             raise InputError(
@@ -179,7 +188,14 @@ class ClassCosts:
                 f"The cost matrix has {columns:,} columns, so it needs as many distinct actions. "
                 "Name them with --actions (actions= in ClassCosts)."
             )
-        return CostMatrix(self.matrix, actions)
+        if self.classes is None or are_numbered(classes):
+            return CostMatrix(self.matrix, actions)
+        if (order := pairing(classes, self.classes)) is None:
+            raise InputError(
+                f"The cost matrix has rows for {listing(self.classes)}, but the classes are "
+                f"{listing(classes)}. Give each row its class's label."
+            )
+        return CostMatrix(self.matrix[order], actions)
 
     def of_one_event(self) -> Costs:
         if self.matrix.shape != (2, 2) or self.actions is not None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from calibrant.core.arrays import Array, Floats, Ints, row_blocks, width_of
+from calibrant.core.arrays import Array, Floats, Ints, inner, row_blocks, width_of
 from calibrant.data.classes import Layout, checked_classes, match_classes, match_one_hot
 from calibrant.data.dataset import CLEARLY, Arguments, Dataset, Rows, ScoringRule, Task
 from calibrant.data.forecasts import Chances, ClassScale, class_forecasts
@@ -79,6 +79,19 @@ class Multiclass(Dataset):
         return Multiclass(outcome, values, arguments.scale, layout, order_is_assumed=is_assumed)
 
     def looks_reordered(self) -> bool:
+        return self._looks_shifted() or self._looks_swapped()
+
+    def _looks_shifted(self) -> bool:
+        """Tell whether labels that leave room for it clearly belong one column along."""
+        own = self.chances.picked(self.outcome).astype(np.float64)
+        for moved in (self.outcome - 1, self.outcome + 1):
+            if 0 <= moved.min() <= moved.max() < len(self.classes):
+                gain = self.chances.picked(moved) - own
+                if gain.sum() > CLEARLY * math.sqrt(inner(gain, gain)):
+                    return True
+        return False
+
+    def _looks_swapped(self) -> bool:
         size = len(self.classes)
         guess = self.forecast.argmax(axis=1)
         pairs, votes = np.unique(self.outcome * size + guess, return_counts=True)

@@ -12,10 +12,10 @@ from calibrant.core.arrays import Array, Column, Floats, require_same_index, wid
 from calibrant.core.documents import UnsoundError
 from calibrant.core.errors import InputError, counted, listing
 from calibrant.core.files import FilePath, write_whole
-from calibrant.data.classes import USUAL_PAIR, Layout
+from calibrant.data.classes import USUAL_PAIR, Layout, pairing
 from calibrant.data.forecasts import Scale, forecasts
 from calibrant.data.frames import Columns, columns_of
-from calibrant.data.labels import Label
+from calibrant.data.labels import Label, meanings
 from calibrant.policy.codec import building_a_policy, decode, encode, read_policy, write_policy
 from calibrant.policy.export.extras import Dialect, require_extra
 from calibrant.policy.fitted import Fitted
@@ -118,6 +118,9 @@ class Policy:
         if not isinstance(rule, Rule | None):
             raise InputError(f"rule must be a decision's .rule; got {type(rule).__name__}.")
         fitted = None if calibrator is None else _fitted_in(calibrator)
+        if fitted and rule and rule.layout:
+            rule = _for_columns_of(fitted, rule)
+        columns = columns or (fitted.layout.names if fitted and fitted.layout else ())
         stated = scale or getattr(fitted or rule, "scale", "probability")
         parts = fitted, rule, _as_list(columns), id_column, stated
         for field, part in zip(fields(self), parts, strict=True):
@@ -456,6 +459,26 @@ def load(path: FilePath) -> Policy:
     array([False,  True])
     """
     return read_policy(path, Policy)
+
+
+def _for_columns_of(fitted: Fitted, rule: Rule) -> Rule:
+    """Restate a rule that saw the same columns in another order. Refuse one for another event."""
+    ours, theirs = fitted.layout or (fitted.like if fitted.classes else None), rule.layout
+    if ours is None or theirs is None or len(ours.classes) != len(theirs.classes):
+        return rule
+    are_alike = meanings(ours.classes) == meanings(theirs.classes)
+    if ours.event is not None and theirs.event is not None:
+        events = ours.classes[ours.event], theirs.classes[theirs.event]
+        if are_alike and len(meanings(events)) > 1:
+            raise InputError(
+                f"The calibrator's event is {events[0]!r}, and the rule's is {events[1]!r}. "
+                "Give both the same positive=."
+            )
+    elif isinstance(rule, CostMatrix):
+        by_class = pairing(ours.classes, theirs.classes) if are_alike else None
+        order = by_class or np.argsort(theirs.order(ours.names or ours.classes))
+        rule = replace(rule, costs=rule.costs[order])
+    return replace(rule, layout=ours)
 
 
 def _fitted_in(calibrator: object) -> Fitted:

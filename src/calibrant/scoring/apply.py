@@ -22,6 +22,8 @@ from calibrant.sources.source import BATCH_CELLS
 from calibrant.sources.spark import as_matrix, is_spark, joined, numbered, partition, plain_columns
 from calibrant.sources.table import Table
 
+# pandas' types that name groups by how they print, and that polars lacks.
+_SPELT_OUT = "period[", "interval["
 Frame = TypeVar("Frame")
 
 _RESULTS, _TIED = "calibrant results", "calibrant tied"
@@ -188,6 +190,11 @@ def _wrapped(data: Any) -> nw.DataFrame[Any]:
 
 
 def _as_polars(column: nw.Series[Any]) -> pl.Series:
+    dtype = getattr(column.to_native(), "dtype", None)
+    if str(getattr(getattr(dtype, "categories", None), "dtype", dtype)).startswith(_SPELT_OUT):
+        return pl.Series(
+            [None if is_missing(cell) else str(cell) for cell in column], dtype=pl.String
+        )
     try:
         return column.to_polars()
     except (ImportError, TypeError, ValueError):

@@ -13,7 +13,7 @@ from calibrant.core.errors import listing
 from calibrant.core.sorting import distinct
 from calibrant.data.groups import Coded, encode_groups, key_of
 from calibrant.data.sample import Sample
-from calibrant.data.times import Unit, cut_times, start_of
+from calibrant.data.times import Unit, as_months, cut_times, start_of
 from calibrant.sources.source import UnstreamableError
 from calibrant.tally.grids import Grid, Level
 from calibrant.tally.pool import Counted, Pool, counted, merge, pool_of
@@ -53,7 +53,7 @@ class Clock:
     def rounded(self, times: Array, name: str) -> Floats:
         """Round times of which none is missing."""
         if not self.dates:
-            if self.every is not None:
+            if self.every is not None and as_months(times) is None:
                 cut_times(name, times, self.every)  # This refuses a length that does not fit.
             step = 10.0**self.step if self.every is None else self.every
             if isinstance(step, str) or not step:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -11,7 +12,7 @@ from calibrant.core.errors import InputError, listing
 from calibrant.core.wording import fold, span_label
 from calibrant.data.groups import Coded, encode
 from calibrant.data.measurements import FEW_LABELS, FEW_NUMBERS, are_whole, is_measurement
-from calibrant.data.times import Unit, cut_times, time_note
+from calibrant.data.times import Unit, as_months, cut_times, time_note
 
 SliceKind: TypeAlias = Literal["group", "period"]
 
@@ -122,7 +123,11 @@ def group_by_time(
     known = np.isfinite(times)
     if not known.any():
         raise InputError(f"{name} is missing in every row, so there are no periods to compare.")
-    index, span_of = cut_times(name, times[known], every, None if sizes is None else sizes[known])
+    present, note = times[known], time_note(name, times)
+    if not isinstance(every, Real) and (months := as_months(present)) is not None:
+        present = months
+        note = f"{name} was read as months. If it counts something else, give --every 1 (every=1)."
+    index, span_of = cut_times(name, present, every, None if sizes is None else sizes[known])
     first = index.min()
     coded = encode(index - first, name)
     if len(coded.values) > MAX_SLICES:
@@ -134,7 +139,7 @@ def group_by_time(
     codes = np.full(len(times), len(spans))
     codes[known] = coded.codes
     values: list[Any] = [span_label(*span) for span in spans] + [None] * (not known.all())
-    return Grouping(name, "period", codes, values, spans, note=time_note(name, times))
+    return Grouping(name, "period", codes, values, spans, note=note)
 
 
 def _tenths(name: str, coded: Coded, numbers: list[float], counts: Floats, note: str) -> Grouping:

@@ -32,6 +32,8 @@ from calibrant.sources.table import Column
 from calibrant.sources.wording import shell_word, shown, sql_value
 
 _MANY_BLANKS = 10
+# Beside labels such as Mild and Severe, these may say that nothing happened.
+_MAYBE_NO_EVENT = ["none", "-", "--", "\N{EN DASH}", "\N{EM DASH}"]
 
 
 def to_labels(column: Column, arguments: Arguments, forecasts: Sequence[Column] = ()) -> pl.Series:
@@ -56,7 +58,7 @@ def to_labels(column: Column, arguments: Arguments, forecasts: Sequence[Column] 
     others = labels.drop_nulls().unique()
     if arguments.positive is None or (len(meanings(others)) > 1 and clear_pair(others)):
         return labels
-    return text.zip_with(text.str.to_lowercase() == "none", labels)
+    return text.zip_with(text.str.to_lowercase().is_in(_MAYBE_NO_EVENT), labels)
 
 
 def _words_for_classes(
@@ -94,16 +96,15 @@ def joined_outcomes(outcomes: list[Column], labels: list[pl.Series]) -> Any:
 
 def check_blanks(column: Column, seen: list[Any], positive: object, blanks: int, rows: int) -> None:
     """Refuse a column that may mark the events and leave their absence blank."""
-    is_lone = len(seen) == 1 and blanks >= rows / 10
+    is_lone = len(meanings(seen)) == 1 and blanks >= rows / 10
     is_mostly_blank = positive is not None and not clear_pair(seen) and blanks > rows / 2
     if blanks >= _MANY_BLANKS and (is_lone or is_mostly_blank):
-        marked = event = f"{column.sql} IS NOT NULL"
-        if not is_lone:
-            event = f"COALESCE({_is(column, seen, positive)}, false)"
+        event = _is(column, seen, seen[0] if is_lone else positive)
         raise InputError(
             f"{column} is {_listed(seen)} or, in {blanks:,} rows, missing."
-            f"\nIf missing means no event, drop --positive and use: --outcome {shell_word(event)}"
-            f"\nTo leave those rows out: {column.table.where_option(marked)}"
+            f"\nIf missing means no event, {'drop --positive and ' * (positive is not None)}use: "
+            f"--outcome {shell_word(f'COALESCE({event}, false)')}"
+            f"\nTo leave those rows out: {column.table.where_option(_among(column, seen))}"
         )
 
 
@@ -118,7 +119,7 @@ def check_labels(column: Column, seen: list[Any], positive: object) -> list[str]
         raise _positive_absent(column, seen, positive)
     if len(others) < 2:
         return []
-    if none := [label for label in others if meaning(label) == "none"]:
+    if none := [label for label in others if meaning(label) in _MAYBE_NO_EVENT]:
         known = column.table.where_option(f"{column.sql} != {sql_value(none[0])}")
         raise InputError(
             f"In {column}, {shown(none[0])} may be an outcome or a missing one.\nIf it means no "
@@ -209,7 +210,7 @@ def _neither_outcome(
     column: Column, labels: pl.Series, strays: list[Any], rows: pl.Series
 ) -> InputError:
     clear = distinct_labels(labels.filter(~rows))
-    listed = f"{column.sql} IN ({', '.join(map(sql_value, clear))})"
+    listed = _among(column, clear)
     leaving = _without(column, strays) if len(strays) == 1 else column.table.where_option(listed)
     cure = f"To leave these rows out: {leaving}"
     if are_counts(strays):
@@ -228,9 +229,13 @@ def _without(column: Column, labels: list[Any]) -> str:
 def _is(column: Column, seen: list[Any], positive: object) -> str:
     """Write the condition for the event, as the file spells it."""
     spellings = [label for label in seen if meaning(label) == meaning(positive)] or [positive]
-    if len(spellings) == 1:
-        return f"{column.sql} = {sql_value(spellings[0])}"
-    return f"{column.sql} IN ({', '.join(map(sql_value, spellings))})"
+    return _among(column, spellings)
+
+
+def _among(column: Column, labels: list[Any]) -> str:
+    if len(labels) == 1:
+        return f"{column.sql} = {sql_value(labels[0])}"
+    return f"{column.sql} IN ({', '.join(map(sql_value, labels))})"
 
 
 def _listed(labels: Sequence[Any]) -> str:
