@@ -13,6 +13,7 @@ import pytest
 
 import calibrant as cal
 from calibrant.cli import main
+from calibrant.kinds import multiclass
 from calibrant.sources import source
 from calibrant.sources.files import batches
 
@@ -155,9 +156,11 @@ CASES = {
 
 
 @pytest.fixture(autouse=True)
-def _short_batches(tmp_path, monkeypatch):
+def _short_batches_and_quick_fits(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(source, "LARGE_ROWS", 100)
+    # A fit then tries no slow rivals.
+    monkeypatch.setattr(multiclass, "LARGE", 0)
     monkeypatch.setattr(source, "BATCH_ROWS", 1_000)
     monkeypatch.setattr(batches, "BATCH_CHARACTERS", 8_000)
 

@@ -91,7 +91,7 @@ def inner(first: Array, second: Array) -> float:
 
     On long ones `@` would wake the BLAS threads, which costs milliseconds if another core is busy.
     """
-    return float(first.dot(second) if len(first) <= SHORT else np.einsum("i,i", first, second))
+    return float(np.vdot(first, second) if len(first) <= SHORT else np.einsum("i,i", first, second))
 
 
 def is_missing(value: object) -> bool:
