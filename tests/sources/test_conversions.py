@@ -105,9 +105,10 @@ def test_a_typeset_minus_sign(read, with_column):
     [
         *((cell, None) for cell in ("01Oct2018", "01OCT18", "01OCT2018:00:00:00", "Oct-18")),
         *((cell, None) for cell in ("Oct 2018", "October 2018", "2018-Oct", "Oct '18", "10/2018")),
-        *((cell, None) for cell in ("2018Q4", "2018-Q4", "Q4 2018", "4Q2018", "2018M10", "201810")),
+        *((cell, None) for cell in ("2018Q4", "2018-Q4", "Q4 2018", "4Q2018", "2018M10")),
         *((cell, None) for cell in ("2018-W40", "2018W40", "2018-10-01/2018-10-07")),
         *(("1538352000" + zeros, "%s") for zeros in ("", ".0", "000", "000000", "000000000")),
+        ("201810", "%Y%m"),
         ("43374", "excel"),
     ],
 )
