@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import bdtrc
 
 from calibrant.core.arrays import Array, Hashes, hash_rows, row_blocks
+from calibrant.core.sorting import run_starts
 
 _HASHES = 2**32
 _FEWEST_MARKS, _MOST_MARKS = 256, 1_024
@@ -141,13 +142,12 @@ def _decimals(forecast: Array) -> int:
 
     Seven digits or more count as unrounded: enough hashes survive them to be found.
     """
-    values = np.unique(forecast if forecast.ndim == 1 else forecast.max(axis=1))
+    values = np.sort(forecast if forecast.ndim == 1 else forecast.max(axis=1))
+    values = values[run_starts(values)]
     values = values[np.abs(values) < 1e30]
     values = values[:: len(values) // 12 + 1].astype(np.float32)
     written = [f"{value:.6g}" for value in values.tolist()]
-    if (
-        np.count_nonzero(np.array(list(map(float, written)), np.float32) == values)
-        > len(values) * 0.8
-    ):
+    read_back = np.array(list(map(float, written)), np.float32)
+    if np.count_nonzero(read_back == values) > len(values) * 0.8:
         return max(0, *(-int(Decimal(text).as_tuple().exponent) for text in written))
     return _UNROUNDED if (values.view(np.uint32) & 0x1FFF).any() else _HALF_PRECISION
