@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from scipy.special import softmax
 
 import calibrant as cal
 from calibrant.cli import main
@@ -165,6 +166,21 @@ def test_an_absent_class_does_not_shift_the_others(first, absent, names):
         cal.log_loss(y, p)
     labels = [first, first + 1, first + 2]
     assert cal.log_loss(y, p, classes=labels) == cal.log_loss(y - first, p)
+
+
+@pytest.mark.parametrize("scale", ["probability", "logit"])
+@pytest.mark.parametrize("confidence", [1, 3])
+def test_only_shifted_labels_are_refused(scale, confidence):
+    rng, fix = np.random.default_rng(0), cal.TemperatureCalibrator(scale=scale)
+    for _ in range(20):
+        logits = rng.normal(0, 2, (200, 30))
+        logits[:, [0, 7, 8]] = -np.inf
+        y = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+        logits *= confidence
+        forecast = softmax(logits, axis=1) if scale == "probability" else logits
+        assert fix.fit(forecast, y).fitted_.classes == tuple(range(30))
+        with pytest.raises(cal.InputError, match="classes="):
+            fix.fit(forecast, y - 1)
 
 
 @pytest.mark.parametrize("labels", [["A", "a", "b"], ["1.1", "1.10", "2"], ["eng", "fra", "nan"]])

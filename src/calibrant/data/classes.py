@@ -139,11 +139,11 @@ def match_classes(
         found, shown, is_assumed = labels, labels, True
     key = key_for(found)
     column_of = {key(label): column for column, label in enumerate(found)}
-    if strays := [label for label in coded.values if key(label) not in column_of]:
+    columns = [column_of.get(key(label), -1) for label in coded.values]
+    if strays := [label for label, at in zip(coded.values, columns, strict=True) if at < 0]:
         message = f"y_true holds {shown_labels(strays)}, but the classes are "
         message += f"{listing(found, shown=10)}."
         raise LabelError(message, Fault.NOT_A_CLASS, found, rows_among(coded, strays))
-    columns = [column_of[key(label)] for label in coded.values]
     if classes is None and len(columns) > 1 and are_numbered(names):
         # Without the first or the last class, 1 and 2 may be counted from 1 as well as from 0.
         is_assumed |= not {0, size - 1} <= set(columns)

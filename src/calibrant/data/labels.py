@@ -65,6 +65,8 @@ class LabelError(InputError):
 
 def meaning(label: object) -> float | str:
     """Reduce a label to what it says, so that 1, "1.0" and True, or "Yes" and "yes ", agree."""
+    if type(label) is int and label.bit_length() < 64:  # Spares a thousand classes their spelling.
+        return float(label)
     text = normalize("NFC", str(label)).strip().casefold()
     try:
         return text if math.isnan(number := float(text)) else number

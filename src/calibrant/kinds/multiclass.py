@@ -83,10 +83,14 @@ class Multiclass(Dataset):
 
     def _looks_shifted(self) -> bool:
         """Tell whether labels that leave room for it clearly belong one column along."""
-        own = self.chances.picked(self.outcome).astype(np.float64)
+        rows = np.arange(len(self))
         for moved in (self.outcome - 1, self.outcome + 1):
             if 0 <= moved.min() <= moved.max() < len(self.classes):
-                gain = self.chances.picked(moved) - own
+                own, other = (self.forecast[rows, c].astype(float) for c in (self.outcome, moved))
+                # (q - p) / (q + p) needs no softmax, and for sound forecasts its mean is negative.
+                with np.errstate(divide="ignore", invalid="ignore"):
+                    ratio = np.log(other / own) if self.scale == "probability" else other - own
+                gain = np.nan_to_num(np.tanh(ratio / 2))
                 if gain.sum() > CLEARLY * math.sqrt(inner(gain, gain)):
                     return True
         return False
@@ -95,13 +99,16 @@ class Multiclass(Dataset):
         size = len(self.classes)
         guess = self.forecast.argmax(axis=1)
         pairs, votes = np.unique(self.outcome * size + guess, return_counts=True)
-        seen = dict(zip(pairs.tolist(), votes.tolist(), strict=True))
-        for pair, count in seen.items():
-            a, b = divmod(pair, size)
-            swapped = count + seen.get(b * size + a, 0)
-            kept = seen.get(a * size + a, 0) + seen.get(b * size + b, 0)
-            if a != b and swapped - kept > max(CLEARLY * math.sqrt(swapped + kept), kept):
-                return True
+
+        def seen(label: Ints, guessed: Ints) -> Ints:
+            wanted = label * size + guessed
+            places = pairs.searchsorted(wanted).clip(max=len(pairs) - 1)
+            return np.where(pairs[places] == wanted, votes[places], 0)
+
+        a, b = np.divmod(pairs, size)
+        swapped, kept = votes + seen(b, a), seen(a, a) + seen(b, b)
+        return bool((swapped - kept > np.maximum(CLEARLY * np.sqrt(swapped + kept), kept)).any())
+
         return False
 
     @property
