@@ -30,6 +30,9 @@ CLEARLY = 4
 
 Rows: TypeAlias = Ints | Flags | slice
 
+# The arguments that are one column each, beside the outcome and the forecast.
+SINGLE_COLUMNS = "sample_weight", "count", "time", "labelled", "split", "ids"
+
 _NOTHING: Mapping[Any, Any] = {}
 _ROW_FIELDS = ("outcome", "forecast", "sample_weight", "count", "cluster", "time", "known")
 

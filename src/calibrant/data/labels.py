@@ -89,9 +89,14 @@ def plain_label(label: object) -> Label:
     return label if isinstance(label, Label) else str(label)
 
 
+def label_order(label: Label) -> tuple[bool, Label]:
+    """Put numbers before text, since the two cannot be compared."""
+    return isinstance(label, str), label
+
+
 def sorted_labels(labels: Iterable[object]) -> list[Label]:
     """Sort labels as scikit-learn does, with one spelling of each."""
-    ordered = sorted(map(plain_label, labels), key=lambda label: (isinstance(label, str), label))
+    ordered = sorted(map(plain_label, labels), key=label_order)
     spellings: dict[float | str, Label] = {}
     for label in ordered:
         spellings.setdefault(meaning(label), label)

@@ -19,7 +19,7 @@ from calibrant.core.errors import InputError
 from calibrant.core.result import NO_WEIGHT
 from calibrant.data.classes import require_width
 from calibrant.data.clusters import cluster_hashes
-from calibrant.data.dataset import Arguments, Dataset, cluster_key
+from calibrant.data.dataset import SINGLE_COLUMNS, Arguments, Dataset, cluster_key
 from calibrant.data.frames import Columns, NamedColumns, column_names, columns_of, name_of
 from calibrant.data.groups import encode_clusters, encode_groups
 from calibrant.data.labels import read_events
@@ -49,8 +49,7 @@ def read_dataset(arguments: Arguments, *, is_batch: bool = False) -> Dataset:
     needed = arguments.policy_by if isinstance(arguments.policy_by, Mapping) else {}
     clusters = columns_of(None, arguments.cluster, "cluster")
     models = columns_of(None, arguments.models, "model")
-    singles = "y_true", "y_prob", "sample_weight", "count", "time", "labelled", "split", "ids"
-    named = {name: getattr(arguments, name) for name in singles}
+    named = {name: getattr(arguments, name) for name in ("y_true", "y_prob", *SINGLE_COLUMNS)}
     require_same_index({**named, **models, **groups, **needed, **clusters, **arguments.amounts})
 
     known = None

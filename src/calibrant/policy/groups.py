@@ -20,7 +20,6 @@ from calibrant.data.groups import (
     Coded,
     by_casefold,
     encode_exactly,
-    encode_groups,
     key_of,
     label_of,
     padded_keys,
@@ -226,10 +225,6 @@ class GroupFix:
         for note in self.case_notes(coded):
             warnings.warn(note, stacklevel=4)
         return coded
-
-
-def coded_columns(columns: Mapping[str, Column], size: int) -> dict[str, Coded]:
-    return {name: encode_groups(column, name, size) for name, column in columns.items()}
 
 
 def take_rows(columns: Mapping[str, Coded], rows: Any) -> dict[str, Coded]:

@@ -17,6 +17,7 @@ from calibrant.core.errors import InputError, listing
 from calibrant.core.result import NO_WEIGHT, LeftOut
 from calibrant.data.dataset import Arguments, Dataset
 from calibrant.data.groups import whole_as_int
+from calibrant.data.labels import label_order
 from calibrant.sources.columns.expressions import split_list
 from calibrant.sources.columns.groups import to_groups
 from calibrant.sources.columns.outcomes import check_blanks, check_labels
@@ -141,10 +142,8 @@ class FileSource(Source):
         total = require_rows(folded(chain([lambda: first.rows], later), work))
         self.left_out = seen.reasons
         with self.located():
-            labels, blanks = (
-                sorted(seen.labels, key=lambda label: (isinstance(label, str), label)),
-                seen.left_out[NO_OUTCOME],
-            )
+            labels = sorted(seen.labels, key=label_order)
+            blanks = seen.left_out[NO_OUTCOME]
             check_blanks(first.outcome, labels, arguments.positive, blanks, blanks + seen.rows)
             self._tell([*seen.notices, *check_labels(first.outcome, labels, arguments.positive)])
         return total

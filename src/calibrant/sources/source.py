@@ -14,7 +14,7 @@ from calibrant.core.arrays import Column
 from calibrant.core.errors import InputError
 from calibrant.core.files import progress
 from calibrant.core.result import LeftOut
-from calibrant.data.dataset import Arguments, Dataset, Names
+from calibrant.data.dataset import SINGLE_COLUMNS, Arguments, Dataset, Names
 from calibrant.data.frames import Frame, column_names, column_of, columns_of, matrix_of, name_of
 from calibrant.kinds.reading import read_dataset
 
@@ -30,7 +30,6 @@ BATCH_CELLS = 1 << 22
 _FEW_VALUES = 20
 # Each thread holds a batch, so more cores must not mean more memory without end.
 _THREADS = min(os.cpu_count() or 1, 3)
-_SINGLE_COLUMNS = "sample_weight", "count", "time", "labelled", "split", "ids"
 
 
 class UnstreamableError(InputError):
@@ -171,7 +170,7 @@ def read_frame(data: Any, arguments: Arguments, *, is_batch: bool = False) -> Da
         models=None if arguments.models is None else columns_of(data, arguments.models, "model"),
         policy_by={name: column_of(data, name) for name in unlisted},
         amounts={name: column_of(data, given) for name, given in arguments.amounts.items()},
-        **{name: column_of(data, getattr(arguments, name)) for name in _SINGLE_COLUMNS},
+        **{name: column_of(data, getattr(arguments, name)) for name in SINGLE_COLUMNS},
     )
     columns = [arguments.y_prob] if isinstance(arguments.y_prob, str) else column_names(y_prob)
     names = Names(
@@ -207,7 +206,7 @@ def _is_absent(given: object) -> bool:
 
 def _columns(arguments: Arguments) -> list[object]:
     several = "y_true", "y_prob", "models", "by", "policy_by", "cluster", "amounts"
-    return [getattr(arguments, name) for name in (*several, *_SINGLE_COLUMNS)]
+    return [getattr(arguments, name) for name in (*several, *SINGLE_COLUMNS)]
 
 
 def folded(

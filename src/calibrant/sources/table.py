@@ -113,10 +113,6 @@ class Table:
         """Keep the rows marked."""
         return replace(self, kept=self.kept.filter(keep))
 
-    def without_rows(self) -> Self:
-        """Keep what messages need, and let the columns go."""
-        return replace(self, kept=self.kept.clear(), _loaded={})
-
     def place(self, row: int) -> str:
         """Say where a row is, as the user sees it in their file."""
         position: int = self.kept[row]
