@@ -58,3 +58,9 @@ def test_periods_of_serial_dates_carry_the_cure():
 )
 def test_periods_are_no_finer_than_they_were_written(labels):
     assert group_by_time("t", as_times(labels, "t", 2), None).values == labels
+
+
+@pytest.mark.parametrize("step", [1, 3])
+def test_a_series_of_months_with_short_years_is_read(step):
+    months = pd.date_range("2021-07", periods=9, freq=f"{step}MS")
+    assert (as_times(months.strftime("%b-%y"), "time", 9) == months.to_numpy()).all()

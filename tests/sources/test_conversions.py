@@ -127,6 +127,9 @@ def test_periods_and_counts_of_time(read, with_column, cell, form):
         (["01/02/24"], "%d/%m/%Y", "not a date"),
         (["Oct 23"], None, "not a date"),
         (["Oct-01", "Oct-02", "Oct-03", "Oct-04"], None, "--date-format %b-%y"),
+        (["Oct-30", "Oct-31", "Nov-01"], None, "--date-format %b-%y"),
+        (["Dec-21", "Dec-22"], None, "--date-format %b-%y"),
+        (["Oct-01", "Nov-01"], None, "--date-format %b-%y"),
     ],
 )
 def test_a_wrong_year_is_refused(refusal, with_column, cells, form, cure):

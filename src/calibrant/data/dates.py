@@ -8,6 +8,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Callable
+from datetime import timedelta
 from itertools import product
 from typing import TypeAlias
 
@@ -254,14 +255,22 @@ def _best_formats(shape: str, days: pl.Series, survey: Survey | None) -> list[st
         return [form for form in forms if counts[form] == max(counts.values(), default=0)]
 
     if shape == _MONTH_AND_NUMBER:
-        spellings = counted(Counter, lambda _: False)
-        months, numbers = map(set, zip(*(day.split("-") for day in spellings), strict=True))
-        # Oct-01, Oct-02, Oct-03 and Oct-04 are more likely days than years.
-        are_days = len(numbers) > max(len(months), 3) and max(numbers) <= "31"
-        return [*forms, "%B-%d"] if are_days else forms
+        spellings = list(counted(Counter, lambda _: False))
+        return [*forms, "%B-%d"] if _may_be_days(spellings) else forms
     if len(forms) == 1:
         return forms
     return leaders(counted(fits, lambda counts: len(leaders(counts)) == 1))
+
+
+def _may_be_days(spellings: list[str]) -> bool:
+    """Tell whether the numbers in Oct-01 and the like could well be days, and not years."""
+    months, numbers = map(set, zip(*(day.split("-") for day in spellings), strict=True))
+    as_years = _days_in(pl.Series(spellings), "%B-%y").drop_nulls().to_numpy()
+    if max(numbers) > "31" or not len(as_years):
+        return False
+    # A series of months has one at least each quarter.
+    is_series = (as_years.max() - as_years.min()).item() <= timedelta(92 * (len(as_years) - 1))
+    return not is_series or numbers == {"01"} or len(numbers) > max(len(months), 3)
 
 
 def _doubt(text: str, day: str, rows: pl.Series, forms: list[str]) -> DoubtfulDatesError:
