@@ -39,6 +39,11 @@ def test_the_length_is_chosen_once(watch, log):
     assert "--every day, which cannot change" in run.err
 
 
+def test_the_length_is_no_finer_than_the_dates_were_written(watch, log):
+    rows = log().with_columns(t=pl.date(2026, 1 + ID // 1_400, 1))
+    assert watch(rows, every=None).periods == ["2026-01", "2026-02"]
+
+
 @pytest.mark.parametrize(
     ("options", "judged"),
     [

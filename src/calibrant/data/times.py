@@ -144,16 +144,13 @@ def cut_times(
     """
     if times.dtype.kind != "M":
         return _cut_numbers(name, times, every)
-    if every is not None:
-        return _cut_dates(name, times, every)
-    units = _default_unit(times, sizes), _written_unit(times)
-    return _cut_dates(name, times, max(units, key=list(_CALENDAR).index))
+    return _cut_dates(name, times, default_length(times, sizes) if every is None else every)
 
 
-def default_length(times: Array) -> str | float:
-    """Choose a length as an audit does, but one that also suits times still to come."""
+def default_length(times: Array, sizes: Floats | None = None) -> str | float:
+    """Choose the length of a period. For numbers, it is one that suits those still to come."""
     if times.dtype.kind == "M":
-        return _default_unit(times)
+        return max(_default_unit(times, sizes), _written_unit(times), key=list(_CALENDAR).index)
     distinct = np.unique(times)
     if len(distinct) == 1 or (len(distinct) <= _MOST_PERIODS and not (distinct % 1).any()):
         return 1.0
@@ -189,7 +186,7 @@ def start_of(period: int | Array, unit: str) -> Array:
     return np.asarray(period * length - shift).astype(f"M8[{base}]")
 
 
-def _default_unit(dates: Array, sizes: Floats | None = None) -> str:
+def _default_unit(dates: Array, sizes: Floats | None) -> str:
     # A stray date, such as 1900-01-01 for "unknown", must not make all periods coarse.
     ticks = np.quantile(dates.view(np.int64), [0.002, 0.998], method="inverted_cdf", weights=sizes)
     ends = ticks.view(dates.dtype)

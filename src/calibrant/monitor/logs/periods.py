@@ -16,8 +16,7 @@ from calibrant.monitor.logs.spool import Spool, by_hash, step
 from calibrant.monitor.pieces import Pieces, one_piece
 from calibrant.monitor.schedule import Schedule, are_dates
 
-# As in `default_length`: the share of stray dates at each end, and enough numbers to be many.
-_STRAYS = 0.002
+# Enough different numbers for `default_length` to take them for many.
 _MANY_NUMBERS = 1_000
 
 
@@ -45,9 +44,8 @@ class SpooledLog:
             _count(some.astype("M8[h]").view(np.int64), hours)
             has_clock = has_clock or bool((some != some.astype("M8[D]")).any())
         found, counts = np.array(sorted(hours.items())).T
-        ranks = np.around(np.array([_STRAYS, 1 - _STRAYS]) * (len(self.rows) - 1))
-        ends = found[np.searchsorted(counts.cumsum(), ranks, side="right")].astype("M8[h]")
-        return default_length(ends + np.timedelta64(int(has_clock), "us"))
+        moments = found.astype("M8[h]") + np.timedelta64(int(has_clock), "us")
+        return default_length(moments, counts)
 
     def periods(self, schedule: Schedule) -> Generator[tuple[int, Pieces[Log]], None, None]:
         """Yield each period's number and rows, in the order of time. This uses the rows up."""
