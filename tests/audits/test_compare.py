@@ -59,3 +59,9 @@ def test_rows_of_weight_zero_are_counted():
 def test_refusals(models, message):
     with pytest.raises(cal.InputError, match=message):
         cal.compare([0, 1], models)
+
+
+def test_a_difference_of_areas_stays_within_what_is_possible():
+    scores = np.array([1, 2, 4, 3, 5, 6])
+    (lead,) = cal.ranking([0, 0, 0, 1, 1, 1], {"up": scores, "down": -scores}).leads
+    assert (lead.auc.value, lead.auc.high) == (pytest.approx(7 / 9), 1)

@@ -200,11 +200,18 @@ def estimates_of(found: Paired) -> dict[Key, Estimate]:
     for key, rows, swings in found.terms:
         match key:
             case ("auc", name):
-                own = estimate_from_influence(area[name], rows.forecast, rows)
-                estimates[key] = Estimate(own.value, max(own.low, 0.0), min(own.high, 1.0))
+                estimates[key] = _clipped(
+                    estimate_from_influence(area[name], rows.forecast, rows), 0.0
+                )
             case ("auc", first, second):
-                lead = area[first] - area[second]
-                estimates[key] = estimate_from_influence(lead, rows.forecast, rows, alpha)
+                lead = estimate_from_influence(
+                    area[first] - area[second], rows.forecast, rows, alpha
+                )
+                estimates[key] = _clipped(lead, -1.0)
             case _:
                 estimates[key] = estimate_mean(rows.forecast, rows, alpha, swings)
     return estimates
+
+
+def _clipped(found: Estimate, least: float) -> Estimate:
+    return Estimate(found.value, max(found.low, least), min(found.high, 1.0))
