@@ -172,3 +172,7 @@ def test_a_damaged_file_is_named(refusal, whole):
 def test_the_size_limit_applies_after_decompression(refusal, monkeypatch):
     monkeypatch.setattr(limits, "MAX_BYTES", 1000)
     assert "which is the limit" in refusal(gzip.compress(b"0.5,1\n" * 1000))
+
+
+def test_json_lines_in_a_markdown_fence_are_refused_as_json(refusal):
+    assert "JSON" in refusal('```json\n{"p": 0.2, "y": 0}\n{"p": 0.7, "y": 1}\n```\n')

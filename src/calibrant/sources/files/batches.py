@@ -42,7 +42,8 @@ BATCH_CELLS = 1 << 19
 
 Format = Literal["parquet", "workbook", "array", "text"]
 _SIGNATURES: dict[bytes, Format] = {b"PAR1": "parquet", b"PK\x03\x04": "workbook", NPY: "array"}
-_JSON = re.compile(rb"\s*(\[\s*)?\{")
+# An array or a Markdown fence is then refused as JSON Lines, not as CSV with stray quotes.
+_JSON = re.compile(rb"\s*(```\w*\s*)?(\[\s*)?\{")
 _HEAD_CHARACTERS = 1 << 20
 _EVERY_ROW = 1 << 62
 
