@@ -16,7 +16,7 @@ from calibrant.policy.steps import Chain
 Table = Mapping[tuple[int, ...], float]
 
 # Trimming every kind of space would make DuckDB read labels ten times as slowly.
-_BLANKS = f" \t{NO_BREAK_SPACE}"
+_BLANKS = f" \t\r\n{NO_BREAK_SPACE}"
 
 
 class _Ranges(NamedTuple):
