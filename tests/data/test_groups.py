@@ -18,6 +18,8 @@ DAY = date(2026, 1, 31)
 # Two spellings of one group, and a group beside it.
 ALIKE = [
     (7, "7", 8),
+    (None, "N/A", "NA"),
+    (None, "NULL", "None"),
     (True, "true", False),
     ("True", "true", "false"),
     (1, 1.0, 2),
@@ -77,15 +79,31 @@ class TestSpellingsAreOneGroup:
 
     def test_as_clusters(self, one, same, other):
         given = {"c": np.array([one, same, other], object)}
-        for codes in (encode_clusters(given, 3), cluster_hashes(given, P[:3])):
+        for codes in (encode_clusters(given, 3), cluster_hashes(given, P[:3]).hashes):
             # A row without a cluster stands alone.
             assert len(set(codes)) == 2 + (one is None)
 
 
 @pytest.mark.parametrize(("one", "same", "other"), ALIKE[:-1], ids=ascii)
 def test_a_cluster_has_one_hash_in_all_batches(one, same, other):
-    one, same, other = (cluster_hashes({"c": [value]}, P[:1]) for value in (one, same, other))
+    one, same, other = (
+        cluster_hashes({"c": [value]}, P[:1]).hashes for value in (one, same, other)
+    )
     assert one == same != other
+
+
+@pytest.mark.parametrize(
+    "numbers", [np.array([7, 8] * (N // 2)), column(7.0, None)], ids=["int", "gaps"]
+)
+def test_clusters_that_lost_their_zeros_in_one_batch_are_refused(numbers, tmp_path):
+    bare, names, padded = (
+        cal.Tally.of(Y, P, cluster=ids) for ids in (numbers, column("a", "7"), column("007", "a"))
+    )
+    saved = cal.Tally.load((names + bare).save(tmp_path / "tally.json"))
+    assert (names + padded).n == 2 * N
+    for earlier in (bare, names + bare, saved):
+        with pytest.raises(cal.InputError, match="as text in every batch"):
+            earlier + padded
 
 
 def test_polars_spells_clusters_by_the_same_rule():

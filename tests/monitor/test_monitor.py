@@ -256,3 +256,11 @@ def test_a_printed_status_says_what_was_left_out():
     status = cal.Monitor().update([0, 1], [0.2, 0.7], period=1)
     told = repr(replace(status, left_out=(LeftOut(3, "with no time"),), notes=("A note.",)))
     assert told.endswith("Left out: 3 rows with no time.\nA note.")
+
+
+def test_named_columns_need_a_named_event():
+    y, frame = ["churn", "stay"] * 50, {"stay": [0.2, 0.7] * 50, "churn": [0.8, 0.3] * 50}
+    with pytest.raises(cal.InputError, match="unclear which"):
+        cal.Monitor().update(y, frame, period=1)
+    status = cal.Monitor().update(y, frame, period=1, positive="churn")
+    assert status.tracks[0].predicted[0] == pytest.approx(0.55)

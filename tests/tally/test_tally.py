@@ -220,7 +220,7 @@ def test_a_saved_tally_is_the_same_tally(tmp_path):
     columns = design(rng, 30_000)
     for total in (tallied(y, p, **columns), tallied(*forecasts()[:2])):
         loaded = cal.Tally.load(total.save(tmp_path / "t.json"))
-        assert json.loads((tmp_path / "t.json").read_text())["format_version"] == 1
+        assert json.loads((tmp_path / "t.json").read_text())["format_version"] == 2
         assert_same(cal.audit(total), cal.audit(loaded))
         assert (loaded + total).n == 2 * total.n
     assert cal.Tally.load(cal.Tally().save(tmp_path / "empty.json")).n == 0

@@ -11,6 +11,7 @@ from calibrant.core.arrays import Array, Column, Flags, Floats, Ints
 from calibrant.core.errors import InputError, listing
 from calibrant.core.result import LeftOut
 from calibrant.data.classes import USUAL_PAIR, Layout
+from calibrant.data.clusters import IdForm
 from calibrant.data.forecasts import Scale
 from calibrant.data.frames import Columns
 from calibrant.data.groups import Coded
@@ -24,7 +25,9 @@ if TYPE_CHECKING:
 
 ScoringRule: TypeAlias = Literal["brier", "log_loss"]
 # What rows may be unfit for. A rule, and a tally that may later serve one, need a known event.
-Task: TypeAlias = Literal["group fix", "one event", "rule", "cost matrix", "monitored costs"]
+Task: TypeAlias = Literal[
+    "group fix", "one event", "rule", "cost matrix", "monitor", "monitored costs"
+]
 # How many standard errors make it clear that columns are out of order.
 CLEARLY = 4
 
@@ -118,6 +121,7 @@ class Dataset(ABC):
     notes: tuple[str, ...] = ()
     labels: tuple[Label, ...] = ()
     order_is_assumed: bool = False
+    cluster_forms: tuple[IdForm, ...] = ()
 
     def __len__(self) -> int:
         return len(self.outcome)

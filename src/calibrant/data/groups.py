@@ -18,6 +18,7 @@ import numpy as np
 from calibrant.core.arrays import Array, Column, Flags, Ints, as_vector, coded_text, is_missing
 from calibrant.core.errors import InputError, listing
 from calibrant.core.sorting import distinct
+from calibrant.data.missing import NEVER_A_NAME
 
 # Texts that stand for another label, or for a missing one.
 SYNONYMS: dict[str, str | None] = (
@@ -25,6 +26,8 @@ SYNONYMS: dict[str, str | None] = (
     | dict.fromkeys(("true", "True", "TRUE"), "1")
     | dict.fromkeys(("false", "False", "FALSE"), "0")
 )
+# The plain texts that are not their own key.
+RESPELT_TEXTS = (*SYNONYMS, *sorted(NEVER_A_NAME - SYNONYMS.keys()))
 # A float holds fifteen digits exactly. With a leading zero, as in 007, it is a name.
 WHOLE = re.compile(r"0|-?[1-9][0-9]{0,14}")
 NO_BREAK_SPACE = "\xa0"
@@ -124,7 +127,7 @@ def label_of(value: object) -> str | None:
 
 
 def key_of(value: object) -> str | None:
-    r"""Reduce a value's label to one form of Unicode, of spaces and of ISO dates.
+    r"""Reduce a value's label to one form of Unicode, of spaces, of ISO dates and of missing.
 
     >>> key_of("New\xa0York\t"), key_of("e\u0301") == key_of("\xe9"), key_of("2026-01-31T00:00")
     ('New York', True, '2026-01-31')
@@ -137,7 +140,7 @@ def key_of(value: object) -> str | None:
     text = text.strip(_BLANKS)
     if ":" in text and (moment := _MOMENT.fullmatch(text)):
         return _in_utc(moment)
-    return label_of(text)
+    return None if text in NEVER_A_NAME else label_of(text)
 
 
 def _in_utc(moment: re.Match[str]) -> str:

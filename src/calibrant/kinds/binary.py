@@ -81,7 +81,10 @@ class Binary(Dataset):
         return _read_events(arguments, forecast, is_batch, is_pair=False)
 
     def require(self, task: Task) -> None:
-        if task in ("rule", "monitored costs") and self.event_is_assumed and self.layout:
+        # Named columns may change places between periods, and the assumed event with them.
+        may_change = task == "monitor" and bool(self.layout and self.layout.names)
+        needs_event = may_change or task in ("rule", "monitored costs")
+        if needs_event and self.event_is_assumed and self.layout:
             raise InputError(
                 f"It is unclear which of {shown_labels(self.layout.classes)} is the event. Name it "
                 "with --positive (positive= in Python)."

@@ -70,7 +70,7 @@ def read_dataset(arguments: Arguments, *, is_batch: bool = False) -> Dataset:
     if arguments.count is not None:
         rows.count = case_counts(arguments.count, size)
     if clusters and is_batch:
-        rows.cluster = cluster_hashes(clusters, rows.forecast)
+        rows.cluster, rows.cluster_forms = cluster_hashes(clusters, rows.forecast)
     elif clusters:
         rows.cluster = encode_clusters(clusters, size)
     if arguments.time is not None:

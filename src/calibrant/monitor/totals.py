@@ -48,8 +48,7 @@ def totals_of(pieces: Pieces[Dataset], costs: Costs | None, is_judged: bool) -> 
     sums: list[list[SliceSums]] = []
     for share in pieces.shares:
         for piece in _blocks(share()):
-            if costs is not None:
-                piece.require("monitored costs")
+            piece.require("monitor" if costs is None else "monitored costs")
             is_many, is_weighted = bool(piece.classes), piece.sample_weight is not None
             histogram.add(Batch(piece.target, known_in(piece)))
             if is_judged and not sums:

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Any, cast
 
 import numpy as np
@@ -15,7 +16,7 @@ from calibrant.core.errors import InputError, listing
 from calibrant.data.frames import columns_of
 from calibrant.data.groups import (
     NO_BREAK_SPACE,
-    SYNONYMS,
+    RESPELT_TEXTS,
     WHOLE,
     Coded,
     by_casefold,
@@ -77,7 +78,7 @@ class Cut:
 
     def spellings(self) -> dict[str, int]:
         """List the likely texts of each group, for engines that cannot compute `key_of`."""
-        texts = list(SYNONYMS)
+        texts = list(RESPELT_TEXTS)
         for text in filter(None, self._groups):
             texts += [text, unicodedata.normalize("NFD", text), text.replace(" ", NO_BREAK_SPACE)]
             texts += [time for time in _times(text) if key_of(time) == text]
@@ -107,7 +108,8 @@ def _times(key: str) -> list[str]:
     """Spell a date or a time as ISO 8601 and the databases do."""
     day, _, clock = key.partition(" ")
     clock = clock or "00:00:00"
-    return [f"{day}T{clock}", *(f"{day} {clock}{end}" for end in ("", ".000", "+00"))]
+    fractions, zones = ("", ".000", ".000000"), ("", "Z", "+00", "+00:00")
+    return list(map("".join, product([day], "T ", [clock], fractions, zones)))
 
 
 def numbers_in(values: list[Any]) -> Floats:

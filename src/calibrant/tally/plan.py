@@ -91,6 +91,7 @@ class Plan:
             {},
             weightless=sum(part.rows for part in rows.left_out if part.reason == NO_WEIGHT),
             labels=_some_labels(rows) if self.arguments.positive is not None else (),
+            cluster_forms=rows.cluster_forms,
             sketch=Sketch.of(stated.forecast, stated.outcome)
             if self.sketch and len(rows)
             else None,

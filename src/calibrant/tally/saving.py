@@ -22,7 +22,7 @@ from calibrant.core.documents import (
 )
 from calibrant.core.errors import listing
 from calibrant.core.files import FilePath
-from calibrant.data.clusters import HASH_BITS
+from calibrant.data.clusters import HASH_BITS, IdForm
 from calibrant.data.sample import ROUNDINGS
 from calibrant.stats.scores import Totals
 from calibrant.tally.grids import FEWEST_BUCKET_BITS, MOST_BUCKET_BITS, Level
@@ -32,7 +32,7 @@ from calibrant.tally.sums import Form, LayerName, Sums
 
 TALLY = Format(
     "calibrant-tally",
-    version=1,
+    version=2,
     noun="Calibrant tally",
     writers="Tally.save",
     max_bytes=512 * 1024**2,
@@ -100,6 +100,7 @@ class _Sums:
     weightless: int
     labels: tuple[str, ...]
     layers: dict[LayerName, _Layer]
+    cluster_forms: tuple[IdForm, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,10 @@ def _saved_sums(sums: Sums) -> _Sums:
         )
         for name, layer in sums.layers.items()
     }
-    return _Sums(form, sums.subject, _Totals(*sums.totals), sums.weightless, sums.labels, layers)
+    totals = _Totals(*sums.totals)
+    return _Sums(
+        form, sums.subject, totals, sums.weightless, sums.labels, layers, sums.cluster_forms
+    )
 
 
 def _saved_pool(pool: Pool) -> _Pool:
@@ -189,7 +193,9 @@ def _sums(saved: _Sums, where: str) -> Sums:
         name: _layer(layer, name, form, columns[name], f"{where}.layers[{name!r}]")
         for name, layer in saved.layers.items()
     }
-    sums = Sums(form, saved.subject, layers, totals, saved.weightless, saved.labels)
+    sums = Sums(
+        form, saved.subject, layers, totals, saved.weightless, saved.labels, saved.cluster_forms
+    )
     for name, layer in layers.items():
         copies = len(form.classes) if name == "classes" else 1
         for pool in layer.pools:

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self, TypeAlias
 from calibrant.core.errors import InputError, listing
 from calibrant.core.result import NO_WEIGHT, Approximation, LeftOut
 from calibrant.data.classes import Layout
+from calibrant.data.clusters import IdForm, joined_forms
 from calibrant.data.forecasts import Scale
 from calibrant.data.labels import meaning
 from calibrant.data.times import Unit
@@ -98,8 +99,8 @@ class Sums:
     """There are no `layers` if every row was `weightless`.
 
     `labels` holds a few of the outcomes seen, in case the positive one never is. The fields after
-    it are not saved: `layout`, `columns` and `notes` are the rows' own, and `dropped` counts the
-    rows that their source left out.
+    `cluster_forms` are not saved: `layout`, `columns` and `notes` are the rows' own, and `dropped`
+    counts the rows that their source left out.
     """
 
     form: Form
@@ -108,6 +109,7 @@ class Sums:
     totals: Totals = Totals()  # noqa: RUF009 (a tuple)
     weightless: int = 0
     labels: tuple[str, ...] = ()
+    cluster_forms: tuple[IdForm, ...] = ()
     sketch: Sketch | None = None
     layout: Layout | None = None
     columns: tuple[str, ...] = ()
@@ -178,6 +180,7 @@ def added(parts: Sequence[Sums]) -> Sums:
         totals=Totals.added([part.totals for part in held]),
         weightless=sum(part.weightless for part in parts),
         labels=tuple(sorted({label for part in parts for label in part.labels})[:LABELS_KEPT]),
+        cluster_forms=joined_forms({part.cluster_forms for part in held}),
         sketch=Sketch.added(sketches) if sketches else None,
     )
 
@@ -193,6 +196,7 @@ class Pile:
     def __add__(self, other: "Pile") -> "Pile":
         self.parts[0].form.require_same(other.parts[0].form)
         parts = self.parts + other.parts
+        joined_forms({part.cluster_forms for part in parts})
         waiting = self.waiting + other.parts[0].entries + other.waiting
         if waiting >= max(parts[0].entries, EXACT_ENTRIES) or len(parts) > _MOST_WAITING:
             return Pile((added(parts),), is_added=True)
