@@ -6,12 +6,12 @@ import numpy as np
 from scipy.special import expit, logit
 
 import calibrant as cal
-from calibrant.audits.judgement import judge
 from calibrant.core.result import Estimate
 from calibrant.data.dataset import Arguments
 from calibrant.kinds.reading import read_dataset
 from calibrant.stats.calibration_error import verdict_bins
 from calibrant.stats.cells import tally_of
+from calibrant.stats.judgement import judge
 from calibrant.stats.residuals import Residuals
 from calibrant.stats.verdict import default_tolerance
 from promises.designs import ONE_IN_100, ONE_IN_1000, SOUND, STRAINED, Design, Draw

@@ -6,10 +6,10 @@ from unittest.mock import patch
 
 import calibrant as cal
 from calibrant.audits.evidence import tallied_cases
-from calibrant.audits.judgement import judge_tally
 from calibrant.data.dataset import Arguments
 from calibrant.sources.source import MemorySource
 from calibrant.stats import partition
+from calibrant.stats.judgement import judge_tally
 from calibrant.stats.regression import fit_slope
 from calibrant.tally import grids, pool
 from calibrant.tally.plan import Plan

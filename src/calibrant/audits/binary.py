@@ -14,13 +14,13 @@ from calibrant.audits.evidence import (
     score,
     tallied_cases,
 )
-from calibrant.audits.judgement import judge_tally
 from calibrant.audits.narrative import Finding
 from calibrant.audits.questions import Question, answer_questions
 from calibrant.audits.slicing.slices import Sliced
 from calibrant.core.result import Estimate, LeftOut, Reportable, caveats
 from calibrant.data.dataset import Dataset
 from calibrant.stats.curves import natural_axis
+from calibrant.stats.judgement import judge_tally
 from calibrant.stats.verdict import default_tolerance
 from calibrant.tally.sums import Sums
 

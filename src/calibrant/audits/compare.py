@@ -6,7 +6,6 @@ from itertools import combinations
 from typing import Literal
 
 from calibrant.audits.evidence import Cases, Scores, score
-from calibrant.audits.judgement import Judgement, judge_tally
 from calibrant.audits.paired import Key, estimates_of, paired
 from calibrant.core.arrays import Column
 from calibrant.core.errors import checked_tolerance, listing, require_choice
@@ -17,6 +16,7 @@ from calibrant.data.frames import Columns
 from calibrant.sources.source import Data
 from calibrant.stats.curves import Axis, natural_axis
 from calibrant.stats.decomposition import Decomposition, split_score
+from calibrant.stats.judgement import Judgement, judge_tally
 from calibrant.stats.regression import fit_slope
 from calibrant.stats.verdict import Verdict, default_tolerance
 

@@ -7,7 +7,6 @@ from typing import NamedTuple, Self, get_args
 
 import numpy as np
 
-from calibrant.audits.judgement import Judgement, judge
 from calibrant.audits.leakage import PolicyCheck, Split
 from calibrant.audits.slicing.groupings import SliceKind
 from calibrant.audits.slicing.slices import Slice, Sliced, count_families, judge_slices
@@ -28,6 +27,7 @@ from calibrant.stats.curves import Curve, binned_curve, curve_of, natural_axis
 from calibrant.stats.decomposition import Decomposition, split_score, split_totals
 from calibrant.stats.hypothesis_tests import CalibrationTest, hosmer_lemeshow, kuiper, spiegelhalter
 from calibrant.stats.influence import estimate_from_influence
+from calibrant.stats.judgement import Judgement, judge
 from calibrant.stats.regression import CalibrationLine, fit_line
 from calibrant.stats.residuals import Residuals
 from calibrant.stats.scores import ONE_OUTCOME, Totals, area_under_curve, sharpness, squared_error

@@ -20,14 +20,6 @@ from calibrant.audits.evidence import (
     gather,
     tallied_cases,
 )
-from calibrant.audits.judgement import (
-    TOP_LABEL_FAULTS,
-    Fault,
-    Judgement,
-    judge,
-    round_up,
-    seriousness,
-)
 from calibrant.audits.slicing.slices import Sliced, count_families
 from calibrant.core.arrays import Ints, row_blocks
 from calibrant.core.result import Result
@@ -43,6 +35,14 @@ from calibrant.stats.calibration_error import (
 from calibrant.stats.cells import CellTally, merged, tally_of
 from calibrant.stats.curves import Curve, fine_starts, natural_axis
 from calibrant.stats.decomposition import ClassSplit, cut
+from calibrant.stats.judgement import (
+    TOP_LABEL_FAULTS,
+    Fault,
+    Judgement,
+    judge,
+    round_up,
+    seriousness,
+)
 from calibrant.stats.partition import adaptive_starts, populous_starts
 from calibrant.stats.regression import fit_slope
 from calibrant.stats.residuals import Residuals

@@ -7,11 +7,11 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from calibrant.audits import narrative
-from calibrant.audits.judgement import Fault
 from calibrant.audits.narrative import Finding
 from calibrant.audits.questions import Question, answer_questions
 from calibrant.core.errors import counted, listing
 from calibrant.core.wording import joined, number, percent, points
+from calibrant.stats.judgement import Fault
 from calibrant.stats.verdict import Verdict
 
 if TYPE_CHECKING:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from calibrant.audits.evidence import Evidence
-from calibrant.audits.judgement import TOP_LABEL_FAULTS, Fault, Judgement, round_up
 from calibrant.audits.slicing.slices import Slice
 from calibrant.core.errors import counted
 from calibrant.core.result import Result
@@ -14,6 +13,7 @@ from calibrant.decisions.advice import advise, describe_recalibration
 from calibrant.decisions.checks import Window
 from calibrant.policy.sketch import Overlap
 from calibrant.stats.calibration_error import CalibrationError
+from calibrant.stats.judgement import TOP_LABEL_FAULTS, Fault, Judgement, round_up
 from calibrant.stats.regions import Region
 from calibrant.stats.verdict import USUAL_TOLERANCE, Verdict, default_tolerance
 

@@ -24,7 +24,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibrant.audits.judgement import Fault
 from calibrant.core.arrays import Floats
 from calibrant.core.result import Result
 from calibrant.core.wording import from_to, percent, points
@@ -40,6 +39,7 @@ from calibrant.monitor.summary import (
     VARIANCE,
     WEIGHT,
 )
+from calibrant.stats.judgement import Fault
 from calibrant.stats.tails import ALPHA
 
 # The sizes d that are mixed over. Each suits a shift of about that many logits.

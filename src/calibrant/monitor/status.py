@@ -12,7 +12,6 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import kolmogorov
 
-from calibrant.audits.judgement import Fault
 from calibrant.core.arrays import Floats, inner
 from calibrant.core.errors import counted, listing
 from calibrant.core.result import Estimate, LeftOut, Reportable, Result, caveats
@@ -31,6 +30,7 @@ from calibrant.monitor.summary import (
     VARIANCE,
     WEIGHT,
 )
+from calibrant.stats.judgement import Fault
 from calibrant.stats.label_shift import event_rate
 
 _REFERENCE_CASES = 20_000

@@ -12,7 +12,6 @@ from typing import NamedTuple, Self, TypeAlias
 from calibrant.audits import narrative
 from calibrant.audits.binary import Audit
 from calibrant.audits.compare import Comparison, Difference, Lead, Ranking
-from calibrant.audits.judgement import Judgement
 from calibrant.audits.leakage import Split
 from calibrant.audits.slicing.groupings import SliceKind
 from calibrant.audits.slicing.slices import Slice
@@ -24,6 +23,7 @@ from calibrant.fitting.narrative import method_name, scored_on
 from calibrant.fitting.result import Fit, Trial
 from calibrant.monitor.status import Drift, MonitorStatus
 from calibrant.stats.curves import Curve
+from calibrant.stats.judgement import Judgement
 from calibrant.views import wording
 from calibrant.views.wording import difference, fixed_percent, thousands
 

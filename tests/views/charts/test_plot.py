@@ -7,9 +7,9 @@ import pytest
 import vl_convert
 
 import calibrant as cal
-from calibrant.audits.judgement import Judgement
 from calibrant.core.result import Result
 from calibrant.monitor.status import Delay
+from calibrant.stats.judgement import Judgement
 from calibrant.views.charts.plot import all_charts, chart_of
 
 CHARTS = all_charts()

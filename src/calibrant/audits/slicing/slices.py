@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, Self, get_args
 
 import numpy as np
 
-from calibrant.audits.judgement import Judgement, judge, seriousness
 from calibrant.audits.slicing.groupings import Grouping, SliceKind, group_by, group_by_time
 from calibrant.audits.slicing.search import (
     DEPTH,
@@ -27,6 +26,7 @@ from calibrant.data.sample import Sample
 from calibrant.stats.calibration_error import verdict_bins
 from calibrant.stats.cells import CellTally, tally_of
 from calibrant.stats.curves import Axis
+from calibrant.stats.judgement import Judgement, judge, seriousness
 from calibrant.stats.regression import fit_slope
 from calibrant.stats.residuals import Residuals
 from calibrant.stats.verdict import Verdict

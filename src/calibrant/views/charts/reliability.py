@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike
 from calibrant.audits import narrative
 from calibrant.audits.binary import Audit
 from calibrant.audits.evidence import Binned
-from calibrant.audits.judgement import Judgement
 from calibrant.core.arrays import Flags, Floats, logit
 from calibrant.core.errors import counted
 from calibrant.core.wording import percent, points
 from calibrant.stats.curves import Axis, Curve, Histogram, position
+from calibrant.stats.judgement import Judgement
 from calibrant.stats.regions import Region
 from calibrant.views import wording
 from calibrant.views.charts.layers import (
