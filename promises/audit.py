@@ -6,14 +6,11 @@ import numpy as np
 from scipy.special import expit, logit
 
 import calibrant as cal
-from calibrant.core.result import Estimate
 from calibrant.data.dataset import Arguments
 from calibrant.kinds.reading import read_dataset
-from calibrant.stats.calibration_error import verdict_bins
 from calibrant.stats.cells import tally_of
-from calibrant.stats.judgement import judge
-from calibrant.stats.residuals import Residuals
-from calibrant.stats.verdict import default_tolerance
+from calibrant.stats.criteria import Criteria
+from calibrant.stats.judgement import NO_SLOPE, judge_tally
 from promises.designs import ONE_IN_100, ONE_IN_1000, SOUND, STRAINED, Design, Draw
 from promises.promise import Promise
 
@@ -21,10 +18,7 @@ from promises.promise import Promise
 def judged(draw, tolerance=None):
     """Reach the audit's verdict without paying for its curves and scores."""
     tally = tally_of(read_dataset(Arguments(draw.y, draw.p, **draw.options)).target)
-    residuals = Residuals(tally)
-    tolerance = tolerance or default_tolerance(tally.base_rate, tally.n)
-    gaps = verdict_bins(residuals)
-    return judge(residuals, gaps, Estimate.undefined("Not fitted."), tolerance)
+    return judge_tally(tally, NO_SLOPE, Criteria(tolerance))
 
 
 def distorted(design, rng):

@@ -11,6 +11,7 @@ from calibrant.audits.multiclass import ClassCases, ClassPanel
 from calibrant.data.dataset import Arguments
 from calibrant.kinds.reading import read_dataset
 from calibrant.stats.cells import tally_of
+from calibrant.stats.criteria import Criteria
 from promises.audit import across, judged
 from promises.designs import Draw
 from promises.promise import Promise
@@ -66,14 +67,14 @@ class ClassDraw:
     def panel(self):
         """Judge the classes as the audit does, without paying for its curves and scores."""
         sample = read_dataset(Arguments(self.y, self.p, **self.options))
-        panel = ClassPanel(ClassCases.of(sample), None, families=1)
+        panel = ClassPanel(ClassCases.of(sample), Criteria(), families=2)
         for label, rows in zip(sample.classes, sample.class_targets(), strict=True):
             panel.add(label, rows, tally_of(rows))
         return panel
 
     def verdict(self):
         top = self.top_label_verdict()
-        return top if top == "miscalibrated" else top.worst(top, self.panel().pooled().verdict)
+        return top if top == "miscalibrated" else top.worst(top, self.panel().pooled.verdict)
 
     def true_error(self, found):
         """Sum one class's true gaps in the bins that it was judged in."""
@@ -87,7 +88,7 @@ class ClassDraw:
 def false_finding(design, rng):
     draw = design.draw(rng)
     panel = draw.panel()
-    failed = "miscalibrated" in (draw.top_label_verdict(), panel.pooled().verdict)
+    failed = "miscalibrated" in (draw.top_label_verdict(), panel.pooled.verdict)
     return failed or any(found.gap_detected for found in panel.worst_first())
 
 
@@ -97,7 +98,7 @@ def misses_truth(design, rng):
     draw = replace(design, confidence=np.exp(tilt), bias=bias).draw(rng)
     panel = draw.panel()
     truth = np.mean([draw.true_error(found) for found in panel.worst_first()])
-    error = panel.pooled().error
+    error = panel.pooled.error
     return not error.low - 1e-12 <= truth <= error.high + 1e-12
 
 

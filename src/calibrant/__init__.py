@@ -51,6 +51,7 @@ if TYPE_CHECKING:
     from calibrant.scoring.apply import apply as apply
     from calibrant.simulation import simulate as simulate
     from calibrant.simulation import simulate_classes as simulate_classes
+    from calibrant.stats.verdict import Grade as Grade
     from calibrant.stats.verdict import Verdict as Verdict
     from calibrant.tally.tally import Tally as Tally
     from calibrant.views.charts.plot import plot as plot
@@ -94,7 +95,7 @@ _NAMES = {
     "policy.policy": ("Policy", "load"),
     "scoring.apply": ("apply",),
     "simulation": ("simulate", "simulate_classes"),
-    "stats.verdict": ("Verdict",),
+    "stats.verdict": ("Grade", "Verdict"),
     "tally.tally": ("Tally",),
     "views.charts.plot": ("plot",),
     "views.reports.report": ("report",),

@@ -11,7 +11,7 @@ from calibrant.audits.multiclass import audit_classes, glance_at_classes
 from calibrant.audits.slicing.groupings import checked_ranges, group_by, group_by_time
 from calibrant.audits.slicing.slices import Sliced, slicings_of
 from calibrant.core.arrays import Column
-from calibrant.core.errors import InputError, checked_tolerance, require_choice
+from calibrant.core.errors import InputError, require_choice
 from calibrant.data.dataset import Arguments, Dataset
 from calibrant.data.forecasts import Scale
 from calibrant.data.frames import Columns
@@ -20,18 +20,18 @@ from calibrant.data.labels import Labels
 from calibrant.data.times import Unit, require_time
 from calibrant.decisions.costs import ClassCosts, Costs
 from calibrant.decisions.objective import (
-    Objective,
-    check_objective,
-    check_on_tally,
+    check_rule,
     plan_cells,
     read_objective,
 )
+from calibrant.doubts.claims import Reservations
 from calibrant.kinds.binary import Binary
 from calibrant.kinds.multiclass import Multiclass
 from calibrant.policy.fitted import Fitted
 from calibrant.policy.policy import FittedCalibrator, Policy
-from calibrant.sources.source import Data, Source, open_source
+from calibrant.sources.source import Data, open_source
 from calibrant.stats.bins import Binning, require_bins
+from calibrant.stats.criteria import Criteria
 from calibrant.tally.plan import Plan
 from calibrant.tally.sums import Sums
 from calibrant.tally.tally import Tally, read_or_sum
@@ -63,6 +63,8 @@ def audit(
     split: Column | None = None,
     evaluate: object = None,
     tolerance: float | None = None,
+    confidence: float = 0.95,
+    independent: bool = False,
     costs: Costs | ClassCosts | Column | None = None,
     capacity: float | None = None,
     min_accuracy: float | None = None,
@@ -78,10 +80,14 @@ def audit(
 ) -> Audit:
     """Judge whether probabilities mean what they say.
 
-    The verdict is a test of equivalence: the 95% interval of `calibration_error` is held against
-    the tolerance. It is "calibrated" if the interval lies wholly below, "miscalibrated" if it lies
-    wholly above or some range of forecasts is surely far off, and else "inconclusive". Groups,
-    periods and classes get verdicts of their own, corrected for how many there are.
+    The verdict is a test of equivalence: an interval for the gap is held against a tolerance that
+    tightens toward 0 and 1::
+
+        tolerance(p) = k * sqrt(p * (1 - p))        k = 0.05, or less for a rare outcome
+
+    It is "calibrated" if the interval lies wholly below, "miscalibrated" if it lies wholly above or
+    some range of forecasts is surely far off, and else "inconclusive". Groups, periods and classes
+    are judged too, corrected for how many there are, and `grade` is the worst of them all.
 
     Parameters
     ----------
@@ -114,8 +120,14 @@ def audit(
     evaluate : label, default=None
         The value of `split` that marks evaluation rows, unless it is a usual one such as "test".
     tolerance : float, default=None
-        The largest mean gap that does not matter. By default 0.02, or a fifth of the rarer
-        outcome's rate if that is less.
+        The largest mean gap that does not matter, such as 0.05 for 5 points; 0 tests for any gap.
+        By default it is 2.5 points at 50%, and tightens toward 0 and 1.
+    confidence : float, default=0.95
+        The confidence level of every interval and claim, from 0.8 to 0.999.
+    independent : bool, default=False
+        Declare that the rows are independent and their outcomes all observed. By default they are
+        checked for repeated events, duplicates, shared shocks and filled-in outcomes, and a claim
+        that would not survive those is withheld.
     costs : Costs, ClassCosts or array-like, default=None
         What outcomes cost. This and the next five describe a rule, as in `decide`, which questions
         9 and 10 then check.
@@ -146,7 +158,7 @@ def audit(
     Returns
     -------
     audit : Audit
-        The verdict, its evidence and its words. With more than two columns, a `ClassAudit`.
+        The grade, its evidence and its words. With more than two columns, a `ClassAudit`.
 
     See Also
     --------
@@ -172,7 +184,7 @@ def audit(
     if fitted is None:
         require_choice("scale", stated_scale, ("probability", "logit"))
     require_bins(n_bins, binning, MAX_REPORT_BINS)
-    tolerance = checked_tolerance(tolerance)
+    criteria = Criteria.checked(tolerance, confidence)
     require_time(time, every)
     if evaluate is not None and split is None:
         raise InputError("evaluate names a label of the split column, so it needs that column too.")
@@ -195,51 +207,37 @@ def audit(
     plan = plan_cells(
         Plan(arguments, every=every, fitted=fitted, sketch=fitted is not None), objective
     )
-    source, settings = open_source(data, arguments), Settings(tolerance, n_bins, binning)
-    rows = read_or_sum(plan, source)
+    source = open_source(data, arguments)
+    rows, checks = read_or_sum(plan, source), dict[str, object]()
+    if not isinstance(rows, Sums):
+        rows, checks = _held_out(rows, fitted, evaluate)
+    reservations = Reservations.about(rows, source, arguments, independent)
+    criteria = reservations.allowed_for(criteria)
+    decision = objective and check_rule(objective, rows, plan, source, criteria, reservations.cliff)
     if isinstance(rows, Sums):
         slicings = list(slicings_of(rows, checked_ranges(ranges, rows.form.by)))
-        checks = _tallied_checks(rows, plan, source, objective, tolerance)
+        checks = {"policy": fitted and check_tallied_policy(fitted, rows)}
+        checks["approximation"] = rows.approximation
     else:
-        rows, checks = _checked(rows, fitted, evaluate, objective, tolerance)
         slicings = [_sliced(rows, checked_ranges(ranges, rows.groups), every)]
     cuts = [cut for sliced in slicings for cut in sliced.groupings]
     notes = [cut.note for cut in cuts if cut.note]
     notes += [note for cut in cuts for note in case_notes(cut.name, cut.values)]
     rows = replace(rows, notes=(*rows.notes, *notes))
-    return AUDITORS[rows.kind].audit(rows, settings, slicings, **checks)
+    checks |= {"decision": decision, **vars(reservations)}
+    return AUDITORS[rows.kind].audit(rows, Settings(criteria, n_bins, binning), slicings, **checks)
 
 
-def _checked(
-    stated: Dataset,
-    fitted: Fitted | None,
-    evaluate: object,
-    objective: Objective | None,
-    tolerance: float | None,
+def _held_out(
+    stated: Dataset, fitted: Fitted | None, evaluate: object
 ) -> tuple[Dataset, dict[str, object]]:
-    """Give the rows to audit as probabilities, and check their split, their policy and the rule."""
+    """Give the rows to audit as probabilities, and check their split and their policy."""
     roles = None
     if "split" in stated.extra:
         roles, audited = split_rows(stated, evaluate)
         stated = stated.without(~audited, "not marked for evaluation")
     rows = fitted.calibrate(stated) if fitted else stated.as_probabilities()
-    return rows, {
-        "split": roles,
-        "policy": check_policy(fitted, stated) if fitted else None,
-        "decision": check_objective(objective, rows, "probability", tolerance)
-        if objective
-        else None,
-    }
-
-
-def _tallied_checks(
-    sums: Sums, plan: Plan, source: Source, objective: Objective | None, tolerance: float | None
-) -> dict[str, object]:
-    return {
-        "policy": check_tallied_policy(plan.fitted, sums) if plan.fitted else None,
-        "decision": check_on_tally(objective, sums, plan, source, tolerance) if objective else None,
-        "approximation": sums.approximation,
-    }
+    return rows, {"split": roles, "policy": check_policy(fitted, stated) if fitted else None}
 
 
 def _sliced(rows: Dataset, ranges: list[str] | None, every: Unit | float | None) -> Sliced:
@@ -247,7 +245,7 @@ def _sliced(rows: Dataset, ranges: list[str] | None, every: Unit | float | None)
     cuts = [cut for name, coded in groups for cut in group_by(name, coded, rows.count, ranges)]
     if rows.time is not None:
         cuts.append(group_by_time(rows.names.time, rows.time, every, rows.count))
-    return Sliced.of(rows.target, cuts)
+    return Sliced.of(rows, cuts)
 
 
 def _calibrator_of(policy: Policy | FittedCalibrator, scale: Scale | None) -> Fitted:

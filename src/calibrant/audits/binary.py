@@ -17,11 +17,11 @@ from calibrant.audits.evidence import (
 from calibrant.audits.narrative import Finding
 from calibrant.audits.questions import Question, answer_questions
 from calibrant.audits.slicing.slices import Sliced
-from calibrant.core.result import Estimate, LeftOut, Reportable, caveats
+from calibrant.core.result import LeftOut, Reportable, caveats
 from calibrant.data.dataset import Dataset
+from calibrant.stats.criteria import Criteria
 from calibrant.stats.curves import natural_axis
-from calibrant.stats.judgement import judge_tally
-from calibrant.stats.verdict import default_tolerance
+from calibrant.stats.judgement import NO_SLOPE, judge_tally
 from calibrant.tally.sums import Sums
 
 
@@ -29,17 +29,28 @@ from calibrant.tally.sums import Sums
 class Audit(Evidence, Reportable):
     """What `audit` returns: a verdict with its evidence, in numbers and in words.
 
-    A slice can fail while the pooled `verdict` passes; the headline then says so. Gaps and rates
+    A slice can fail while the pooled `verdict` passes; the `grade` then says so. Gaps and rates
     are fractions, so 0.02 is 2 points.
 
     Attributes
     ----------
+    grade : Grade
+        The worst of the whole, its slices and its classes.
     verdict : Verdict
-        The verdict on all cases together.
-    error : CalibrationError
-        The mean gap, with its 95% interval and its noise floor.
+        The verdict on all cases together. It is inconclusive while the grade is in doubt.
+    gap : Estimate
+        What the verdict holds against the tolerance: the typical gap without its noise, in points
+        at the event rate. A gap near 0 or 1 counts for more, unless a tolerance was stated.
     tolerance : float
-        The largest mean gap that does not matter.
+        The largest `gap` that does not matter.
+    error : CalibrationError
+        The plain mean gap, with its interval and its noise floor.
+    confidence : float
+        The confidence level of every interval and claim.
+    doubts : tuple of Doubt
+        Signs of undeclared dependence or of filled-in outcomes, which every claim allows for.
+    cliff : Cliff or None
+        The range of the forecasts, if they stop abruptly.
     n : int
         The number of cases.
     effective_n : float
@@ -51,7 +62,7 @@ class Audit(Evidence, Reportable):
     predicted, observed : float
         The mean forecast and the event rate.
     pvalue : float
-        The test for any gap at all: by level, slope and Kuiper's test, corrected for the three.
+        The test for any gap at all: by level, slope, Kuiper's test and the deviance together.
     faults : tuple of Fault
         How the forecasts are off, such as "too confident". Empty unless a gap was found.
     regions : tuple of Region
@@ -123,7 +134,7 @@ class Audit(Evidence, Reportable):
 
     def __repr__(self) -> str:
         numbered = [f"{place}. {finding.text}" for place, finding in enumerate(self.findings, 1)]
-        opening = f"{self.verdict.capitalize()} ({self.n:,} cases). {self.headline}"
+        opening = f"{self.grade.words.capitalize()} ({self.n:,} cases). {self.headline}"
         return "\n".join(
             [opening, self.summary, *numbered, f"Next: {self.next_step}", *caveats(self)]
         )
@@ -133,7 +144,7 @@ def audit_event(
     rows: Dataset | Sums, settings: Settings, slicings: Sequence[Sliced], **checks: Any
 ) -> Audit:
     cases = tallied_cases(rows) if isinstance(rows, Sums) else Cases.of(rows.target)
-    evidence = replace(gather(cases, settings, slicings), **checks)
+    evidence = replace(gather(cases, settings, slicings), **checks).graded()
     return Audit(
         **vars(evidence),
         headline=narrative.headline(evidence),
@@ -147,9 +158,7 @@ def audit_event(
     )
 
 
-def glance_at_event(rows: Dataset, tolerance: float | None) -> Glance:
+def glance_at_event(rows: Dataset, criteria: Criteria) -> Glance:
     cases = Cases.of(rows.target)
-    tolerance = tolerance or default_tolerance(cases.tally.base_rate, cases.tally.n)
-    no_slope = Estimate.undefined("A slope only names a fault, and a glance names none.")
-    found = judge_tally(cases.tally, no_slope, tolerance, natural_axis(cases.tally))
-    return Glance(found, found.gap_detected, tolerance, score(cases))
+    found = judge_tally(cases.tally, NO_SLOPE, criteria, axis=natural_axis(cases.tally))
+    return Glance(found, score(cases, criteria))

@@ -1,33 +1,41 @@
 """`compare` and `ranking`: several models on the same rows."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Literal
 
 from calibrant.audits.evidence import Cases, Scores, score
-from calibrant.audits.paired import Key, estimates_of, paired
+from calibrant.audits.paired import Key, estimates_of, named, paired
 from calibrant.core.arrays import Column
-from calibrant.core.errors import checked_tolerance, listing, require_choice
+from calibrant.core.errors import InputError, listing, require_choice
 from calibrant.core.result import Approximation, Estimate, LeftOut, Reportable, Result, caveats
-from calibrant.core.wording import joined, number, points
+from calibrant.core.wording import joined, number, points, share
 from calibrant.data.dataset import Arguments
-from calibrant.data.frames import Columns
-from calibrant.sources.source import Data
+from calibrant.data.frames import Columns, columns_of
+from calibrant.doubts.doubts import Doubt
+from calibrant.sources.source import Data, listed
+from calibrant.stats.criteria import Criteria
 from calibrant.stats.curves import Axis, natural_axis
 from calibrant.stats.decomposition import Decomposition, split_score
 from calibrant.stats.judgement import Judgement, judge_tally
 from calibrant.stats.regression import fit_slope
-from calibrant.stats.verdict import Verdict, default_tolerance
+from calibrant.stats.verdict import Grade, Verdict
 
 
 @dataclass(frozen=True, eq=False)
 class Model(Judgement):
-    """One model, judged as an audit of it alone would."""
+    """One model, judged as an audit of it alone would.
+
+    `skill` is 1 less its Brier score over the baseline's, or None without one. The intervals of all
+    models hold together.
+    """
 
     name: str
     scores: Scores
     decomposition: Decomposition
+    skill: Estimate | None
 
 
 @dataclass(frozen=True)
@@ -54,15 +62,23 @@ class Comparison(Reportable):
     Attributes
     ----------
     models : tuple of Model
-        In order of their Brier score, the best first. Each has a `name`, `verdict`, `error`,
-        `curve`, `scores` and `decomposition`.
+        In order of their Brier score, the best first. Each has a `name`, `grade`, `verdict`,
+        `error`, `curve`, `scores`, `decomposition` and, against a baseline, `skill`.
     differences : tuple of Difference
         For each pair, the `first` model's `brier`, `log_loss`, `auc`, `reliability` and
         `resolution` less the `second`'s.
     n : int
         The number of cases.
+    baseline : str or None
+        The model that the others' skill is measured against.
+    worse : tuple of str
+        The models that are surely worse than the baseline.
     tolerance : float
-        The largest mean gap that does not matter.
+        The largest gap that does not matter.
+    confidence : float
+        The confidence level of every interval and claim.
+    doubts : tuple of Doubt
+        Signs of undeclared dependence or of filled-in outcomes, which every claim allows for.
     headline : str
         Which model leads, and whether that could be chance.
     findings : tuple of str
@@ -88,7 +104,11 @@ class Comparison(Reportable):
     """
 
     n: int
+    baseline: str | None
+    worse: tuple[str, ...]
     tolerance: float
+    confidence: float
+    doubts: tuple[Doubt, ...]
     models: tuple[Model, ...]
     differences: tuple[Difference, ...]
     headline: str
@@ -106,17 +126,20 @@ def compare(
     models: Columns,
     *,
     data: Data = None,
+    baseline: str | None = None,
     cluster: Columns | None = None,
     sample_weight: Column | None = None,
     count: Column | None = None,
     tolerance: float | None = None,
+    confidence: float = 0.95,
+    independent: bool = False,
     positive: object = None,
     scale: Literal["probability", "logit"] = "probability",
 ) -> Comparison:
     """Compare models on the same rows, keeping calibration apart from telling cases apart.
 
     Each model gets the verdict that an audit of it alone would give. Each pair gets paired
-    differences in Brier score, log loss and AUC. For each score, the 95% intervals of all pairs
+    differences in Brier score, log loss and AUC. For each score, the intervals of all pairs
     hold together, by Bonferroni's rule.
 
     Parameters
@@ -127,6 +150,8 @@ def compare(
         From 2 to 30 named forecasts of one event.
     data : data frame or dict of columns, default=None
         A pandas, polars, Arrow or Spark frame, whose columns the other arguments may then name.
+    baseline : str, default=None
+        A model, or a further column of `data`, to measure each other model's Brier skill against.
     cluster : array-like, data frame or dict of columns, default=None
         Rows that agree in these columns may depend on each other, as one customer's do.
     sample_weight : array-like of shape (n_samples,), default=None
@@ -134,8 +159,11 @@ def compare(
     count : array-like of shape (n_samples,), default=None
         The number of identical cases that each row stands for.
     tolerance : float, default=None
-        The largest mean gap that does not matter. By default 0.02, or a fifth of the rarer
-        outcome's rate if that is less.
+        The largest mean gap that does not matter, as in `audit`.
+    confidence : float, default=0.95
+        The confidence level of every interval and claim, from 0.8 to 0.999.
+    independent : bool, default=False
+        Declare that the rows are independent and their outcomes all observed, as in `audit`.
     positive : label, default=None
         The label of the event, where labels such as 0/1 or yes/no do not say.
     scale : {"probability", "logit"}, default="probability"
@@ -165,7 +193,7 @@ def compare(
     'true has the best Brier score.'
     """
     require_choice("scale", scale, ("probability", "logit"))
-    tolerance = checked_tolerance(tolerance)
+    criteria = Criteria.checked(tolerance, confidence)
     arguments = Arguments(
         y_true,
         cluster=cluster,
@@ -173,37 +201,86 @@ def compare(
         count=count,
         positive=positive,
         scale=scale,
-        models=models,
+        models=_with_baseline(models, baseline, data),
     )
-    found = paired(arguments, data, fewest=2)
-    best = next(iter(found.cases.values())).tally
-    tolerance = tolerance or default_tolerance(best.base_rate, best.n)
-
-    axis = natural_axis(best)
-    ordered = tuple(_model(name, cases, tolerance, axis) for name, cases in found.cases.items())
-    estimates = estimates_of(found)
+    found = paired(arguments, data, independent, baseline, fewest=2)
+    baseline, reservations = named(baseline, found.cases), found.reservations
+    criteria = reservations.allowed_for(criteria)
+    axis = natural_axis(next(iter(found.cases.values())).tally)
+    estimates = estimates_of(found, criteria, baseline)
+    ordered = tuple(
+        _model(name, cases, criteria, axis, _skill(name, baseline, estimates))
+        for name, cases in found.cases.items()
+    )
     differences = tuple(_difference(*pair, estimates) for pair in combinations(ordered, 2))
-    against_best = differences[: len(ordered) - 1]
+    best, against_best = ordered[0], differences[: len(ordered) - 1]
+    worse = tuple(model.name for model in ordered if model.skill and model.skill.high < 0)
+    headline = _headline(against_best) if baseline is None else _against(baseline, ordered)
+    if criteria.outcomes_in_doubt:
+        headline, worse = f"These rows cannot settle it: {reservations.why}.", ()
+    leads = (_explain(pair, criteria.confidence) for pair in against_best[:3])
     return Comparison(
         n=best.n,
-        tolerance=tolerance,
+        baseline=baseline,
+        worse=worse,
+        tolerance=best.tolerance,
+        confidence=criteria.confidence,
+        doubts=reservations.doubts,
         models=ordered,
         differences=differences,
-        headline=_headline(against_best),
-        findings=(*map(_explain, against_best[:3]), _calibration(ordered)),
+        headline=headline,
+        findings=(*reservations.findings(None), *leads, _calibration(ordered)),
         subject=f"{joined(list(found.cases))} against {found.outcome}",
         left_out=found.left_out,
         approximation=found.approximation,
     )
 
 
-def _model(name: str, cases: Cases, tolerance: float, axis: Axis) -> Model:
+def _with_baseline(models: Columns, baseline: str | None, data: Data) -> Columns:
+    """Add the baseline to the models, unless it is one of them."""
+    if baseline is None:
+        return models
+    if not isinstance(baseline, str):
+        raise InputError('baseline takes a name. Add its forecasts to the models, as {"old": p}.')
+    if data is not None and not isinstance(models, Mapping) and (names := listed(models)):
+        return names if baseline in names else [*names, baseline]
+    columns = columns_of(None, models, "model")
+    if baseline not in columns and data is None:
+        raise InputError(
+            f"The baseline {baseline!r} is not among the models: {listing(list(columns))}."
+        )
+    return columns if baseline in columns else columns | {baseline: baseline}
+
+
+def _skill(name: str, baseline: str | None, estimates: dict[Key, Estimate]) -> Estimate | None:
+    if baseline is None or name == baseline:
+        return None
+    return estimates.get(("skill", name), Estimate.undefined("The baseline makes no error."))
+
+
+def _model(
+    name: str, cases: Cases, criteria: Criteria, axis: Axis, skill: Estimate | None
+) -> Model:
+    slope = fit_slope(criteria.applied_to(cases.tally), criteria.alpha)
     return Model(
-        **vars(judge_tally(cases.tally, fit_slope(cases.tally), tolerance, axis)),
+        **vars(judge_tally(cases.tally, slope, criteria, axis=axis)),
         name=name,
-        scores=score(cases),
+        scores=score(cases, criteria),
         decomposition=split_score(cases.tally, cases.totals.brier),
+        skill=skill,
     )
+
+
+def _against(baseline: str, models: tuple[Model, ...]) -> str:
+    sides: dict[str, list[str]] = {}
+    for model in models:
+        if skill := model.skill:
+            side = "Worse than" if skill.high < 0 else "Not shown to differ from"
+            figure = f" (skill {skill.value:z.1%})" * math.isfinite(skill.value)
+            sides.setdefault("Better than" if skill.low > 0 else side, []).append(
+                model.name + figure
+            )
+    return " ".join(f"{side} {baseline}: {listing(names)}." for side, names in sides.items())
 
 
 def _difference(first: Model, second: Model, estimates: dict[Key, Estimate]) -> Difference:
@@ -231,7 +308,7 @@ def _headline(against_best: tuple[Difference, ...]) -> str:
     return f"{best} has the lowest Brier score, but its lead over {named} could be chance."
 
 
-def _explain(pair: Difference) -> str:
+def _explain(pair: Difference, confidence: float) -> str:
     """Say where a lead comes from, so that a lower score cannot pass for better calibration."""
     brier = pair.brier
     if not brier.value:
@@ -241,7 +318,8 @@ def _explain(pair: Difference) -> str:
     remainder = f" {'and' if rest >= 0 else 'but loses'} {number(abs(rest), 2)} on {other}"
     return (
         f"{pair.first} minus {pair.second} is {number(brier.value, 2)} in Brier score, where "
-        f"lower is better (95% interval {number(brier.low, 2)} to {number(brier.high, 2)}). "
+        f"lower is better ({share(confidence)} interval {number(brier.low, 2)} to "
+        f"{number(brier.high, 2)}). "
         f"{pair.first} gains {number(gain, 2)} on "
         f"{main}{remainder if abs(rest) > 1e-12 else ''}."
     )
@@ -254,9 +332,9 @@ def _calibration(models: tuple[Model, ...]) -> str:
             f"A lower score is not better calibration: {best.name} is itself miscalibrated, with a "
             f"gap of {points(best.error.value)} points."
         )
-    verdicts = {v: [model.name for model in models if model.verdict is v] for v in Verdict}
+    graded = {grade: [model.name for model in models if model.grade is grade] for grade in Grade}
     return " ".join(
-        f"{v.capitalize()}: {listing(names)}." for v, names in verdicts.items() if names
+        f"{grade.words.capitalize()}: {listing(names)}." for grade, names in graded.items() if names
     )
 
 
@@ -278,9 +356,13 @@ class Ranking(Reportable):
     n : int
         The number of cases.
     auc : dict of Estimate
-        Each model's AUC, with its 95% interval.
+        Each model's AUC, with its interval.
     leads : tuple of Lead
         For each pair, the `first` model's `auc` less the `second`'s.
+    confidence : float
+        The confidence level of the intervals.
+    notes : tuple of str
+        Signs that rows depend on each other, which the intervals allow for.
     left_out : tuple of LeftOut
         The rows that were left out, by reason.
     approximation : Approximation or None
@@ -290,6 +372,8 @@ class Ranking(Reportable):
     n: int
     auc: dict[str, Estimate]
     leads: tuple[Lead, ...]
+    confidence: float
+    notes: tuple[str, ...]
     left_out: tuple[LeftOut, ...]
     approximation: Approximation | None
 
@@ -302,6 +386,8 @@ def ranking(
     cluster: Columns | None = None,
     sample_weight: Column | None = None,
     count: Column | None = None,
+    confidence: float = 0.95,
+    independent: bool = False,
     positive: object = None,
 ) -> Ranking:
     """Return the AUC of one or more raw scores, with intervals. Calibration plays no part.
@@ -323,6 +409,10 @@ def ranking(
         Sampling weights. Their scale does not matter, and a weight of 0 leaves the row out.
     count : array-like of shape (n_samples,), default=None
         The number of identical cases that each row stands for.
+    confidence : float, default=0.95
+        The confidence level of every interval and claim, from 0.8 to 0.999.
+    independent : bool, default=False
+        Declare that the rows are independent and their outcomes all observed, as in `audit`.
     positive : label, default=None
         The label of the event, where labels such as 0/1 or yes/no do not say.
 
@@ -354,12 +444,16 @@ def ranking(
         scale="score",
         models=models,
     )
-    found = paired(arguments, data)
-    estimates, names = estimates_of(found), list(found.cases)
+    criteria = Criteria.checked(None, confidence)
+    found = paired(arguments, data, independent)
+    estimates = estimates_of(found, found.reservations.allowed_for(criteria))
+    names = list(found.cases)
     return Ranking(
         n=found.cases[names[0]].tally.n,
         auc={name: estimates["auc", name] for name in names},
         leads=tuple(Lead(*pair, estimates["auc", *pair]) for pair in combinations(names, 2)),
+        confidence=criteria.confidence,
+        notes=tuple(found.reservations.findings(None)),
         left_out=found.left_out,
         approximation=found.approximation,
     )

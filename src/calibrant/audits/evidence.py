@@ -2,18 +2,28 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import NamedTuple, Self, get_args
 
 import numpy as np
 
 from calibrant.audits.leakage import PolicyCheck, Split
 from calibrant.audits.slicing.groupings import SliceKind
-from calibrant.audits.slicing.slices import Slice, Sliced, count_families, judge_slices
+from calibrant.audits.slicing.slices import (
+    ClassJudge,
+    Slice,
+    Sliced,
+    Whole,
+    count_families,
+    judge_slices,
+)
 from calibrant.core.arrays import Floats
 from calibrant.core.result import Approximation, Estimate, Result
 from calibrant.data.sample import Sample
 from calibrant.decisions.checks import Check
+from calibrant.doubts.claims import Reservations
+from calibrant.doubts.doubts import Cliff, Doubt
+from calibrant.policy.sketch import Overlap
 from calibrant.stats.bins import Binning
 from calibrant.stats.calibration_error import (
     CalibrationError,
@@ -23,15 +33,17 @@ from calibrant.stats.calibration_error import (
     verdict_bins,
 )
 from calibrant.stats.cells import CellTally, tally_of
-from calibrant.stats.curves import Curve, binned_curve, curve_of, natural_axis
+from calibrant.stats.criteria import Criteria
+from calibrant.stats.curves import Curve, Kind, binned_curve, curve_of, natural_axis
 from calibrant.stats.decomposition import Decomposition, split_score, split_totals
+from calibrant.stats.deviance import Deviance
 from calibrant.stats.hypothesis_tests import CalibrationTest, hosmer_lemeshow, kuiper, spiegelhalter
 from calibrant.stats.influence import estimate_from_influence
-from calibrant.stats.judgement import Judgement, judge
+from calibrant.stats.judgement import Judgement, Part, gap_of, judge
 from calibrant.stats.regression import CalibrationLine, fit_line
 from calibrant.stats.residuals import Residuals
 from calibrant.stats.scores import ONE_OUTCOME, Totals, area_under_curve, sharpness, squared_error
-from calibrant.stats.verdict import Verdict, default_tolerance
+from calibrant.stats.verdict import Grade, Verdict
 from calibrant.tally.sums import MOST_EXACT_BINS, Sums
 
 # A Brier skill under this, for an even base rate, is too small to be of use.
@@ -80,12 +92,12 @@ class Scores(Result):
     log_loss_without_them: float
 
 
-def score(cases: Cases) -> Scores:
+def score(cases: Cases, criteria: Criteria) -> Scores:
     rows, tally, totals = cases
     rate = tally.base_rate
     own = squared_error(rows.forecast.astype(np.float64, copy=False), rows.outcome)
     uncertainty = 0.0 if rows.outcome.all() else rate * (1 - rate)
-    skill = brier_skill(rows, own, (rate - rows.outcome) ** 2, totals.brier, uncertainty)
+    skill = brier_skill(rows, own, (rate - rows.outcome) ** 2, totals.brier, uncertainty, criteria)
     return Scores(
         brier=totals.brier,
         log_loss=totals.log_loss,
@@ -100,13 +112,15 @@ def score(cases: Cases) -> Scores:
 
 
 def brier_skill(
-    sample: Sample, own: Floats, rival: Floats, brier: float, uncertainty: float
+    sample: Sample, own: Floats, rival: Floats, brier: float, uncertainty: float, criteria: Criteria
 ) -> Estimate:
     """Hold each row's `own` loss, whose mean is `brier`, against the base rate's."""
     if uncertainty <= 0:
         return Estimate.undefined(ONE_OUTCOME)
     ratio = brier / uncertainty
-    skill = estimate_from_influence(1 - ratio, (ratio * rival - own) / uncertainty, sample)
+    skill = estimate_from_influence(
+        1 - ratio, (ratio * rival - own) / uncertainty, sample, criteria
+    )
     return Estimate(skill.value, skill.low, min(skill.high, 1.0))
 
 
@@ -134,16 +148,17 @@ class Binned(Result):
     curve: Curve
 
 
-def sweep_bins(residuals: Residuals, n_bins: int, tolerance: float) -> tuple[Binned, ...]:
-    tally = residuals.tally
-    sweep = []
+def sweep_bins(residuals: Residuals, n_bins: int, criteria: Criteria) -> tuple[Binned, ...]:
+    tally, alpha = residuals.tally, criteria.alpha
+    tolerance, sweep = criteria.tolerance_for(tally.base_rate, tally.n), []
     for binning in get_args(Binning):
         for count in sorted({*BIN_COUNTS, int(n_bins)}):
             gaps = residuals.binned(tally.starts(count, binning))
-            ece = bound_error(gaps, tally.n)
-            curve = binned_curve(tally, gaps, simultaneous=False)
+            ece = bound_error(gaps, tally.n, alpha)
+            curve = binned_curve(tally, gaps, alpha, simultaneous=False)
             mce = float(np.abs(curve.x - curve.y).max())
-            verdict = Verdict.of(ece.low, ece.high, tolerance)
+            gap = gap_of(gaps, ece, Deviance.of(gaps, tolerance.scale), tolerance)
+            verdict = Verdict.of(gap.low, gap.high, tolerance.points)
             sweep.append(Binned(binning, count, ece, mce, debiased_error(gaps), verdict, curve))
     return tuple(sweep)
 
@@ -152,11 +167,13 @@ def sweep_bins(residuals: Residuals, n_bins: int, tolerance: float) -> tuple[Bin
 class Evidence(Judgement):
     """The judgement of the whole sample, and all that stands behind it.
 
-    `effective_n` is how many independent, equally weighted cases the rows are worth. `binned` is
-    the entry of `binnings` with the bins asked for, which Murphy's decomposition uses too.
+    `grade` is the worst of the whole's and its parts'. `effective_n` is how many independent,
+    equally weighted cases the rows are worth. `binned` is the entry of `binnings` with the bins
+    asked for, which Murphy's decomposition uses too.
     """
 
-    tolerance: float
+    confidence: float
+    has_stated_tolerance: bool
     effective_n: float
     scores: Scores
     line: CalibrationLine
@@ -173,15 +190,40 @@ class Evidence(Judgement):
     split: Split | None = None
     policy: PolicyCheck | None = None
     approximation: Approximation | None = None
+    doubts: tuple[Doubt, ...] = ()
+    cliff: Cliff | None = None
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        """All that is judged beside the whole."""
+        return self.slices
+
+    @property
+    def reservations(self) -> Reservations:
+        return Reservations(self.doubts, self.cliff)
+
+    @property
+    def is_leaked(self) -> bool:
+        """Whether the rows played a part in fitting, so that they may flatter the forecasts."""
+        by_split = self.split and (not self.split.evaluation_rows or self.split.shared_clusters)
+        return bool(by_split or (self.policy and self.policy.overlap is Overlap.FOUND))
+
+    def graded(self) -> Self:
+        """Take the worst grade of the whole, its parts and its checks."""
+        grades = [self.grade, *(part.grade for part in self.parts)]
+        grades += [Grade.IN_DOUBT] * self.is_leaked
+        grades += [Grade.GAP_FOUND] * bool(self.decision and self.decision.fails_near_threshold)
+        grade = Grade.worst(*grades)
+        return self.withheld() if grade is Grade.IN_DOUBT else replace(self, grade=grade)
 
     def slices_of(self, kind: SliceKind) -> list[Slice]:
         return [found for found in self.slices if found.kind == kind]
 
 
 class Settings(NamedTuple):
-    """The tolerance, unless it is the default, and the bins of the reported ECE."""
+    """What the forecasts are held to, and the bins of the reported ECE."""
 
-    tolerance: float | None = None
+    criteria: Criteria
     n_bins: int = 15
     binning: Binning = "width"
 
@@ -190,32 +232,36 @@ class Glance(NamedTuple):
     """What an audit would conclude, without its words, curves and slices."""
 
     judgement: Judgement
-    gap_detected: bool
-    tolerance: float
     scores: Scores
 
 
 def gather(
-    cases: Cases, settings: Settings, slicings: Sequence[Sliced] = (), other_families: int = 0
+    cases: Cases,
+    settings: Settings,
+    slicings: Sequence[Sliced] = (),
+    with_classes: ClassJudge | None = None,
 ) -> Evidence:
-    """Slices share the risk of a false finding with so many `other_families` of claims."""
-    tally, totals = cases.tally, cases.totals
-    tolerance, n_bins, binning = settings
-    families = count_families(slicings) + other_families
+    """Half of the risk of a false gap goes to the slices and classes, if there are any."""
+    criteria, n_bins, binning = settings
+    tally, totals, alpha = criteria.applied_to(cases.tally), cases.totals, criteria.alpha
+    families = count_families(slicings) + bool(with_classes)
     residuals = Residuals(tally)
-    gaps = verdict_bins(residuals)
-    tolerance = tolerance or default_tolerance(tally.base_rate, tally.n)
-    line = fit_line(residuals)
-    axis = natural_axis(tally)
-    whole = judge(residuals, gaps, line.slope, tolerance, axis=axis)
+    gaps, line, axis = verdict_bins(residuals), fit_line(residuals, alpha), natural_axis(tally)
+    whole = judge(residuals, gaps, line.slope, criteria, has_parts=bool(families), axis=axis)
     brier_split, log_loss_split = split_totals(tally, totals)
     tests = kuiper(residuals, gaps), spiegelhalter(residuals), hosmer_lemeshow(residuals)
-    binnings = sweep_bins(residuals, n_bins, tolerance)
+    binnings = sweep_bins(residuals, n_bins, criteria)
+    kinds: tuple[Kind, ...] = "isotonic", "smooth", "cumulative"
+    curves: dict[str, Curve] = {
+        kind: curve_of(kind, residuals, gaps, axis, alpha) for kind in kinds
+    }
+    fix = curves["isotonic"] if whole.stands_out else None
     return Evidence(
         **vars(whole),
-        tolerance=tolerance,
+        confidence=criteria.confidence,
+        has_stated_tolerance=criteria.tolerance is not None,
         effective_n=float(gaps.effective_sample_size.sum()),
-        scores=score(cases),
+        scores=score(cases, criteria),
         line=line,
         tests={test.method: test for test in tests},
         decomposition=brier_split,
@@ -223,10 +269,6 @@ def gather(
         binned_decomposition=split_score(tally, totals.brier, "brier", n_bins, binning),
         binned=next(b for b in binnings if (b.n_bins, b.binning) == (n_bins, binning)),
         binnings=binnings,
-        curves={
-            "isotonic": curve_of("isotonic", residuals, gaps, axis),
-            "smooth": curve_of("smooth", residuals, gaps, axis),
-            "cumulative": curve_of("cumulative", residuals, gaps, axis),
-        },
-        slices=judge_slices(slicings, tolerance, axis, families),
+        curves=curves,
+        slices=judge_slices(slicings, criteria, 2 * families, Whole(axis, fix, with_classes)),
     )

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from calibrant.audits import multiclass_narrative
+from calibrant.audits import multiclass_narrative, narrative
 from calibrant.audits.binary import Audit
 from calibrant.audits.evidence import (
     Cases,
@@ -20,9 +21,9 @@ from calibrant.audits.evidence import (
     gather,
     tallied_cases,
 )
-from calibrant.audits.slicing.slices import Sliced, count_families
-from calibrant.core.arrays import Ints, row_blocks
-from calibrant.core.result import Result
+from calibrant.audits.slicing.slices import Slice, Sliced, count_families
+from calibrant.core.arrays import Floats, Ints, row_blocks
+from calibrant.core.result import Estimate, Result
 from calibrant.data.labels import Label
 from calibrant.data.sample import Sample
 from calibrant.kinds.multiclass import Multiclass
@@ -30,30 +31,35 @@ from calibrant.stats.calibration_error import (
     CalibrationError,
     PooledGaps,
     bound_classwise,
-    growth_needed,
 )
 from calibrant.stats.cells import CellTally, merged, tally_of
+from calibrant.stats.classwise import ClassDesign, pooled_unit
+from calibrant.stats.criteria import Criteria
 from calibrant.stats.curves import Curve, fine_starts, natural_axis
 from calibrant.stats.decomposition import ClassSplit, cut
+from calibrant.stats.deviance import Deviance
 from calibrant.stats.judgement import (
     TOP_LABEL_FAULTS,
     Fault,
     Judgement,
+    Part,
     judge,
     round_up,
     seriousness,
+    verdict_on,
 )
 from calibrant.stats.partition import adaptive_starts, populous_starts
 from calibrant.stats.regression import fit_slope
 from calibrant.stats.residuals import Residuals
 from calibrant.stats.scores import Totals, area_under_curve, mean_area
-from calibrant.stats.verdict import USUAL_TOLERANCE, Verdict, default_tolerance
+from calibrant.stats.verdict import Grade, Verdict
 from calibrant.tally.sums import Sums
 
-# The top label spends 4.5% on a wrong "miscalibrated", which leaves 0.5% for each side here.
-_POOLED_ALPHA = 0.01
+# The top label spends nine tenths of the risk of a wrong "miscalibrated". Each side of the classes'
+# pooled interval has the last tenth.
+_POOLED_SHARE = 0.2
 # A class's bins merge until they expect this many of both outcomes.
-_LEAST_EXPECTED = 5
+_LEAST_EXPECTED = 2
 # Forecasts are judged in about this many cells over all classes, and never fewer a class.
 _ALL_CELLS = 250_000
 _FEWEST_CELLS = 256
@@ -106,14 +112,19 @@ def class_cases_of(sums: Sums) -> ClassCases:
     )
 
 
-def score_classes(cases: ClassCases, top: Scores, areas: list[float]) -> Scores:
+def score_classes(cases: ClassCases, top: Scores, areas: list[float], criteria: Criteria) -> Scores:
     """Score all classes together. Sharpness and smooth ECE stay those of the `top` label."""
     rows, true, totals = cases.losses
     rates = np.bincount(true, rows.weight)
     rates = rates / rates.sum()
     uncertainty = float(rates @ (1 - rates))
     skill = brier_skill(
-        rows, rows.forecast, 2 * (1 - rates[true]) - uncertainty, totals.brier, uncertainty
+        rows,
+        rows.forecast,
+        2 * (1 - rates[true]) - uncertainty,
+        totals.brier,
+        uncertainty,
+        criteria,
     )
     return replace(
         top,
@@ -128,57 +139,64 @@ def score_classes(cases: ClassCases, top: Scores, areas: list[float]) -> Scores:
 
 
 @dataclass(frozen=True, eq=False)
-class ClassJudgement(Judgement):
+class ClassJudgement(Part):
     """A judgement of one class's probability, over all cases. `events` are the class's own."""
 
-    label: Label
     events: int
-    tolerance: float
     auc: float
 
 
 @dataclass(frozen=True)
 class Classwise(Result):
-    """The mean of the classes' errors, held against the mean of their tolerances."""
+    """All classes together: their pooled `gap` is held against the mean of their tolerances.
 
+    `error` is the plain mean of their errors, and `pvalue` tests for any gap.
+    """
+
+    grade: Grade
     verdict: Verdict
-    error: CalibrationError
+    gap: Estimate
     tolerance: float
+    error: CalibrationError
+    pvalue: float
     rows_needed: int | None
 
 
 class ClassPanel:
     """Judges the classes one at a time, so that only one class's rows are held at once."""
 
-    def __init__(self, cases: ClassCases, tolerance: float | None, families: int) -> None:
-        """Share the risk of a false finding with the other `families` of slices."""
-        self._size = len(cases.labels)
-        self._n = cases.top.tally.n
-        self._rivals = families * self._size
-        self._strictness = (tolerance or USUAL_TOLERANCE) / USUAL_TOLERANCE
-        self._binned, self._levels = PooledGaps(cases.top.rows), PooledGaps(cases.top.rows)
+    def __init__(self, cases: ClassCases, criteria: Criteria, families: int) -> None:
+        """The classes are one of the `families` that share the risk of a false gap."""
+        self._cases, self._criteria, self._families = cases, criteria.for_classes, families
+        self._binned, self._levels = (PooledGaps(cases.top.rows, criteria) for _ in range(2))
         self._judged: list[ClassJudgement] = []
+        self._deviances: list[Deviance] = []
+        self._units: list[float] = []
 
     def add(self, label: Label, rows: Sample, exact: CellTally) -> None:
-        cells = fine_starts(exact, max(_ALL_CELLS // self._size, _FEWEST_CELLS))
-        tally = merged(exact, cells)
+        criteria, size = self._criteria, len(self._cases.labels)
+        cells = fine_starts(exact, max(_ALL_CELLS // size, _FEWEST_CELLS))
+        tally = criteria.applied_to(merged(exact, cells))
         residuals = Residuals(tally)
         starts = _class_starts(residuals)
         gaps = residuals.binned(starts)
         edges = exact.forecast[cells[starts[1:]]]
         self._binned.add(gaps, rows, edges)
         self._levels.add(residuals.whole, rows, edges[:0])
+        scale = criteria.tolerance_for(tally.base_rate, tally.n).scale
+        self._deviances.append(Deviance.of(gaps, scale))
+        self._units.append(tally.total / gaps.effective_sample_size.sum())
 
-        tolerance = self._strictness * default_tolerance(tally.base_rate, tally.n)
-        found = judge(residuals, gaps, fit_slope(tally), tolerance, self._rivals)
+        slope = fit_slope(tally, criteria.alpha)
+        found = judge(residuals, gaps, slope, criteria, family=self._families * size)
         found = replace(found, curve=replace(found.curve, axis=natural_axis(tally)))
         events = tally.events if tally.moments is None else tally.moments[0, 1]
         self._judged.append(
             ClassJudgement(
                 **vars(found),
+                kind="class",
                 label=label,
                 events=int(events.sum()),
-                tolerance=tolerance,
                 auc=area_under_curve(exact),
             )
         )
@@ -186,15 +204,69 @@ class ClassPanel:
     def worst_first(self) -> tuple[ClassJudgement, ...]:
         return tuple(sorted(self._judged, key=seriousness, reverse=True))
 
+    @cached_property
+    def _pooled(self) -> Deviance:
+        *sums, df = np.array(self._deviances).T
+        return Deviance._make([*sums, df.min()]).pooled(self._binned.shared)
+
+    @cached_property
     def pooled(self) -> Classwise:
-        error = bound_classwise(self._binned, self._levels, self._n, _POOLED_ALPHA)
-        tolerance = math.fsum(found.tolerance for found in self._judged) / self._size
-        verdict = Verdict.of(error.low, error.high, tolerance)
-        rows_needed = None
-        if verdict is Verdict.INCONCLUSIVE:
-            growth = growth_needed(self._binned.gaps, tolerance, _POOLED_ALPHA)
-            rows_needed = round_up(self._n * growth)
-        return Classwise(verdict, error, tolerance, rows_needed)
+        criteria, n = self._criteria, self._cases.top.tally.n
+        alpha = _POOLED_SHARE * criteria.alpha
+        unit = pooled_unit(np.array([found.observed for found in self._judged]), n)
+        gap = self._pooled.root(alpha, unit)
+        tolerance = math.fsum(found.tolerance for found in self._judged) / len(self._judged)
+        pvalue = min(2 * self._families * float(self._pooled.pvalue), 1.0)
+        is_detected = pvalue < criteria.alpha
+        verdict, rows_needed = verdict_on(gap, tolerance, is_detected), None
+        grade = Grade.of(verdict, is_detected)
+        if criteria.outcomes_in_doubt:
+            grade, verdict = Grade.IN_DOUBT, Verdict.INCONCLUSIVE
+        elif verdict is Verdict.INCONCLUSIVE and tolerance:
+            growth = self._pooled.growth_needed(
+                tolerance / unit, alpha / 2, is_sound=not is_detected
+            )
+            rows_needed = round_up(n * growth)
+        error = bound_classwise(self._binned, self._levels, n, alpha)
+        return Classwise(grade, verdict, gap, tolerance, error, pvalue, rows_needed)
+
+    @cached_property
+    def _design(self) -> ClassDesign:
+        top = Residuals(self._criteria.applied_to(self._cases.top.tally)).whole
+        units = np.array(self._units) / top.unit.item()
+        return ClassDesign(self._cases.labels, units, self._binned.shared, self._pooled.df)
+
+    def with_classes(
+        self, found: Slice, sums: Floats | None, top: Residuals, criteria: Criteria, family: int
+    ) -> Slice:
+        """Extend the judgement of a slice's `top` label to all its classes."""
+        found = _reworded(found)
+        if found.grade is Grade.IN_DOUBT:
+            return found
+        if sums is None:
+            # A tally of format 1 kept only the top label, which cannot clear a slice.
+            return _joined(found, Verdict.INCONCLUSIVE, is_detected=False)
+        classes = self._design.judge(sums, top.whole.unit.item(), found.n, criteria, family)
+        is_detected = classes.pvalue < criteria.alpha
+        found = _joined(replace(found, classes=classes), classes.verdict, is_detected)
+        whole = self.pooled
+        is_worse = classes.gap.low * whole.tolerance > whole.gap.high * classes.tolerance
+        is_new = whole.grade.severity < Grade.GAP_FOUND.severity
+        return replace(found, differs=is_detected and (is_new or is_worse))
+
+
+def _joined(top: _Judged, by_class: Verdict, is_detected: bool) -> _Judged:
+    """Take the worse of the top label's verdict and the classes'."""
+    verdict = Verdict.worst(top.verdict, by_class)
+    is_off = by_class is Verdict.MISCALIBRATED or (
+        is_detected and by_class is not Verdict.CALIBRATED
+    )
+    # A gap that the top label is cleared of must not pass for the classes' reason, or their doubt.
+    faults = top.faults if top.stands_out or verdict is Verdict.CALIBRATED else ()
+    faults += (Fault.BY_CLASS,) * is_off
+    needed = top.rows_needed if verdict is Verdict.INCONCLUSIVE else None
+    grade = Grade.of(verdict, bool(faults))
+    return replace(top, grade=grade, verdict=verdict, faults=faults, rows_needed=needed)
 
 
 def _class_starts(residuals: Residuals) -> Ints:
@@ -211,7 +283,7 @@ def _class_starts(residuals: Residuals) -> Ints:
 class ClassEvidence(Evidence):
     """The `verdict` is the worse of `top_label_verdict` and that of `classwise`.
 
-    Scores and decompositions cover all classes. The error, curves, tests and slices are the top
+    Scores and decompositions cover all classes. The gap, error, curves and tests are the top
     label's. `classes` lists the worst first.
     """
 
@@ -220,17 +292,21 @@ class ClassEvidence(Evidence):
     classes: tuple[ClassJudgement, ...]
 
     @property
+    def parts(self) -> tuple[Part, ...]:
+        return *self.classes, *self.slices
+
+    @property
     def top_label(self) -> "ClassEvidence":
         """The same evidence, under the top label's verdict alone."""
-        return replace(self, verdict=self.top_label_verdict)
+        faults = tuple(fault for fault in self.faults if fault is not Fault.BY_CLASS)
+        return replace(self, verdict=self.top_label_verdict, faults=faults)
 
 
 def gather_classes(
     cases: ClassCases, settings: Settings, slicings: Sequence[Sliced] = ()
 ) -> ClassEvidence:
-    tolerance, n_bins, binning = settings
-    top = gather(cases.top, settings, slicings, other_families=1)
-    panel = ClassPanel(cases, tolerance, count_families(slicings) + 1)
+    criteria, n_bins, binning = settings
+    panel = ClassPanel(cases, criteria, 2 * (count_families(slicings) + 1))
     brier, log_loss = ClassSplit("brier"), ClassSplit("log_loss")
     murphy = ClassSplit("brier", n_bins, binning)
     for label, rows in zip(cases.labels, cases.each, strict=True):
@@ -241,14 +317,16 @@ def gather_classes(
         log_loss.add(blocks)
         murphy.add(cut(tally, n_bins, binning))
 
-    classes, classwise = panel.worst_first(), panel.pooled()
-    scores = score_classes(cases, top.scores, [found.auc for found in classes])
-    verdict = Verdict.worst(top.verdict, classwise.verdict)
-    needed = max(top.rows_needed or 0, classwise.rows_needed or 0)
+    top = whole = _about_top_label(gather(cases.top, settings, slicings, panel.with_classes))
+    classes, classwise = panel.worst_first(), panel.pooled
+    scores = score_classes(cases, top.scores, [found.auc for found in classes], criteria)
+    if top.grade is not Grade.IN_DOUBT or classwise.grade.severity > top.grade.severity:
+        whole = _joined(top, classwise.verdict, classwise.pvalue < criteria.alpha)
+        needed = max(top.rows_needed or 0, classwise.rows_needed or 0)
+        is_open = needed and whole.verdict is Verdict.INCONCLUSIVE
+        whole = replace(whole, rows_needed=needed if is_open else None)
     whole = replace(
-        _about_top_label(top),
-        verdict=verdict,
-        rows_needed=needed if verdict is Verdict.INCONCLUSIVE else None,
+        whole,
         scores=scores,
         decomposition=brier.of(scores.brier, top.n),
         log_loss_decomposition=log_loss.of(scores.log_loss, top.n),
@@ -267,7 +345,6 @@ def _about_top_label(top: Evidence) -> Evidence:
         binnings=binnings,
         binned=binnings[top.binnings.index(top.binned)],
         curves={kind: _marked(curve) for kind, curve in top.curves.items()},
-        slices=tuple(map(_reworded, top.slices)),
     )
 
 
@@ -287,8 +364,9 @@ class ClassAudit(Audit, ClassEvidence):
     """What `audit` returns for more than two classes.
 
     It has every attribute of an `Audit`. Its Brier score, log loss, AUC and decompositions cover
-    all classes, while `error`, the curves, the tests and `slices` are the top label's. One class
-    can fail while the `verdict` passes; the headline then says so.
+    all classes, while `gap`, `error`, the curves and the tests are the top label's. Each slice is
+    judged on its top label and on all classes. One class can fail while the `verdict` passes; the
+    `grade` then says so.
 
     Attributes
     ----------
@@ -297,7 +375,7 @@ class ClassAudit(Audit, ClassEvidence):
     top_label_verdict : Verdict
         The verdict on the probability of each row's likeliest class.
     classwise : Classwise
-        The mean of the classes' errors, held against the mean of their tolerances.
+        The classes' pooled `gap`, held against the mean of their tolerances.
     classes : tuple of ClassJudgement
         A verdict for each class against the rest, the worst first. Each has its `label`.
 
@@ -318,13 +396,13 @@ def audit_classes(
     rows: Multiclass | Sums, settings: Settings, slicings: Sequence[Sliced], **checks: Any
 ) -> ClassAudit:
     cases = class_cases_of(rows) if isinstance(rows, Sums) else ClassCases.of(rows)
-    evidence = replace(gather_classes(cases, settings, slicings), **checks)
+    evidence = replace(gather_classes(cases, settings, slicings), **checks).graded()
     return ClassAudit(
         **vars(evidence),
-        headline=multiclass_narrative.headline(evidence),
+        headline=narrative.headline(evidence),
         summary=multiclass_narrative.summary(evidence),
         findings=multiclass_narrative.findings(evidence),
-        next_step=multiclass_narrative.next_step(evidence),
+        next_step=narrative.next_step(evidence),
         questions=multiclass_narrative.questions(evidence),
         subject=rows.subject,
         left_out=rows.left_out,
@@ -332,7 +410,6 @@ def audit_classes(
     )
 
 
-def glance_at_classes(rows: Multiclass, tolerance: float | None) -> Glance:
-    found = gather_classes(ClassCases.of(rows), Settings(tolerance))
-    by_class = found.classwise.error.low > 0 or any(each.stands_out for each in found.classes)
-    return Glance(found, found.gap_detected or by_class, found.tolerance, found.scores)
+def glance_at_classes(rows: Multiclass, criteria: Criteria) -> Glance:
+    found = gather_classes(ClassCases.of(rows), Settings(criteria)).graded()
+    return Glance(found, found.scores)

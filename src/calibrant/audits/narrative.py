@@ -1,23 +1,30 @@
 """An audit in plain words: the headline, the findings, the next step and the phrases they share."""
 
 import math
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from calibrant.audits.evidence import Evidence
 from calibrant.audits.slicing.slices import Slice
-from calibrant.core.errors import counted
-from calibrant.core.result import Result
-from calibrant.core.wording import allowance, joined, levels, number, percent, points
+from calibrant.core.errors import counted, listing
+from calibrant.core.result import Estimate, Result
+from calibrant.core.wording import allowance, joined, levels, number, percent, points, ratio, share
+from calibrant.decisions import adviser
 from calibrant.decisions.advice import advise, describe_recalibration
 from calibrant.decisions.checks import Window
 from calibrant.policy.sketch import Overlap
-from calibrant.stats.calibration_error import CalibrationError
-from calibrant.stats.judgement import TOP_LABEL_FAULTS, Fault, Judgement, round_up
+from calibrant.stats.judgement import TOP_LABEL_FAULTS, Fault, Judgement, Part, round_up
 from calibrant.stats.regions import Region
-from calibrant.stats.verdict import USUAL_TOLERANCE, Verdict, default_tolerance
+from calibrant.stats.verdict import Grade, Verdict
 
-_MOST_SLICE_FINDINGS = 4
+# Of groups, and of periods, so many get a finding each. The rest are listed in one.
+_MOST_SLICE_FINDINGS = 3
+_MOST_LISTED = 12
+# A slice is much further off than the whole at this many times as many tolerances.
+_FURTHER = 1.5
+# A gap that the rows rule out says nothing once it is this many tolerances.
+_NO_BOUND = 15
 
 _MEANINGS = {
     Fault.TOO_HIGH: "The event happens less often than they say.",
@@ -25,6 +32,11 @@ _MEANINGS = {
     Fault.TOO_CONFIDENT: "A slope under 1 means that they spread too far apart.",
     Fault.TOO_TIMID: "A slope over 1 means that they stay too close together.",
     Fault.UNEVEN: "The gaps follow no simple pattern of level or slope.",
+}
+
+_HAVING = {grade: grade.words for grade in Grade} | {
+    Grade.NO_FAULT_FOUND: "with no fault found",
+    Grade.GAP_FOUND: "with a gap",
 }
 
 
@@ -40,47 +52,82 @@ class Finding(Result):
 
 
 def headline(evidence: Evidence) -> str:
+    """Lead with whatever set the grade."""
+    if evidence.grade is Grade.IN_DOUBT:
+        why = "they played a part in fitting" if evidence.is_leaked else evidence.reservations.why
+        return f"These rows cannot settle it: {why}."
+    failed, others = _counted_parts(evidence, Grade.MISCALIBRATED), ""
+    if not failed:
+        others = _counted_parts(evidence, Grade.GAP_FOUND)
     if evidence.verdict is Verdict.MISCALIBRATED:
-        if evidence.slope.high < 0:
+        if evidence.slope.high < 0 and not evidence.curve.top_label:
             return "These probabilities run backwards: the higher they are, the rarer the event."
-        if evidence.error.low <= evidence.tolerance:
-            return (
-                "These probabilities cannot be trusted throughout: part of their range is far off."
-            )
-        return f"These probabilities cannot be trusted: they are {faults(evidence)}."
-    return headline_beside(evidence, exception(evidence))
-
-
-def headline_beside(evidence: Evidence, exception: str) -> str:
-    """Word a verdict other than miscalibrated, followed by what it would otherwise hide."""
-    if evidence.verdict is Verdict.INCONCLUSIVE:
-        verdict = "No gap was found, but there is too little data to rule one out."
-        if evidence.gap_detected:
-            verdict = f"Gap detected, size unsettled: these probabilities are {faults(evidence)}."
-        elif exception:
-            verdict = "On average these probabilities show no gap, though one cannot be ruled out."
-    elif evidence.scores.beats_base_rate is False:
-        verdict = "These probabilities are calibrated, but no better than the base rate."
-    else:
-        verdict = f"{'On average these' if exception else 'These'} probabilities can be trusted."
-    return f"{verdict} {exception}".strip()
-
-
-def exception(evidence: Evidence) -> str:
-    """Say what the pooled verdict would otherwise hide."""
-    notable = _notable_slices(evidence)
-    failed = [found for found in notable if found.verdict is Verdict.MISCALIBRATED]
-    kinds = [found.kind for found in failed or notable]
-    named = joined([counted(kinds.count(kind), kind) for kind in sorted(set(kinds))])
+        return f"These probabilities cannot be trusted: {_what_is_wrong(evidence)}."
     if failed:
-        return f"But they fail in {named}."
-    if describe_leak(evidence):
-        return "The rows were not kept apart from fitting."
-    if _fails_near_threshold(evidence):
-        return "They fail near the decision threshold."
-    if notable:
-        return f"One {kinds[0]} stands out." if len(kinds) == 1 else f"There are gaps in {named}."
-    return ""
+        return f"These probabilities fail in {failed}. {_on_average(evidence)}"
+    if evidence.stands_out:
+        wrong = _what_is_wrong(evidence)
+        return f"A gap was found: {wrong}. Whether it is beyond the tolerance is unsettled."
+    if others or _fails_near_threshold(evidence):
+        where = f"in {others}" if others else "near the decision threshold"
+        return f"A gap was found {where}. {_on_average(evidence)}"
+    return _all_clear(evidence)
+
+
+def _what_is_wrong(evidence: Evidence) -> str:
+    subject = "the top label is" if evidence.curve.top_label else "they are"
+    own = [fault for fault in evidence.faults if fault is not Fault.BY_CLASS]
+    if evidence.regions and (evidence.gap.low <= evidence.tolerance or own == [Fault.UNEVEN]):
+        region = evidence.regions[0]
+        return (
+            f"{subject} {direction(region, evidence.curve.top_label)} for forecasts {_span(region)}"
+        )
+    if evidence.curve.top_label and (not own or evidence.gap.low <= evidence.tolerance):
+        own *= Fault.BY_CLASS not in evidence.faults
+    return f"{subject} {joined(list(own))}" if own else f"they are {Fault.BY_CLASS}"
+
+
+def _on_average(evidence: Evidence) -> str:
+    if evidence.verdict is Verdict.CALIBRATED:
+        return "On average they pass."
+    if evidence.stands_out:
+        return f"Overall {_what_is_wrong(evidence)}."
+    return "On average no gap shows."
+
+
+def _all_clear(evidence: Evidence) -> str:
+    within = ""
+    if cliff := evidence.cliff:
+        within = f" from {percent(cliff.low)} to {percent(cliff.high)}, where there are outcomes"
+    if evidence.scores.beats_base_rate is False:
+        state = "are calibrated" if evidence.verdict is Verdict.CALIBRATED else "show no gap"
+        return f"These probabilities {state}, but are no better than the base rate."
+    if evidence.verdict is Verdict.CALIBRATED:
+        if uncleared := _counted_parts(evidence, Grade.NO_FAULT_FOUND):
+            return (
+                f"On average these probabilities can be trusted{within}. No fault was found, but "
+                f"there are too few cases to clear {uncleared}."
+            )
+        return f"These probabilities can be trusted{within}."
+    bound, top = evidence.gap.high, "In the top label, average" if evidence.curve.top_label else ""
+    if bound > min(evidence.tolerance * _NO_BOUND or 1, 0.5):
+        return "No fault was found, but so few cases can rule out little."
+    return (
+        f"No fault was found{within}. {top or 'Average'} gaps above "
+        f"{points(bound, evidence.tolerance)} points are ruled out."
+    )
+
+
+def _counted_parts(evidence: Evidence, grade: Grade) -> str:
+    """Count the parts of one grade, each story once."""
+    graded = [part for part in evidence.parts if part.grade is grade]
+    told = [
+        part for part in graded if not (isinstance(part, Slice) and part.explained_by)
+    ] or graded
+    if len(told) == 1:
+        return named(told[0])
+    kinds = Counter(part.kind for part in told)
+    return joined([counted(size, kind) for kind, size in sorted(kinds.items())])
 
 
 def _hashed(evidence: Evidence) -> bool:
@@ -89,38 +136,64 @@ def _hashed(evidence: Evidence) -> bool:
 
 
 def summary(evidence: Evidence) -> str:
-    error, tolerance = evidence.error, evidence.tolerance
-    value, low, high, floor = gap_figures(error, tolerance)
-    bounds = f"between {low} and {high}" if float(low) else f"at most {high}"
-    claim = f"With 95% confidence the true gap is {bounds} points"
-    if error.high - error.low > 0.9:
-        claim = "So little data cannot bound the true gap"
+    return f"{sentence(levels(evidence))} {describe_gap(evidence)}"
+
+
+def describe_gap(evidence: Evidence) -> str:
+    """Give the mean gap, what the verdict makes of it, and the tolerance."""
+    error, gap, tolerance = evidence.error, evidence.gap, evidence.tolerance
+    value, floor = (points(each, tolerance) for each in (error.value, error.noise_floor))
+    measured = (
+        f"The mean gap, bin by bin, is {value} percentage points; a perfect model would show about "
+        f"{floor} by chance."
+    )
+    if evidence.clusters == 1:
+        return f"{measured} One cluster cannot be judged, as its luck is all that it shows."
+    sure = f"With {share(evidence.confidence)} confidence"
     if evidence.clusters:
         clusters = "clusters" if _hashed(evidence) else counted(evidence.clusters, "cluster")
-        claim = f"Allowing for {clusters}, {claim[0].lower()}{claim[1:]}"
-    is_rare = USUAL_TOLERANCE > tolerance == default_tolerance(evidence.observed, evidence.n)
+        sure = f"Allowing for {clusters}, {sure.lower()}"
+    if evidence.has_stated_tolerance:
+        bounds = _bounds(gap, lambda end: points(end, tolerance), evidence.gap_detected)
+        return f"{measured} {sure} it is {bounds} points; the tolerance is {allowance(tolerance)}."
     return (
-        f"{sentence(levels(evidence))} The mean gap, bin by bin, is {value} "
-        f"percentage points; a perfect model would show about {floor} by chance. {claim}; the "
-        f"tolerance is {allowance(tolerance)}{', as one outcome is rare' * is_rare}."
+        f"{measured} The tolerance is {allowance(tolerance)} at {percent(evidence.observed)}, and "
+        f"tightens toward 0 and 100%. {sure} the true gap is "
+        f"{in_tolerances(gap, tolerance, evidence.gap_detected)}."
     )
+
+
+def in_tolerances(gap: Estimate, tolerance: float, is_detected: bool) -> str:
+    bounds = _bounds(gap, lambda end: ratio(end / tolerance), is_detected)
+    return f"{bounds} times the tolerance"
+
+
+def _bounds(gap: Estimate, write: Callable[[float], str], is_detected: bool) -> str:
+    low, high = write(gap.low), write(gap.high)
+    return f"{low} to {high}" if is_detected and float(low.replace(",", "")) else f"at most {high}"
 
 
 def findings(evidence: Evidence) -> tuple[Finding, ...]:
     return tuple(Finding(text, question) for text, question in _findings(evidence))
 
 
-def _findings(evidence: Evidence) -> Iterator[tuple[str, int]]:
+def opening_findings(evidence: Evidence) -> Iterator[tuple[str, int]]:
+    """Say first what bears on every other finding."""
     if leak := describe_leak(evidence):
         yield leak, 1
-    on_average = evidence.error.low > evidence.tolerance
-    if on_average:
+    yield from ((text, 4) for text in evidence.reservations.findings(evidence.grade))
+
+
+def _findings(evidence: Evidence) -> Iterator[tuple[str, int]]:
+    yield from opening_findings(evidence)
+    on_average = evidence.fails_on_average
+    if on_average and not (evidence.regions and evidence.faults == (Fault.UNEVEN,)):
         yield _overall(evidence), 2
     for region in evidence.regions[: 1 if on_average else None]:
         yield describe_region(region), 4
     yield from slice_findings(evidence)
     if evidence.gap_detected and evidence.verdict is not Verdict.MISCALIBRATED:
-        yield f"{_overall(evidence)} {size_of_gap(evidence.verdict, evidence.tolerance)}", 2
+        yield f"{_overall(evidence)} {size_of_gap(evidence.verdict)}", 2
 
     decision = evidence.decision
     if decision and decision.near and _fails_near_threshold(evidence):
@@ -163,52 +236,59 @@ def _overall(evidence: Evidence) -> str:
     )
 
 
-def size_of_gap(verdict: Verdict, tolerance: float) -> str:
-    limit = allowance(tolerance)
+def size_of_gap(verdict: Verdict) -> str:
     return {
-        Verdict.CALIBRATED: f"The gap is real, but under {limit}.",
-        Verdict.MISCALIBRATED: f"That is beyond the tolerance of {limit}.",
-        Verdict.INCONCLUSIVE: f"The gap is real; whether it exceeds {limit} is unsettled.",
+        Verdict.CALIBRATED: "The gap is real, but within the tolerance.",
+        Verdict.MISCALIBRATED: "That is beyond the tolerance.",
+        Verdict.INCONCLUSIVE: "The gap is real; whether it is beyond the tolerance is unsettled.",
     }[verdict]
 
 
-def extent(found: Judgement, tolerance: float) -> str:
+def extent(found: Judgement) -> str:
     """Say how far a part is off, or where, if only a range of its forecasts fails."""
-    if found.regions and found.error.low <= tolerance:
+    if found.regions and not found.fails_on_average:
         return describe_region(found.regions[0], found.curve.top_label)
-    return size_of_gap(found.verdict, tolerance)
+    return size_of_gap(found.verdict)
 
 
 def slice_findings(evidence: Evidence) -> Iterator[tuple[str, int]]:
-    notable = _notable_slices(evidence)
-    for found in notable[:_MOST_SLICE_FINDINGS]:
-        size = extent(found, evidence.tolerance)
-        yield f"{describe_slice(found)} {size}", _question(found)
-    if rest := notable[_MOST_SLICE_FINDINGS:]:
-        yield f"There is a gap in {counted(len(rest), 'more slice')}.", _question(rest[0])
+    notable, told = notable_slices(evidence), Counter[str]()
+    rest: list[Slice] = []
+    for found in notable:
+        told[found.kind] += 1
+        if told[found.kind] > _MOST_SLICE_FINDINGS:
+            rest.append(found)
+        else:
+            own = " One fix for all rows would leave it off." * (
+                found.differs and evidence.stands_out
+            )
+            yield f"{describe_slice(found)} {extent(found)}{own}", _question(found)
+    if rest:
+        yield f"There is also a gap in {_listed(rest)}.", _question(rest[0])
+    doubted = [found for found in evidence.slices if found.grade is Grade.IN_DOUBT]
+    if doubted and len(doubted) < len(evidence.slices):
+        yield f"What looks like a gap in {_listed(doubted)} could be luck.", _question(doubted[0])
+
+
+def _listed(slices: Sequence[Slice]) -> str:
+    return listing([found.label for found in slices], shown=_MOST_LISTED)
 
 
 def _question(found: Slice) -> int:
     return 7 if found.kind == "group" else 8
 
 
-def _notable_slices(evidence: Evidence) -> list[Slice]:
+def notable_slices(evidence: Evidence) -> list[Slice]:
     """List the slices that tell something new, each story once."""
     told = (found for found in evidence.slices if found.stands_out and not found.explained_by)
-    return [found for found in told if not _echoes_whole(found, evidence)]
+    return [found for found in told if found.differs or not _echoes_whole(found, evidence)]
 
 
 def _echoes_whole(found: Slice, whole: Evidence) -> bool:
-    """Tell whether a slice only repeats a fault that the whole has been found to have."""
-    if found.verdict is Verdict.MISCALIBRATED and whole.verdict is not Verdict.MISCALIBRATED:
-        return False
-    same_fault = bool(set(found.faults) & set(whole.faults)) or found.faults == (Fault.UNEVEN,)
-    return (
-        whole.gap_detected
-        and same_fault
-        and found.error.low <= whole.error.value
-        and (whole.stands_out or found.slope.low < whole.slope.value < found.slope.high)
-    )
+    """A slice that is graded worse than the whole, or is much further off, must be told."""
+    is_worse = found.verdict is Verdict.MISCALIBRATED and whole.verdict is not Verdict.MISCALIBRATED
+    is_further = found.gap.low * whole.tolerance > _FURTHER * whole.gap.high * found.tolerance
+    return whole.stands_out and not (is_worse or is_further)
 
 
 def decision_findings(evidence: Evidence) -> Iterator[tuple[str, int]]:
@@ -224,32 +304,35 @@ def _fails_near_threshold(evidence: Evidence) -> bool:
 
 
 def next_step(evidence: Evidence) -> str:
-    if describe_leak(evidence):
-        return "Audit again on rows, and clusters, that played no part in fitting."
-    notable = _notable_slices(evidence)
-    failed = [found for found in notable if found.verdict is Verdict.MISCALIBRATED]
-    if evidence.verdict is Verdict.MISCALIBRATED:
-        if evidence.scores.auc < 0.45:
-            return "Check which outcome the forecasts are for: they rank the cases backwards."
-        step = "Recalibrate on held-out rows (calibrant fit) before using these as probabilities."
-        return f"{step} Then check {named(failed[0])} again." if failed else step
-    if failed:
-        return f"One overall fix will not do: recalibrate or retrain for {named(failed[0])}."
-    if _fails_near_threshold(evidence):
-        return "Recalibrate on held-out rows (calibrant fit) before acting on this threshold."
-    if evidence.rows_needed:
-        needed = f"{evidence.rows_needed:,} cases"
-        if evidence.clusters and not _hashed(evidence):
-            needed = f"{round_up(evidence.clusters * evidence.rows_needed / evidence.n):,} clusters"
-        more = f"Settling it would take roughly {needed} in all, or more if it is a close call."
-        if evidence.gap_detected:
-            return f"Try calibrant fit, and keep the fix if it helps on other rows. {more}"
-        return f"Do not recalibrate on this evidence. {more}"
-    if evidence.scores.beats_base_rate is False:
-        return "Improve the model: recalibration cannot add information."
-    if notable:
-        return f"Do not recalibrate overall. Look into {named(notable[0])}."
-    return "Do not recalibrate; use the probabilities as they are."
+    # One fix for all rows mends a slice that only shares the whole's fault.
+    own = [found for found in notable_slices(evidence) if found.differs or not evidence.stands_out]
+    periods = [found for found in own if found.kind == "period"]
+    dated = [found for found in evidence.slices_of("period") if None not in found.where.values()]
+    latest = max((found.last for found in dated), default=None)
+    by_class = any(part.stands_out for part in evidence.parts if part.kind == "class")
+    known = adviser.Situation(
+        grade=evidence.grade,
+        is_off=evidence.stands_out or by_class,
+        reservations=evidence.reservations,
+        is_leaked=evidence.is_leaked,
+        auc=evidence.scores.auc,
+        has_skill=evidence.scores.beats_base_rate,
+        has_classes=evidence.curve.top_label,
+        by=tuple({name: None for found in own if found.kind == "group" for name in found.where}),
+        period=periods[0].label if periods else "",
+        is_period_latest=any(found.last == latest for found in periods),
+        to_settle=to_settle(evidence, None if _hashed(evidence) else evidence.clusters),
+        rule=evidence.decision,
+    )
+    return adviser.next_step(known)
+
+
+def to_settle(found: Judgement, clusters: int | None) -> str:
+    if not found.rows_needed:
+        return ""
+    if clusters:
+        return counted(round_up(clusters * found.rows_needed / found.n), "cluster")
+    return counted(found.rows_needed, "case")
 
 
 def option(name: str) -> str:
@@ -275,19 +358,24 @@ def symptoms(found: Judgement) -> str:
     return ", ".join(figures)
 
 
-def named(found: Slice) -> str:
-    return f"the {found.kind} {found.label}"
+def named(found: Part) -> str:
+    return f"{'the ' * (found.kind != 'class')}{found.kind} {found.label}"
 
 
 def describe_slice(found: Slice) -> str:
-    figures = f"{symptoms(found)}, {counted(found.n, 'case')}"
-    subject = "the top label is" if found.curve.top_label else "forecasts are"
-    return sentence(f"in {named(found)}, {subject} {faults(found)} ({figures})")
+    clauses = []
+    if own := tuple(fault for fault in found.faults if fault is not Fault.BY_CLASS):
+        subject = "the top label is" if found.curve.top_label else "forecasts are"
+        clauses.append((f"{subject} {joined(list(own))}", symptoms(replace(found, faults=own))))
+    if Fault.BY_CLASS in found.faults and (worst := found.classes):
+        clauses.append((f"the classes are off, most clearly class {worst.label}", levels(worst)))
+    told = " and ".join(f"{clause} ({figures})" for clause, figures in clauses)
+    return sentence(f"in {named(found)}, {told[:-1]}, {counted(found.n, 'case')})")
 
 
-def verdict_counts(judged: Iterable[Judgement]) -> str:
-    verdicts = [found.verdict for found in judged]
-    return ", ".join(f"{verdicts.count(v):,} {v}" for v in Verdict if v in verdicts)
+def grade_counts(judged: Iterable[Judgement]) -> str:
+    grades = Counter(found.grade for found in judged)
+    return ", ".join(f"{grades[grade]:,} {_HAVING[grade]}" for grade in Grade if grades[grade])
 
 
 def direction(found: Region | Window, top_label: bool = False) -> Fault:
@@ -295,27 +383,15 @@ def direction(found: Region | Window, top_label: bool = False) -> Fault:
     return TOP_LABEL_FAULTS[fault] if top_label else fault
 
 
-def gap_figures(error: CalibrationError, tolerance: float) -> list[str]:
-    """Write a gap, the ends of its interval and its noise floor, all to the same digits."""
-    return [points(x, tolerance) for x in (error.value, error.low, error.high, error.noise_floor)]
-
-
-def gap_against(error: CalibrationError, tolerance: float) -> str:
-    """Write a gap with its interval, its noise floor and its tolerance."""
-    value, low, high, floor = gap_figures(error, tolerance)
-    bounds = f"{low} to {high}" if float(low) else f"at most {high}"
-    return (
-        f"{value} points, where chance alone would give {floor}. With {error.confidence:.0%} "
-        f"confidence the true gap is {bounds}; the tolerance is {allowance(tolerance)}."
-    )
-
-
 def describe_region(region: Region, top_label: bool = False) -> str:
-    low, high = percent(region.low), percent(region.high)
-    which = f"of {low}" if low == high else f"from {low} to {high}"
     figures = f"{levels(region)}, over {counted(region.n, 'case')}"
     subject = "Top labels with a probability" if top_label else "Forecasts"
-    return f"{subject} {which} are {direction(region, top_label)}: {figures}."
+    return f"{subject} {_span(region)} are {direction(region, top_label)}: {figures}."
+
+
+def _span(region: Region) -> str:
+    low, high = percent(region.low), percent(region.high)
+    return f"of {low}" if low == high else f"from {low} to {high}"
 
 
 def describe_leak(evidence: Evidence) -> str | None:

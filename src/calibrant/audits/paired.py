@@ -1,7 +1,7 @@
 """Paired differences between models, with intervals, from rows in memory or streamed."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
@@ -13,20 +13,23 @@ from calibrant.audits.evidence import Cases, tallied_cases
 from calibrant.core.arrays import Flags, Floats, blockwise
 from calibrant.core.errors import InputError
 from calibrant.core.result import Approximation, Estimate, LeftOut
+from calibrant.core.wording import fold
 from calibrant.data.dataset import Arguments, Dataset
 from calibrant.data.sample import Sample
+from calibrant.doubts.claims import Reservations
 from calibrant.sources.source import Source, open_source
 from calibrant.stats.cells import CellTally, tally_of
+from calibrant.stats.criteria import Criteria
 from calibrant.stats.influence import Swings, auc_influence, estimate_from_influence, estimate_mean
 from calibrant.stats.scores import LOSSES, ONE_OUTCOME, Loss, Totals, area_under_curve
-from calibrant.stats.tails import ALPHA
 from calibrant.tally.grids import MOST_BUCKET_BITS, Grid, Level
 from calibrant.tally.plan import Plan, settled
 from calibrant.tally.pool import Pool, coarsened, counted, merge, pool_of
-from calibrant.tally.sums import Pile
+from calibrant.tally.sums import Pile, Sums
 
 # A measure, and the one model or the two that it is about.
 Key = tuple[str, ...]
+_Examine = Callable[[Dataset | Sums], Reservations]
 
 # With clusters, an interval rests on their sums, which pooling leaves exact.
 _GRIDS = {
@@ -45,13 +48,15 @@ class Term(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Recipe:
-    """What must be known of all rows before any one's terms are: the tallies, and finite losses."""
+    """What must be known of all rows before any one's terms are: the tallies, and the losses."""
 
     tallies: dict[str, CellTally]
     finite: dict[str, set[str]]
+    baseline: str | None
+    brier: dict[str, float]
 
     @classmethod
-    def of(cls, cases: dict[str, Cases]) -> Self:
+    def of(cls, cases: dict[str, Cases], baseline: str | None) -> Self:
         scored = {name for name, each in cases.items() if each.totals.weight}
         finite = {
             "brier": scored,
@@ -60,7 +65,7 @@ class Recipe:
         tallies = {
             name: replace(each.tally, moments=None, clusters=None) for name, each in cases.items()
         }
-        return cls(tallies, finite)
+        return cls(tallies, finite, baseline, {name: cases[name].totals.brier for name in scored})
 
     def terms(self, samples: dict[str, Sample]) -> Iterator[Term]:
         pulls: dict[str, Floats] = {}
@@ -82,6 +87,21 @@ class Recipe:
                     )
                     swings = Swings.of(seen, flipped, rows)
                     yield Term((rule, *pair), rows._replace(forecast=seen), swings)
+        if self.baseline is not None and self.brier[self.baseline]:
+            yield from self._skills(samples, self.baseline)
+
+    def _skills(self, samples: dict[str, Sample], baseline: str) -> Iterator[Term]:
+        """Linearise the ratio of each model's Brier score to the baseline's."""
+        reference = samples[baseline].forecast.astype(np.float64, copy=False)
+        for name, rows in samples.items():
+            if name != baseline:
+                ratio, own = self.brier[name] / self.brier[baseline], rows.forecast.astype(float)
+                seen, flipped = (
+                    (ratio * (reference - y) ** 2 - (own - y) ** 2) / self.brier[baseline]
+                    for y in (rows.outcome, ~rows.outcome)
+                )
+                swings = Swings.of(seen, flipped, rows)
+                yield Term(("skill", name), rows._replace(forecast=seen), swings)
 
 
 @np.errstate(invalid="ignore")
@@ -97,19 +117,25 @@ class Paired(NamedTuple):
     outcome: str
     left_out: tuple[LeftOut, ...]
     approximation: Approximation | None
+    reservations: Reservations
 
 
-def paired(arguments: Arguments, data: Any, fewest: int = 1) -> Paired:
-    """Read the arguments' `models`."""
+def paired(
+    arguments: Arguments, data: Any, independent: bool, baseline: str | None = None, fewest: int = 1
+) -> Paired:
+    """Read the arguments' `models`, of which one may be the `baseline`."""
     models = arguments.models
     if isinstance(models, list | tuple) and models and np.ndim(models[0]):
         raise InputError('Name the models, as in {"old": first, "new": second}.')
     source = open_source(data, arguments)
     plan = Plan(arguments, as_stated=arguments.scale == "score", one_event="a comparison")
+    examine = partial(
+        Reservations.about, source=source, arguments=arguments, independent=independent
+    )
     if source.streams(arguments, plan.probe):
-        found = _streamed(plan, source)
+        found = _streamed(plan, source, examine, baseline)
     else:
-        found = _in_memory(source.read(arguments))
+        found = _in_memory(source.read(arguments), examine, baseline)
     if len(found.cases) < fewest:
         raise InputError("A comparison needs at least two models. To judge one, audit it.")
     return found
@@ -119,7 +145,7 @@ def _each_model(rows: Dataset) -> dict[str, Dataset]:
     return {name: replace(rows, forecast=p, models={}) for name, p in rows.models.items()}
 
 
-def _in_memory(rows: Dataset) -> Paired:
+def _in_memory(rows: Dataset, examine: _Examine, baseline: str | None) -> Paired:
     samples = {name: own.as_probabilities().target for name, own in _each_model(rows).items()}
     cases = _best_first(
         {
@@ -127,7 +153,18 @@ def _in_memory(rows: Dataset) -> Paired:
             for name, own in samples.items()
         }
     )
-    return Paired(cases, Recipe.of(cases).terms(samples), rows.names.outcome, rows.left_out, None)
+    terms = Recipe.of(cases, named(baseline, cases)).terms(samples)
+    best = replace(rows, forecast=rows.models[next(iter(cases))])
+    return Paired(cases, terms, rows.names.outcome, rows.left_out, None, examine(best))
+
+
+def named(baseline: str | None, models: Collection[str]) -> str | None:
+    """Find the baseline among the models, whose names a file may spell in another case."""
+    if baseline is None or baseline in models:
+        return baseline
+    if found := [name for name in models if fold(name) == fold(baseline)]:
+        return found[0]
+    raise InputError(f"The baseline must be one forecast, but {baseline!r} is not.")
 
 
 def _best_first(cases: dict[str, Cases]) -> dict[str, Cases]:
@@ -177,39 +214,49 @@ class _Pooled:
         return _Pooled(terms)
 
 
-def _streamed(plan: Plan, source: Source) -> Paired:
+def _streamed(plan: Plan, source: Source, examine: _Examine, baseline: str | None) -> Paired:
     """Tally each model in one pass, and pool the terms in a second."""
     found = source.reduce(plan.arguments, partial(_Piles.of_batch, plan))
     sums = {name: settled(pile, source).total.require_sound() for name, pile in found.piles.items()}
     cases = _best_first({name: tallied_cases(each) for name, each in sums.items()})
     grid = _GRIDS[next(iter(sums.values())).form.cluster]
-    pooling = partial(_Pooled.of_batch, plan, Recipe.of(cases), grid)
+    pooling = partial(_Pooled.of_batch, plan, Recipe.of(cases, named(baseline, cases)), grid)
     pools = source.reduce(plan.arguments, pooling).terms
     terms = (Term(key, counted(pool, grid).sample, swings) for key, (pool, swings) in pools.items())
     best = sums[next(iter(cases))]
     approximation = best.approximation or Approximation(cells=None)
-    return Paired(cases, terms, found.outcome, best.left_out, approximation)
+    return Paired(cases, terms, found.outcome, best.left_out, approximation, examine(best))
 
 
-def estimates_of(found: Paired) -> dict[Key, Estimate]:
+def estimates_of(
+    found: Paired, criteria: Criteria, baseline: str | None = None
+) -> dict[Key, Estimate]:
     """Bound each AUC, and each difference. For each measure, those of all pairs hold together."""
     area = {name: area_under_curve(cases.tally) for name, cases in found.cases.items()}
     pairs = list(combinations(area, 2))
-    alpha, none = ALPHA / max(len(pairs), 1), Estimate.undefined(ONE_OUTCOME)
+    for_pairs, none = criteria.among(max(len(pairs), 1)), Estimate.undefined(ONE_OUTCOME)
     estimates: dict[Key, Estimate] = {("auc", *names): none for names in (*zip(area), *pairs)}
     for key, rows, swings in found.terms:
         match key:
             case ("auc", name):
                 estimates[key] = _clipped(
-                    estimate_from_influence(area[name], rows.forecast, rows), 0.0
+                    estimate_from_influence(area[name], rows.forecast, rows, criteria), 0.0
                 )
             case ("auc", first, second):
                 lead = estimate_from_influence(
-                    area[first] - area[second], rows.forecast, rows, alpha
+                    area[first] - area[second], rows.forecast, rows, for_pairs
                 )
                 estimates[key] = _clipped(lead, -1.0)
+            case ("skill", name):
+                assert baseline is not None
+                skill = 1 - found.cases[name].totals.brier / found.cases[baseline].totals.brier
+                error = estimate_mean(rows.forecast, rows, criteria.among(len(area) - 1), swings)
+                margin = error.high - error.value
+                estimates[key] = _clipped(
+                    Estimate(skill, skill - margin, skill + margin), -math.inf
+                )
             case _:
-                estimates[key] = estimate_mean(rows.forecast, rows, alpha, swings)
+                estimates[key] = estimate_mean(rows.forecast, rows, for_pairs, swings)
     return estimates
 
 

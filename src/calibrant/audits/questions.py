@@ -119,7 +119,7 @@ def _other_bins(evidence: Evidence) -> _Answer:
         f"Over {len(eces)} binnings, ECE is {_span(eces, evidence.tolerance)} points, where chance "
         f"alone would give {_span(floors, evidence.tolerance)}."
     )
-    if evidence.verdict is Verdict.INCONCLUSIVE:
+    if evidence.verdict is Verdict.INCONCLUSIVE or not evidence.tolerance:
         return Status.INCONCLUSIVE, f"{figures} There is no firm verdict to survive."
     against = (
         len(verdicts) - verdicts.count(evidence.verdict) - verdicts.count(Verdict.INCONCLUSIVE)
@@ -151,7 +151,7 @@ def _slices(evidence: Evidence, kind: SliceKind, option: str) -> _Answer:
     if not slices:
         return Status.UNKNOWN, f"Name the column to cut by: {narrative.option(option)}."
     singles = [found for found in slices if not found.searched]
-    answer = f"{counted(len(singles), kind)}: {narrative.verdict_counts(singles)}."
+    answer = f"{counted(len(singles), kind)}: {narrative.grade_counts(singles)}."
     if not any(found.gap_detected for found in slices):
         answer += " No gap was found in any."
     if alone := sum(found.clusters == 1 for found in slices):

@@ -10,7 +10,7 @@ from calibrant.cli.objective import ObjectiveOptions
 from calibrant.cli.options import (
     ASKED,
     OUTPUT,
-    SHARE,
+    Claims,
     Columns,
     Many,
     Stream,
@@ -24,6 +24,8 @@ from calibrant.core.wording import fold
 if TYPE_CHECKING:
     from calibrant.audits.binary import Audit
 
+_FAILING = {"miscalibrated": ["miscalibrated"], "gap": ["gap_found", "miscalibrated"]}
+
 
 def audit(
     *files: str,
@@ -36,11 +38,12 @@ def audit(
     evaluate: Annotated[str | None, ASKED] = None,
     policy: Annotated[str | None, ASKED] = None,
     objective: ObjectiveOptions = ObjectiveOptions(),
-    tolerance: Annotated[float | None, SHARE, ASKED] = None,
+    claims: Claims = Claims(),
     bins: Annotated[int, ASKED] = 15,
     binning: Annotated[Literal["width", "mass"], ASKED] = "width",
     outputs: Outputs = Outputs(),
     check: Annotated[bool, Parameter(group=OUTPUT)] = False,
+    fail_on: Annotated[Literal["miscalibrated", "gap"] | None, Parameter(group=OUTPUT)] = None,
     stream: Stream = None,
 ) -> int:
     """Judge whether predicted probabilities mean what they say.
@@ -66,27 +69,30 @@ def audit(
         The value of `--split` that marks evaluation rows, unless it is a usual one like `test`.
     policy
         Audit the probabilities that this policy gives, and check that it was fitted on other rows.
-    tolerance
-        The largest mean gap that does not matter. By default 0.02, and less for rare events.
     bins
         The number of bins for the reported ECE, 15 by default. The verdict does not use them.
     binning
         Whether those bins have equal width, the default, or equal mass.
     check
         Exit 1 if the whole, a slice or a class is miscalibrated; 3 if the whole is inconclusive.
+    fail_on
+        Exit 1 only on proof: that something is `miscalibrated`, or that it has a `gap` as well.
     """
     import calibrant
     from calibrant.sources.columns.expressions import split_list
 
+    if check and fail_on:
+        raise InputError("Use either --check, which also fails on too few rows, or --fail-on.")
     loaded = None if policy is None else calibrant.load(policy)
     if loaded is not None:
         columns = columns_for(loaded, columns)
         # A fix for each group needs those columns, and is best judged by them too.
         by = tuple(dict.fromkeys([*split_list(by), *loaded.by]))
     if columns.scale == "score" and loaded is None:
-        given = {"--by": by, "--time": time, "--split": split, "--check": check}
-        _refuse_for_scores(given, objective)
-        return compare_models("audit", files, columns, None, outputs, stream)
+        given = {"--by": by, "--time": time, "--split": split}
+        _refuse_for_scores(given | {"--check": check, "--fail-on": fail_on}, objective)
+        compare_models("audit", files, columns, claims, outputs, stream)
+        return exits.OK
 
     outputs.check([*columns.inputs(files), *([] if policy is None else [policy])])
     with columns.files("audit", files, stream) as data:
@@ -98,7 +104,7 @@ def audit(
             every=period_length(every),
             split=split,
             evaluate=evaluate,
-            tolerance=tolerance,
+            **vars(claims),
             policy=loaded,
             n_bins=bins,
             binning=binning,
@@ -106,6 +112,8 @@ def audit(
             **objective.arguments,
         )
     outputs.deliver(result)
+    if fail_on:
+        return exits.FAILED if result.grade in _FAILING[fail_on] else exits.OK
     return _gate(result) if check else exits.OK
 
 
@@ -127,7 +135,6 @@ def _refuse_for_scores(options: dict[str, Any], objective: ObjectiveOptions) -> 
 
 
 def _gate(result: "Audit") -> int:
-    parts = (result, *result.slices, *getattr(result, "classes", ()))
-    if any(part.verdict == "miscalibrated" for part in parts):
+    if result.grade == "miscalibrated":
         return exits.FAILED
     return exits.INCONCLUSIVE if result.verdict == "inconclusive" else exits.OK

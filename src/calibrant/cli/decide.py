@@ -5,7 +5,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from calibrant.cli.objective import ObjectiveOptions
-from calibrant.cli.options import ASKED, SHARE, WRITTEN, Columns, Stream
+from calibrant.cli.options import WRITTEN, Claims, Columns, Stream
 from calibrant.cli.outputs import Outputs
 from calibrant.views.text import notify
 
@@ -14,7 +14,7 @@ def decide(
     *files: str,
     columns: Columns = Columns(),
     objective: ObjectiveOptions = ObjectiveOptions(),
-    tolerance: Annotated[float | None, SHARE, ASKED] = None,
+    claims: Claims = Claims(),
     output: Annotated[str | None, Parameter(alias="-o"), WRITTEN] = None,
     report: Annotated[str | None, WRITTEN] = None,
     json: Annotated[str | None, WRITTEN] = None,
@@ -28,8 +28,6 @@ def decide(
     ----------
     files
         Rows that the model was not trained on, in any format that `audit` reads.
-    tolerance
-        The largest gap near the threshold that does not matter. By default 0.02 or less.
     output
         Save the rule to this .json file, for `apply` and `export`.
     report
@@ -44,7 +42,7 @@ def decide(
     outputs.check(columns.inputs(files), output)
     with columns.files("decide", files, stream) as data:
         result = calibrant.decide(
-            data=data, tolerance=tolerance, **columns.arguments, **objective.arguments
+            data=data, **vars(claims), **columns.arguments, **objective.arguments
         )
     if output is not None:
         policy = calibrant.Policy(

@@ -26,7 +26,8 @@ _RENAMED = {"n_bins": "--bins", "sample_weight": "--weight", "costs": "--cost"}
 # A name that is also a plain word is known by what follows it. Quoted text is the user's.
 _PARAMETER = re.compile(
     r"""(?<![\w'"-])(?:n_bins|sample_weight|min_accuracy"""
-    r"|(?:tolerance|every|evaluate|count|kelly|odds|capacity)(?= (?:must|sets|names|scales) )"
+    r"|(?:tolerance|confidence|every|evaluate|count|kelly|odds|capacity)"
+    r"(?= (?:must|sets|names|scales) )"
     r"|(?:costs|capacity|odds)(?=[\w, ]* were given))\b"
 )
 _ASIDE_FOR_PYTHON = re.compile(r" \([^()]* in Python\)")

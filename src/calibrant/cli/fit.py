@@ -5,7 +5,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from calibrant.cli.objective import ObjectiveOptions
-from calibrant.cli.options import ASKED, SHARE, WRITTEN, Columns, Many, Stream
+from calibrant.cli.options import ASKED, WRITTEN, Claims, Columns, Many, Stream
 from calibrant.cli.outputs import Outputs
 from calibrant.core.errors import InputError
 from calibrant.fitting.names import Method
@@ -19,7 +19,7 @@ def fit(
     by: Annotated[Many, ASKED] = (),
     time: Annotated[str | None, ASKED] = None,
     test: Annotated[Many, ASKED] = (),
-    tolerance: Annotated[float | None, SHARE, ASKED] = None,
+    claims: Claims = Claims(),
     objective: ObjectiveOptions = ObjectiveOptions(),
     output: Annotated[str | None, Parameter(alias="-o"), WRITTEN] = None,
     report: Annotated[str | None, WRITTEN] = None,
@@ -42,8 +42,6 @@ def fit(
         Score each row by a fit on earlier rows only, by this column.
     test
         Prove the fix on the rows of this file, which has the same columns.
-    tolerance
-        The largest mean gap that needs no fix. By default 0.02, and less for rare events.
     output
         Save the policy to this .json file, for `apply`, `export` and `audit --policy`.
     report
@@ -73,11 +71,12 @@ def fit(
             by=by or None,
             time=time,
             test=tested if test else None,
-            tolerance=tolerance,
+            **vars(claims),
             **columns.arguments,
             **objective.arguments,
         )
     if output is not None:
         result.policy.save(output)
     outputs.deliver(result)
-    notify("No policy was saved. Add -o policy.json" if output is None else f"Wrote {output}")
+    without = ", without the fix" * result.is_withheld
+    notify(f"Wrote {output}{without}" if output else "No policy was saved. Add -o policy.json")

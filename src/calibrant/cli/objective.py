@@ -28,7 +28,7 @@ class ObjectiveOptions:
     id: str | None = None
     """Split ties at the edge of `--capacity` by a hash of this column, and not by position."""
     min_accuracy: str | None = None
-    """Answer only where this accuracy holds with 95% confidence, as in `95%`."""
+    """Answer only where this accuracy surely holds, as in `95%`."""
     odds: str | None = None
     """Size bets on the event at these decimal odds: a number, a column or an expression."""
     kelly: str | None = None

@@ -128,6 +128,17 @@ def _convert(_: object, tokens: Sequence[Token]) -> float:
 SHARE = Parameter(converter=_convert)
 
 
+@Parameter(name="*", group=QUESTIONS)
+@dataclass(frozen=True, kw_only=True)
+class Claims:
+    tolerance: Annotated[float | None, SHARE] = None
+    """The largest mean gap that does not matter, or 0. By default it tightens toward 0 and 1."""
+    confidence: Annotated[float, SHARE] = 0.95
+    """The confidence level of every interval and claim, 95% by default."""
+    independent: bool = False
+    """The rows are independent and their outcomes all observed, so do not check for that."""
+
+
 @Parameter(name="*", group=COLUMNS)
 @dataclass(frozen=True, kw_only=True)
 class Forecast:

@@ -50,7 +50,7 @@ def counted(count: float, noun: str) -> str:
     >>> counted(1, "row"), counted(1200, "row")
     ('1 row', '1,200 rows')
     """
-    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+    return f"{count:,.0f} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
 
 
 def require_choice(name: str, value: object, choices: Collection[str]) -> None:
@@ -64,7 +64,3 @@ def require_fraction(name: str, value: object) -> float:
             f"{name} must lie between 0 and 1, such as 0.02 for 2 points; got {value!r}."
         )
     return float(value)
-
-
-def checked_tolerance(tolerance: object) -> float | None:
-    return None if tolerance is None else require_fraction("tolerance", tolerance)

@@ -50,7 +50,7 @@ class Reportable(Result):
 
 @dataclass(frozen=True)
 class Estimate(Result):
-    """A value and its 95% interval."""
+    """A value and its confidence interval, at 95% unless its result has another `confidence`."""
 
     value: float
     low: float

@@ -15,6 +15,15 @@ def percent(rate: float) -> str:
     return f"{100 * rate:.{_decimals(100 * min(abs(rate), abs(1 - rate)))}f}%"
 
 
+def share(value: float) -> str:
+    """Write a share that the user chose, as they would.
+
+    >>> share(0.02), share(0.955)
+    ('2%', '95.5%')
+    """
+    return f"{100 * value:.6g}%"
+
+
 def points(gap: float, beside: float | None = None) -> str:
     """Write a difference of rates in percentage points, without the unit.
 
@@ -36,6 +45,16 @@ def number(value: float, digits: int = 3) -> str:
         return "undefined" if math.isnan(value) else "infinite"
     size = int(f"{value:.{digits - 1}e}".partition("e")[2]) if abs(value) > 1e-12 else 0
     return f"{value:z,.{max(digits - 1 - size, 0)}f}"
+
+
+def ratio(value: float) -> str:
+    """Write a multiple so that it is plain on which side of 1 it lies.
+
+    >>> ratio(0.42), ratio(0.997), ratio(1.004), ratio(23.4)
+    ('0.4', '0.997', '1.004', '23')
+    """
+    digits = next((d for d in (1, 2) if round(value, d) != 1), 3)
+    return f"{value:,.{digits if value < 9.95 else 0}f}"
 
 
 def joined(parts: list[str]) -> str:

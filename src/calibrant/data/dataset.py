@@ -212,6 +212,10 @@ class Dataset(ABC):
         """Yield the further yes-or-no questions, one for each of `classes`."""
         return iter(())
 
+    def class_sums(self, rows: Ints) -> Floats:
+        """Sum each of `classes` over some rows, as `stats.classwise` does."""
+        raise NotImplementedError
+
     @abstractmethod
     def as_probabilities(self) -> Self:
         """Return rows whose `target` holds probabilities, though the forecasts were logits."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from calibrant.core.errors import counted, listing
 from calibrant.core.result import Estimate
-from calibrant.core.wording import allowance, joined, levels, number, percent, points
+from calibrant.core.wording import allowance, joined, levels, number, percent, points, share
 from calibrant.decisions.betting import StakeCheck
 from calibrant.decisions.checks import Check, CostCheck, Window
 from calibrant.decisions.expected_cost import ThresholdCheck
@@ -15,7 +15,6 @@ from calibrant.policy.rules import Review
 from calibrant.stats.verdict import Verdict
 
 _USE = "Use the rule, and check it again as new outcomes come in."
-_REFIT = "Recalibrate before using the rule: calibrant fit (fit in Python) takes the same options."
 _MORE = "Gather more outcomes before relying on the rule."
 
 
@@ -31,7 +30,25 @@ class Advice(NamedTuple):
         return f"{self.instruction} {self.verdict}"
 
 
+_WITHHELD = {
+    "untried": (
+        "These rows cannot judge that: their forecasts all lie on one side of it.",
+        "Gather outcomes on both sides of the threshold, as by acting on a random sample.",
+    ),
+    "in doubt": ("Whether that pays is in doubt.", _MORE),
+}
+
+
 def advise(check: Check) -> Advice:
+    """Put a check into words. Its next step is the rule's own, were the forecasts calibrated."""
+    advice = _advice(check)
+    if check.withheld is None:
+        return advice
+    verdict, next_step = _WITHHELD[check.withheld]
+    return Advice(advice.instruction, verdict, "", (), next_step)
+
+
+def _advice(check: Check) -> Advice:
     match check:
         case CostCheck():
             return _on_costs(check)
@@ -59,10 +76,10 @@ def describe_recalibration(check: Check) -> str:
     if math.isnan(found.gain.value):
         return f"{change}, and would save Kelly's full stake from ruin."
     if betting:
-        added = _ranged(found.gain, growth, " a case")
+        added = _ranged(check, found.gain, growth, " a case")
         figure = f"{change} and change growth at Kelly's full stake by {added}."
     else:
-        figure = f"{change} and save {_ranged(found.gain, number, ' a case')}."
+        figure = f"{change} and save {_ranged(check, found.gain, number, ' a case')}."
     if found.gain.low > 0:
         return f"Miscalibration {'loses growth' if betting else 'has a cost'}. {figure}"
     return f"No loss from miscalibration is shown. {figure}"
@@ -71,15 +88,6 @@ def describe_recalibration(check: Check) -> str:
 def growth(value: float) -> str:
     """Write a change in the log of a bankroll, which for small changes is a percentage."""
     return f"{number(100 * value)}%" if math.isfinite(value) else "ruin" if value < 0 else "unknown"
-
-
-def share(value: float) -> str:
-    """Write a share that the user chose, as they would.
-
-    >>> share(0.02), share(0.955)
-    ('2%', '95.5%')
-    """
-    return f"{100 * value:.6g}%"
 
 
 def score(value: float) -> str:
@@ -93,24 +101,22 @@ def score(value: float) -> str:
     return f"{value:.{min(2 - math.floor(math.log10(1 - value)), 17) if value > 0.5 else 3}g}"
 
 
-def _ranged(estimate: Estimate, write: Callable[[float], str], unit: str = "") -> str:
+def _ranged(check: Check, estimate: Estimate, write: Callable[[float], str], unit: str = "") -> str:
     figure = write(estimate.value) + unit
     if not math.isfinite(estimate.low):
         return figure
-    return f"{figure} (95% interval {write(estimate.low)} to {write(estimate.high)})"
+    ends = f"{write(estimate.low)} to {write(estimate.high)}"
+    return f"{figure} ({share(check.confidence)} interval {ends})"
 
 
 def _next_step(check: Check, otherwise: str) -> str:
-    costly = check.recalibration and check.recalibration.gain.low > 0
-    if costly or check.fails_near_threshold:
-        return _REFIT
     return {True: _USE, False: otherwise, None: _MORE}[check.pays]
 
 
 def _on_costs(check: CostCheck) -> Advice:
     best = check.best_rival
     others = joined([f"{number(rival.cost)} for {rival.name}" for rival in check.rivals[:3]])
-    summary = f"The rule costs {_ranged(check.cost, number, ' a case')}, against {others}."
+    summary = f"The rule costs {_ranged(check, check.cost, number, ' a case')}, against {others}."
     if min(check.cost.value, best.cost) < 0:
         summary += " A negative cost is a gain."
     if check.pays:
@@ -161,7 +167,7 @@ def _tuning(check: CostCheck) -> Iterator[str]:
     verdict = "beats the rule" if tuned.saving.low > 0 else "is not shown to beat the rule"
     yield (
         f"A threshold tuned on the outcomes ({best}) {verdict}: scored on other rows, it saves "
-        f"{_ranged(tuned.saving, number, ' a case')}."
+        f"{_ranged(check, tuned.saving, number, ' a case')}."
     )
 
 
@@ -180,7 +186,7 @@ def _on_capacity(check: CapacityCheck) -> Advice:
     return Advice(
         f"Act on the top {share(check.capacity)}, from a forecast of {score(check.threshold)}.",
         verdict,
-        f"Among those, the event rate is {_ranged(check.precision, percent)}, against "
+        f"Among those, the event rate is {_ranged(check, check.precision, percent)}, against "
         f"{percent(check.base_rate)} among all cases.",
         tuple(findings),
         "Use the rule. Set it again if the forecasts drift, since the share would drift with them."
@@ -193,12 +199,12 @@ def _on_capacity(check: CapacityCheck) -> Advice:
 
 def _on_abstention(check: AbstentionCheck) -> Advice:
     target, overall = share(check.min_accuracy), percent(check.accuracy_of_all)
-    if check.pays:
+    if check.rule.threshold is not None:
         return Advice(
             f"Answer from a confidence of {score(check.threshold)}.",
             f"That covers {percent(check.answered)} of cases.",
-            f"With 95% confidence, at least {target} of such answers are right. Here "
-            f"{percent(check.accuracy)} were, against {overall} when answering all.",
+            f"With {share(check.confidence)} confidence, at least {target} of such answers are "
+            f"right. Here {percent(check.accuracy)} were, against {overall} when answering all.",
             (
                 "The promise allows for having chosen the cut-off on these rows. It holds on "
                 "average over the answers, for new cases drawn as these were.",
@@ -232,17 +238,16 @@ def _on_stake(check: StakeCheck) -> Advice:
         None: "The bankroll is not shown to grow.",
     }[check.pays]
     summary = (
-        f"Growth is {_ranged(check.growth, growth, ' a case')}, where the probabilities promise "
-        f"{growth(check.promised)}."
+        f"Growth is {_ranged(check, check.growth, growth, ' a case')}, where the probabilities "
+        f"promise {growth(check.promised)}."
     )
-    next_step = _next_step(check, "Do not bet on these forecasts at these odds.")
     if math.isinf(check.growth.value):
         summary = "A forecast of 100% staked the whole bankroll, and lost it."
-        next_step = _REFIT
     bets = f"The rule bets on {percent(check.bet)} of cases"
     if check.bet:
         bets += f", {percent(check.mean_stake)} of the bankroll on average, one bet at a time"
     findings = tuple(filter(None, (f"{bets}.", describe_recalibration(check))))
+    next_step = _next_step(check, "Do not bet on these forecasts at these odds.")
     return Advice(f"Bet {size} above {edge}.", verdict, summary, findings, next_step)
 
 

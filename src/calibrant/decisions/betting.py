@@ -19,6 +19,7 @@ from calibrant.decisions.checks import (
 from calibrant.decisions.costs import VARIES
 from calibrant.kinds.binary import Binary
 from calibrant.policy.rules import Stake
+from calibrant.stats.criteria import Criteria
 from calibrant.stats.influence import Swings, estimate_mean
 
 _USUAL_FRACTIONS = (1.0, 0.5, 0.25)
@@ -49,8 +50,12 @@ class StakeCheck(Check):
     promised: float
     fractions: tuple[Growth, ...]
 
+    @property
+    def needs_recalibration(self) -> bool:
+        return math.isinf(self.growth.value) or super().needs_recalibration
 
-def check_stake(rows: Binary, rule: Stake, tolerance: float | None) -> StakeCheck:
+
+def check_stake(rows: Binary, rule: Stake, criteria: Criteria) -> StakeCheck:
     """Odds that vary by row are the `extra` of `rows`."""
     rows, splits = split_for_check(rows)
     sample, amounts = rows.target, rows.extra
@@ -68,7 +73,7 @@ def check_stake(rows: Binary, rule: Stake, tolerance: float | None) -> StakeChec
         seen, flipped = growth - other
         if np.isinf(seen).any():
             return Estimate.undefined(_RUIN.reason)
-        return estimate_mean(seen, sample, swings=Swings.of(seen, flipped, sample))
+        return estimate_mean(seen, sample, criteria, Swings.of(seen, flipped, sample))
 
     full = replace(rule, fraction=1.0)
     kelly = full.decide(sample.forecast, **amounts)
@@ -87,8 +92,9 @@ def check_stake(rows: Binary, rule: Stake, tolerance: float | None) -> StakeChec
         rule=rule,
         threshold=VARIES if amounts else float(1 / odds[0]),
         n=sample.n,
+        confidence=criteria.confidence,
         pays=all_above([growths[rule.fraction]]),
-        near=window_at(sample, 1 / odds, tolerance),
+        near=window_at(sample, 1 / odds, criteria),
         recalibration=recalibration,
         bet=bet,
         mean_stake=mean_of(stake, sample) / (bet or 1),

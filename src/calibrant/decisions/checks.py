@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 
@@ -16,9 +16,9 @@ from calibrant.kinds.binary import Binary
 from calibrant.policy.rules import Rule, reaches
 from calibrant.policy.steps import Chain
 from calibrant.stats.cells import tally_of
+from calibrant.stats.criteria import Criteria
 from calibrant.stats.residuals import WHOLE, Residuals
-from calibrant.stats.tails import ALPHA
-from calibrant.stats.verdict import Verdict, default_tolerance, local_tolerance
+from calibrant.stats.verdict import Verdict
 
 # "Near the threshold" reaches this far to each side, in logits.
 _HALF_WIDTH = 0.5
@@ -41,13 +41,14 @@ class Window(Result):
     gap: Estimate
     tolerance: float
     verdict: Verdict
+    confidence: float
 
 
 def window_around(threshold: Floats) -> tuple[Floats, Floats]:
     return sigmoid(logit(threshold) - _HALF_WIDTH), sigmoid(logit(threshold) + _HALF_WIDTH)
 
 
-def window_at(sample: Sample, threshold: float | Floats, tolerance: float | None) -> Window | None:
+def window_at(sample: Sample, threshold: float | Floats, criteria: Criteria) -> Window | None:
     """Judge the rows that lie near the threshold, which may be each row's own."""
     centre = np.atleast_1d(threshold)
     low, high = window_around(centre)
@@ -56,16 +57,15 @@ def window_at(sample: Sample, threshold: float | Floats, tolerance: float | None
         return None
     centre, low, high = (each[inside] if len(each) > 1 else each for each in (centre, low, high))
     near = sample.take(np.flatnonzero(inside))
-    gaps = Residuals(tally_of(near)).binned(WHOLE)
-    rates = gaps.predicted / gaps.weight, gaps.observed / gaps.weight, *gaps.rate_bounds(ALPHA / 2)
+    gaps = Residuals(criteria.applied_to(tally_of(near))).binned(WHOLE)
+    rates = gaps.mean_forecast, gaps.rate, *gaps.rate_bounds(criteria.alpha / 2)
     predicted, observed, least, most = (float(rate[0]) for rate in rates)
     gap = Estimate(predicted - observed, predicted - most, predicted - least)
-    rate = mean_of(sample.outcome, sample)
-    tolerance = tolerance or default_tolerance(rate, sample.n)
-    allowed = float(local_tolerance(tolerance, rate, centre.mean(keepdims=True), sample.n)[0])
+    tolerance = criteria.tolerance_for(mean_of(sample.outcome, sample), sample.n)
+    allowed = float(tolerance.near(centre.mean(keepdims=True))[0])
     verdict = Verdict.of(max(gap.low, -gap.high), max(gap.high, -gap.low), allowed)
     edges = float(low.min()), float(high.max())
-    return Window(*edges, near.n, predicted, observed, gap, allowed, verdict)
+    return Window(*edges, near.n, predicted, observed, gap, allowed, verdict, criteria.confidence)
 
 
 @dataclass(frozen=True)
@@ -118,12 +118,15 @@ class Check(Result):
 
     `pays` says whether it surely beats doing without the model (True) or surely does not (False).
     For an accuracy target it says whether a cut-off is certified, or none reaches the target.
+    Where the rows cannot show either, `withheld` says why.
     """
 
     rule: Rule
     threshold: float
     n: int
+    confidence: float
     pays: bool | None
+    withheld: Literal["untried", "in doubt"] | None = None
     near: Window | None = None
     recalibration: Recalibration | None = None
 
@@ -132,6 +135,12 @@ class Check(Result):
         """Whether the forecasts are surely off at a place where that changes decisions."""
         off = self.near is not None and self.near.verdict is Verdict.MISCALIBRATED
         return off and not self.rule.reads_raw
+
+    @property
+    def needs_recalibration(self) -> bool:
+        """Whether miscalibration surely changes decisions for the worse."""
+        is_costly = self.recalibration is not None and self.recalibration.gain.low > 0
+        return is_costly or self.fails_near_threshold
 
 
 @dataclass(frozen=True)

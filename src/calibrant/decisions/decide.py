@@ -3,23 +3,30 @@
 from dataclasses import dataclass
 
 from calibrant.core.arrays import Column
-from calibrant.core.errors import InputError, checked_tolerance, require_choice
+from calibrant.core.errors import InputError, require_choice
 from calibrant.core.result import Approximation, LeftOut, Reportable, caveats
-from calibrant.data.dataset import Arguments
+from calibrant.core.wording import joined, levels
+from calibrant.data.dataset import Arguments, Dataset
 from calibrant.data.forecasts import Scale
 from calibrant.data.frames import Columns
 from calibrant.data.labels import Labels
 from calibrant.decisions.advice import advise, describe_window
+from calibrant.decisions.adviser import Situation, next_step
 from calibrant.decisions.checks import Check
 from calibrant.decisions.costs import ClassCosts, Costs
 from calibrant.decisions.objective import (
-    check_objective,
-    check_on_tally,
+    check_rule,
     plan_cells,
     read_objective,
 )
+from calibrant.doubts.claims import Reservations
+from calibrant.doubts.doubts import Doubt
 from calibrant.policy.rules import Rule
 from calibrant.sources.source import Data, open_source
+from calibrant.stats.cells import tally_of
+from calibrant.stats.criteria import Criteria
+from calibrant.stats.judgement import NO_SLOPE, Judgement, judge_tally
+from calibrant.stats.verdict import Grade
 from calibrant.tally.plan import Plan
 from calibrant.tally.sums import Sums
 from calibrant.tally.tally import Tally, read_or_sum
@@ -36,6 +43,11 @@ class Decision(Reportable):
     threshold : float
         The forecast from which the rule acts. It is NaN where there is no single one, and infinite
         where nothing is to be answered.
+    grade : Grade or None
+        What an audit would make of the probabilities, or of a top label's. None for a rule that
+        uses only their order.
+    doubts : tuple of Doubt
+        Signs of undeclared dependence or of filled-in outcomes, which every claim allows for.
     n : int
         The number of cases.
     check : Check
@@ -69,6 +81,8 @@ class Decision(Reportable):
 
     rule: Rule
     threshold: float
+    grade: Grade | None
+    doubts: tuple[Doubt, ...]
     n: int
     check: Check
     headline: str
@@ -82,9 +96,8 @@ class Decision(Reportable):
 
     def __repr__(self) -> str:
         numbered = [f"{place}. {finding}" for place, finding in enumerate(self.findings, 1)]
-        return "\n".join(
-            [self.headline, self.summary, *numbered, f"Next: {self.next_step}", *caveats(self)]
-        )
+        lines = self.headline, self.summary, *numbered, f"Next: {self.next_step}", *caveats(self)
+        return "\n".join(filter(None, lines))
 
 
 def decide(
@@ -102,6 +115,8 @@ def decide(
     sample_weight: Column | None = None,
     count: Column | None = None,
     tolerance: float | None = None,
+    confidence: float = 0.95,
+    independent: bool = False,
     positive: object = None,
     classes: Labels = None,
     scale: Scale = "probability",
@@ -128,8 +143,8 @@ def decide(
     capacity : float, default=None
         The share of the cases that can be acted on, above 0 and up to 1. For one event.
     min_accuracy : float, default=None
-        The accuracy that the answered cases must reach with 95% confidence, between 0 and 1. With
-        classes, the answer is the top label.
+        The accuracy that the answered cases must reach at the `confidence` level, from 0 to 1.
+        With classes, the answer is the top label.
     odds : float or array-like of shape (n_samples,), default=None
         Decimal odds at which to bet on the event.
     kelly : float, default=None
@@ -145,7 +160,11 @@ def decide(
     count : array-like of shape (n_samples,), default=None
         The number of identical cases that each row stands for.
     tolerance : float, default=None
-        The largest mean gap that does not matter, as in `audit`. It applies near the threshold.
+        The largest mean gap that does not matter, as in `audit`.
+    confidence : float, default=0.95
+        The confidence level of every interval and claim, from 0.8 to 0.999.
+    independent : bool, default=False
+        Declare that the rows are independent and their outcomes all observed, as in `audit`.
     positive : label, default=None
         The label of the event, where labels such as 0/1 or yes/no do not say. Not for many classes.
     classes : sequence of labels, default=None
@@ -195,39 +214,56 @@ def decide(
             "--odds 2.5 (costs=, capacity=, min_accuracy= or odds= in Python)."
         )
     require_choice("scale", scale, ("probability", "logit", "score"))
-    tolerance = checked_tolerance(tolerance)
+    criteria = Criteria.checked(tolerance, confidence)
     plan = plan_cells(Plan(objective.reading(arguments), as_stated=True), objective)
     source = open_source(data, plan.arguments)
     rows = read_or_sum(plan, source)
-    if isinstance(rows, Sums):
-        check = check_on_tally(objective, rows, plan, source, tolerance)
-        return decision_of(check, rows.subject, rows.left_out, rows.approximation, rows.columns)
-    check = check_objective(objective, rows, scale, tolerance)
-    return decision_of(check, rows.subject, rows.left_out, columns=rows.names.columns)
+    reservations = Reservations.about(rows, source, plan.arguments, independent)
+    criteria = reservations.allowed_for(criteria)
+    check = check_rule(objective, rows, plan, source, criteria, reservations.cliff)
+    whole = None
+    if not objective.by_order:
+        tally = (
+            rows.rows().tally()
+            if isinstance(rows, Sums)
+            else tally_of(rows.as_probabilities().target)
+        )
+        whole = judge_tally(tally, NO_SLOPE, criteria)
+    return decision_of(check, rows, whole, reservations)
 
 
 def decision_of(
     check: Check,
-    subject: str,
-    left_out: tuple[LeftOut, ...],
-    approximation: Approximation | None = None,
-    columns: tuple[str, ...] = (),
+    rows: Dataset | Sums,
+    whole: Judgement | None = None,
+    reservations: Reservations = Reservations(),
 ) -> Decision:
-    advice = advise(check)
-    findings = advice.findings
+    """Put a check into words, beside the judgement of the `whole` forecasts that it read."""
+    advice, grade = advise(check), whole.grade if whole else None
+    headline, findings = advice.headline, [*reservations.findings(grade), *advice.findings]
+    is_off = whole is not None and whole.stands_out
+    if whole and is_off:
+        state = "are miscalibrated" if grade is Grade.MISCALIBRATED else "have a gap"
+        headline = (
+            f"These probabilities {state}. Taken as they are: {headline[0].lower()}{headline[1:]}"
+        )
+        findings.insert(0, f"Overall they are {joined(list(whole.faults))} ({levels(whole)}).")
     if check.near and not check.rule.reads_raw:
-        findings += (describe_window(check.near, check.threshold),)
+        findings.append(describe_window(check.near, check.threshold))
+    known = Situation(grade=grade, is_off=is_off, reservations=reservations, rule=check)
     return Decision(
         rule=check.rule,
         threshold=check.threshold,
+        grade=grade,
+        doubts=reservations.doubts,
         n=check.n,
         check=check,
-        headline=advice.headline,
+        headline=headline,
         summary=advice.summary,
-        findings=findings,
-        next_step=advice.next_step,
-        subject=subject,
-        left_out=left_out,
-        approximation=approximation,
-        columns=columns,
+        findings=tuple(findings),
+        next_step=next_step(known),
+        subject=rows.subject,
+        left_out=rows.left_out,
+        approximation=rows.approximation if isinstance(rows, Sums) else None,
+        columns=rows.columns if isinstance(rows, Sums) else rows.names.columns,
     )

@@ -29,6 +29,7 @@ from calibrant.kinds.binary import Binary
 from calibrant.kinds.multiclass import Multiclass
 from calibrant.policy.rules import ACTIONS, CostMatrix, Review, RowCosts, reaches
 from calibrant.policy.steps import Chain
+from calibrant.stats.criteria import Criteria
 from calibrant.stats.influence import Swings, estimate_mean
 
 _PASS, _REVIEW, _ACT = range(len(ACTIONS))
@@ -83,7 +84,10 @@ class ThresholdCheck(CostCheck):
 class _CostTable:
     """What each row pays for each action, with the outcomes as they were and with each reversed."""
 
-    def __init__(self, sample: Sample, costs: Costs, amounts: Mapping[str, Floats]) -> None:
+    def __init__(
+        self, sample: Sample, costs: Costs, amounts: Mapping[str, Floats], criteria: Criteria
+    ) -> None:
+        self.criteria = criteria
         self.sample, self.rule, self.amounts = sample, costs.rule, amounts
         fp, fn, tp, tn = (amounts.get(name, getattr(costs, name)) for name in OUTCOMES)
         self.harm, self.benefit = np.atleast_1d(fp - tn, fn - tp)
@@ -108,7 +112,10 @@ class _CostTable:
 
     def mean(self, incurred: Floats) -> Estimate:
         return estimate_mean(
-            incurred[0], self.sample, swings=Swings.of(incurred[0], incurred[1], self.sample)
+            incurred[0],
+            self.sample,
+            self.criteria,
+            Swings.of(incurred[0], incurred[1], self.sample),
         )
 
     def rival(self, name: str, action: int, incurred: Floats) -> Rival:
@@ -126,11 +133,11 @@ class _CostTable:
         return np.array([np.median(live)]) if len(live) and np.ptp(live) < 1e-9 else own
 
 
-def check_threshold(rows: Binary, costs: Costs, tolerance: float | None) -> ThresholdCheck:
+def check_threshold(rows: Binary, costs: Costs, criteria: Criteria) -> ThresholdCheck:
     """Costs that vary by row are the `extra` of `rows`."""
     rows, splits = split_for_check(rows)
     sample = rows.target
-    table = _CostTable(sample, costs, rows.extra)
+    table = _CostTable(sample, costs, rows.extra, criteria)
     rule, action = table.rule, table.choose(sample.forecast)
     incurred = table.incurred(action)
     cost = table.mean(incurred)
@@ -158,8 +165,9 @@ def check_threshold(rows: Binary, costs: Costs, tolerance: float | None) -> Thre
         rule=rule,
         threshold=threshold,
         n=sample.n,
+        confidence=criteria.confidence,
         pays=all_above(rival.saving for rival in rivals),
-        near=window_at(sample, own, tolerance),
+        near=window_at(sample, own, criteria),
         recalibration=_recalibration(splits, table, action, incurred) if splits else None,
         cost=cost,
         shares=shares,
@@ -227,7 +235,7 @@ def _sweep(ordered: Sample, extra: Floats, of_none: float, grid: Floats, typical
     )
 
 
-def check_matrix(given: Multiclass, rule: CostMatrix) -> CostCheck:
+def check_matrix(given: Multiclass, rule: CostMatrix, criteria: Criteria) -> CostCheck:
     rows, splits = split_for_check(given)
     top = rows.target
     chances = rows.chances.at(slice(None))
@@ -238,7 +246,7 @@ def check_matrix(given: Multiclass, rule: CostMatrix) -> CostCheck:
         return np.array([rule.costs[rows.outcome, action], rule.costs[other, action]])
 
     def mean(costs: Floats) -> Estimate:
-        return estimate_mean(costs[0], top, swings=Swings.of(costs[0], costs[1], top))
+        return estimate_mean(costs[0], top, criteria, Swings.of(costs[0], costs[1], top))
 
     action = rule.choose(rows.chances)
     ours = incurred(action)
@@ -260,6 +268,7 @@ def check_matrix(given: Multiclass, rule: CostMatrix) -> CostCheck:
         rule=rule,
         threshold=Undefined("A cost matrix has no single threshold."),
         n=top.n,
+        confidence=criteria.confidence,
         pays=all_above(rival.saving for rival in rivals),
         recalibration=recalibration,
         cost=mean(ours),

@@ -27,10 +27,12 @@ from calibrant.decisions.selection import (
     check_capacity,
     fill,
 )
+from calibrant.doubts.doubts import Cliff
 from calibrant.kinds.binary import Binary
 from calibrant.kinds.multiclass import Multiclass
 from calibrant.policy.rules import Amount, Capacity, Review, Stake, hash_below
 from calibrant.sources.source import Source, UnstreamableError
+from calibrant.stats.criteria import Criteria
 from calibrant.tally.plan import Plan
 from calibrant.tally.sums import Sums
 from calibrant.tally.tally import Tally
@@ -117,46 +119,67 @@ def _share(name: str, value: object, example: str) -> float:
     return float(value)
 
 
-def check_objective(
-    objective: Objective, rows: Dataset, scale: Scale, tolerance: float | None
+def check_rule(
+    objective: Objective,
+    rows: Dataset | Sums,
+    plan: Plan,
+    source: Source,
+    criteria: Criteria,
+    cliff: Cliff | None,
+) -> Check:
+    """Choose a rule and check it, and withhold what the rows cannot show."""
+    if isinstance(rows, Sums):
+        check = _check_on_tally(objective, rows, plan, source, criteria)
+    else:
+        check = _check_objective(objective, rows, rows.scale, criteria)
+    # Where each row has a threshold of its own, this one is NaN, and lies beyond neither end.
+    is_untried = cliff and (check.threshold <= cliff.low or check.threshold > cliff.high)
+    if criteria.outcomes_in_doubt or (is_untried and not objective.by_order):
+        check = replace(check, pays=None, near=None, recalibration=None)
+        return replace(check, withheld="in doubt" if criteria.outcomes_in_doubt else "untried")
+    return check
+
+
+def _check_objective(
+    objective: Objective, rows: Dataset, scale: Scale, criteria: Criteria
 ) -> Check:
     """Choose a rule for forecasts on this `scale`, and check it."""
     rows.require(objective.task)
-    check = _check(rows, objective, scale, tolerance)
+    check = _check(rows, objective, scale, criteria)
     return replace(check, rule=replace(check.rule, layout=rows.layout))
 
 
 @singledispatch
-def _check(rows: Dataset, objective: Objective, scale: Scale, tolerance: float | None) -> Check:
+def _check(rows: Dataset, objective: Objective, scale: Scale, criteria: Criteria) -> Check:
     raise InputError(f"There are no decision rules for {rows.kind} forecasts.")
 
 
 @_check.register
-def _for_event(rows: Binary, objective: Objective, scale: Scale, tolerance: float | None) -> Check:
+def _for_event(rows: Binary, objective: Objective, scale: Scale, criteria: Criteria) -> Check:
     sample = rows.target
     by_order: CapacityCheck | AbstentionCheck
     if objective.capacity is not None:
-        by_order = check_capacity(sample, objective.capacity, scale, rows.extra.get("ids"))
+        by_order = check_capacity(
+            sample, objective.capacity, scale, rows.extra.get("ids"), criteria
+        )
     elif objective.min_accuracy is not None:
-        by_order = check_abstention(sample, objective.min_accuracy, scale, top_label=False)
+        by_order = check_abstention(sample, objective.min_accuracy, scale, False, criteria)
     else:
-        return _by_probability(objective, rows, scale, tolerance)
+        return _by_probability(objective, rows, scale, criteria)
     if math.isinf(by_order.rule.threshold or 0):
         raise InputError(
             "The threshold falls on an infinite forecast, which a rule cannot hold. "
             "Give probabilities, or clip the forecasts to finite numbers."
         )
-    return _with_window(by_order, sample, tolerance) if scale == "probability" else by_order
+    return _with_window(by_order, sample, criteria) if scale == "probability" else by_order
 
 
-def _by_probability(
-    objective: Objective, rows: Binary, scale: Scale, tolerance: float | None
-) -> Check:
+def _by_probability(objective: Objective, rows: Binary, scale: Scale, criteria: Criteria) -> Check:
     require_probabilities(scale)
     amounts = {name: rows.extra[name] for name in objective.amounts}
     rows = replace(Binary.of(rows.as_probabilities().target), extra=amounts)
     if objective.stake is not None:
-        return check_stake(rows, objective.stake, tolerance)
+        return check_stake(rows, objective.stake, criteria)
     assert objective.costs is not None
     costs = (
         objective.costs.of_one_event()
@@ -166,19 +189,17 @@ def _by_probability(
     if amounts:
         every = vars(costs) | amounts
         require_ordered(*(row_amounts(every[name], name, len(rows)) for name in OUTCOMES))
-    return check_threshold(rows, costs, tolerance)
+    return check_threshold(rows, costs, criteria)
 
 
 @_check.register
-def _for_classes(
-    rows: Multiclass, objective: Objective, scale: Scale, tolerance: float | None
-) -> Check:
+def _for_classes(rows: Multiclass, objective: Objective, scale: Scale, criteria: Criteria) -> Check:
     require_probabilities(scale)
     if objective.min_accuracy is not None:
-        check = check_abstention(rows.target, objective.min_accuracy, scale, top_label=True)
-        return _with_window(check, rows.target, tolerance)
+        check = check_abstention(rows.target, objective.min_accuracy, scale, True, criteria)
+        return _with_window(check, rows.target, criteria)
     if isinstance(objective.costs, ClassCosts):
-        return check_matrix(rows, objective.costs.rule_for(rows.classes))
+        return check_matrix(rows, objective.costs.rule_for(rows.classes), criteria)
     stated = "Odds apply" if objective.stake else "A capacity applies"
     stated = "Costs apply" if objective.costs else stated
     raise InputError(
@@ -188,10 +209,10 @@ def _for_classes(
     )
 
 
-def _with_window(check: Check, sample: Sample, tolerance: float | None) -> Check:
+def _with_window(check: Check, sample: Sample, criteria: Criteria) -> Check:
     if check.threshold > 1:
         return check
-    return replace(check, near=window_at(sample, check.threshold, tolerance))
+    return replace(check, near=window_at(sample, check.threshold, criteria))
 
 
 def require_probabilities(scale: Scale) -> None:
@@ -228,8 +249,8 @@ def _thresholds(objective: Objective) -> list[float]:
     return [rule.review_from, rule.threshold] if isinstance(rule, Review) else [costs.threshold]
 
 
-def check_on_tally(
-    objective: Objective, sums: Sums, plan: Plan, source: Source, tolerance: float | None
+def _check_on_tally(
+    objective: Objective, sums: Sums, plan: Plan, source: Source, criteria: Criteria
 ) -> Check:
     """Choose a rule and check it. A capacity may take further passes over `source`."""
     if sums.form.classes:
@@ -241,8 +262,8 @@ def check_on_tally(
         rows = sums.rows().with_clusters
         if objective.by_order and sums.form.cluster:
             rows = rows.levelled()
-        return check_objective(
-            objective, Binary.of(rows.sample, scale, sums.layout), scale, tolerance
+        return _check_objective(
+            objective, Binary.of(rows.sample, scale, sums.layout), scale, criteria
         )
 
     if sums.layers["whole"].pools[-1].level.is_exact or not objective.by_order:

@@ -15,8 +15,8 @@ from calibrant.decisions.checks import Check, all_above, mean_of
 from calibrant.policy.rules import Abstention, Capacity, hash_below, id_hashes
 from calibrant.stats.bins import as_starts
 from calibrant.stats.cells import CellTally, Clusters, merged, tally_of
+from calibrant.stats.criteria import Criteria
 from calibrant.stats.residuals import Residuals
-from calibrant.stats.tails import ALPHA
 
 _MIN_CUTS, _MAX_CUTS, _CASES_A_CUT = 100, 1_000, 500
 _CUTS_AT_THE_TOP = 24
@@ -32,7 +32,7 @@ _NO_CUT_OFF = "No cut-off could be certified."
 class TopCurve(Result):
     """For falling `thresholds`: the `share` of cases that reach each, and their event `rate`.
 
-    `low` and `high` are 95% intervals, each for its own point.
+    `low` and `high` are intervals, each for its own point.
     """
 
     thresholds: Floats
@@ -51,7 +51,7 @@ class Selection:
         self.share = float(self._gaps.weight[-1] / tally.total)
         self.cases = int(tally.cases[first:].sum())
 
-    def rate(self, tail: float = ALPHA / 2) -> Estimate:
+    def rate(self, tail: float) -> Estimate:
         """Bound the event rate, with chance `tail` of erring on either side."""
         low, high = self._gaps.rate_bounds(tail)
         rate = self._gaps.observed[-1] / self._gaps.weight[-1]
@@ -100,9 +100,9 @@ def thresholds_of(tally: CellTally) -> Floats:
     return tally.forecast[::-1][np.unique(np.searchsorted(reached, sizes.round()))]
 
 
-def curve_of(thresholds: Floats, selections: list[Selection]) -> TopCurve:
+def curve_of(thresholds: Floats, selections: list[Selection], alpha: float) -> TopCurve:
     rate, low, high = np.array(
-        [list(vars(selection.rate()).values()) for selection in selections]
+        [list(vars(selection.rate(alpha / 2)).values()) for selection in selections]
     ).T
     return TopCurve(
         thresholds, np.array([selection.share for selection in selections]), rate, low, high
@@ -126,9 +126,9 @@ class CapacityCheck(Check):
 
 
 def check_capacity(
-    sample: Sample, capacity: float, scale: Scale, ids: Array | None
+    sample: Sample, capacity: float, scale: Scale, ids: Array | None, criteria: Criteria
 ) -> CapacityCheck:
-    tally = tally_of(sample)
+    tally, alpha = criteria.applied_to(tally_of(sample)), criteria.alpha
     cell, share, _ = fill(tally.weight, capacity * tally.total)
     threshold = float(tally.forecast[cell])
     tied = sample.forecast == threshold
@@ -137,20 +137,22 @@ def check_capacity(
     part = np.where(tied, share, sample.forecast > threshold)
     weight = part if sample.sampling_weight is None else part * sample.sampling_weight
     taken = sample._replace(sampling_weight=weight).take(part > 0)
-    precision = selections_at(tally_of(taken), np.array([threshold]))[0].rate()
+    (top,) = selections_at(criteria.applied_to(tally_of(taken)), np.array([threshold]))
+    precision = top.rate(alpha / 2)
     rate, cuts = tally.base_rate, thresholds_of(tally)
     caught = mean_of(part * sample.outcome, sample) / rate if rate else Undefined("No events.")
     return CapacityCheck(
         rule=Capacity(threshold, share, cut, scale),
         threshold=threshold,
         n=sample.n,
+        confidence=criteria.confidence,
         pays=all_above([precision], rate),
         capacity=capacity,
         tied=int(tally.cases[cell]),
         precision=precision,
         base_rate=rate,
         caught=caught,
-        curve=curve_of(cuts, selections_at(tally, cuts)),
+        curve=curve_of(cuts, selections_at(tally, cuts), alpha),
     )
 
 
@@ -176,8 +178,8 @@ def _exact_cut(sample: Sample, ids: Array, tied: Array, share: float) -> str:
 class AbstentionCheck(Check):
     """The share of cases `answered`, and their `accuracy` on these rows.
 
-    With 95% confidence, accuracy on new cases like these is at least `min_accuracy`. That takes
-    `fewest_cases` at the very least, all of them right.
+    With the stated `confidence`, accuracy on new cases like these is at least `min_accuracy`.
+    That takes `fewest_cases` at the very least, all of them right.
     """
 
     rule: Abstention
@@ -190,20 +192,20 @@ class AbstentionCheck(Check):
 
 
 def check_abstention(
-    sample: Sample, target: float, scale: Scale, top_label: bool
+    sample: Sample, target: float, scale: Scale, top_label: bool, criteria: Criteria
 ) -> AbstentionCheck:
     """Certify a cut-off by learn-then-test (Angelopoulos, Bates, Candès, Jordan, Lei 2021).
 
     Cut-offs are tried from the strictest down, with exact binomial bounds. Each has its own part of
-    the 5% chance of error and, if certified, hands all that it holds to the next (the fallback
+    the chance of error and, if certified, hands all that it holds to the next (the fallback
     procedure of Wiens 2003).
     """
-    tally = tally_of(sample)
+    tally, alpha = criteria.applied_to(tally_of(sample)), criteria.alpha
     cuts = thresholds_of(tally)
     selections = selections_at(tally, cuts)
-    curve = curve_of(cuts, selections)
-    fewest = math.ceil(math.log(ALPHA) / math.log(target))
-    best = max(_certified(selections, target, fewest), default=None)
+    curve = curve_of(cuts, selections, alpha)
+    fewest = math.ceil(math.log(alpha) / math.log(target))
+    best = max(_certified(selections, target, fewest, alpha), default=None)
     threshold: float
     accuracy: float
     if best is None:
@@ -220,6 +222,7 @@ def check_abstention(
         rule=Abstention(None if best is None else threshold, scale, top_label),
         threshold=threshold,
         n=sample.n,
+        confidence=criteria.confidence,
         pays=pays,
         min_accuracy=target,
         answered=answered,
@@ -230,12 +233,14 @@ def check_abstention(
     )
 
 
-def _certified(selections: list[Selection], target: float, fewest: int) -> Iterator[int]:
+def _certified(
+    selections: list[Selection], target: float, fewest: int, alpha: float
+) -> Iterator[int]:
     held = 0.0
     for place, own in enumerate(
         _alpha_spending(np.array([selection.cases for selection in selections]), fewest)
     ):
-        held += own
+        held += alpha * own
         if held and selections[place].rate(held).low >= target:
             yield place
         else:
@@ -249,4 +254,4 @@ def _alpha_spending(cases: Floats, fewest: int) -> Floats:
         return np.zeros(len(cases))
     sizes = np.geomspace(min(2 * fewest, cases[-1]), cases[-1], _STARTS + 1)[:-1]
     starts = np.bincount(np.searchsorted(cases, sizes.round()), minlength=len(cases)) / _STARTS
-    return np.asarray(ALPHA * (_FOR_STARTS * starts + (1 - _FOR_STARTS) * able / able.sum()))
+    return np.asarray(_FOR_STARTS * starts + (1 - _FOR_STARTS) * able / able.sum())

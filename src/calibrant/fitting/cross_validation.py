@@ -29,13 +29,14 @@ from calibrant.fitting.names import Method
 from calibrant.fitting.result import Candidate, Stage, Trial
 from calibrant.policy.fitted import Fitted
 from calibrant.policy.steps import Chain
+from calibrant.stats.criteria import Criteria
 from calibrant.stats.influence import estimate_mean
 from calibrant.stats.scores import LOSSES, mean_of_losses
-from calibrant.stats.tails import ALPHA, critical_value
+from calibrant.stats.tails import critical_value
+from calibrant.stats.verdict import Grade
 from calibrant.tally.sums import Sums
 
 _EDGE = 1e-12
-_Z = float(critical_value(ALPHA / 2, math.inf))
 
 _NO_BEFORE = Estimate.undefined("A raw score is not a probability, so it has no loss to gain on.")
 
@@ -128,6 +129,11 @@ class Baseline:
     design: Sample
     effective_n: float
     is_cross_fitted: bool
+    criteria: Criteria
+
+    @property
+    def _z(self) -> float:
+        return float(critical_value(self.criteria.alpha / 2, self.criteria.df))
 
     def gain(self, after: Losses, rule: ScoringRule) -> Estimate:
         """Estimate how far the loss falls."""
@@ -137,7 +143,7 @@ class Baseline:
                 return Estimate.undefined(f"The log loss {when} the fix is infinite.")
         if after is self.losses:
             return Estimate(0.0, 0.0, 0.0)
-        gain = estimate_mean(old - new, self.design)
+        gain = estimate_mean(old - new, self.design, self.criteria)
         margin = max(gain.value - gain.low, self._null_margin(after, rule))
         margin += self._estimation_margin(after, rule) if self.is_cross_fitted else 0
         return Estimate(gain.value, gain.value - margin, gain.value + margin)
@@ -159,7 +165,7 @@ class Baseline:
 
         each = blockwise(variances, self.losses.probability, after.probability)
         variance = np.average(each, weights=self.design.weight)
-        return _Z * math.sqrt(variance / self.effective_n)
+        return self._z * math.sqrt(variance / self.effective_n)
 
     def _estimation_margin(self, after: Losses, rule: ScoringRule) -> float:
         """Allow for what one fitted number can gain or lose by chance, which all folds share.
@@ -167,9 +173,9 @@ class Baseline:
         Rows that understate a fault give a small fix, and with it too narrow an interval.
         """
         if rule == "log_loss":
-            return _Z**2 * 0.5 / self.effective_n
+            return self._z**2 * 0.5 / self.effective_n
         spread = np.average(after.probability * (1 - after.probability), weights=self.design.weight)
-        return _Z**2 * float(spread) / self.effective_n
+        return self._z**2 * float(spread) / self.effective_n
 
 
 class FittedFold(NamedTuple):
@@ -196,43 +202,45 @@ def evaluate(
     scored: Dataset,
     fitted_folds: Iterable[FittedFold],
     chosen: Method,
-    tolerance: float | None,
+    criteria: Criteria,
 ) -> tuple[Trial, Floats]:
     """Return the trial, and the chosen method's probabilities for the scored rows."""
     reported: tuple[Method, ...] = ("none", chosen)
     candidates, kept = score_candidates(
-        scored, fitted_folds, (*reported, "auto") if scored.groups else reported
+        scored, fitted_folds, (*reported, "auto") if scored.groups else reported, criteria
     )
     calibrated = {method: np.concatenate(found) for method, found in kept.items()}
     stages = {
-        m: _stage(scored.with_probabilities(calibrated[m]), tolerance)
-        for m in reported
-        if m in kept
+        m: _stage(scored.with_probabilities(calibrated[m]), criteria) for m in reported if m in kept
     }
     folds, group_gain = len(kept[chosen]), None
     if scored.groups:
         pooled, grouped = (
             Losses.of(scored.with_probabilities(calibrated[m])) for m in ("auto", "group")
         )
-        group_gain = _baseline(pooled, scored, folds).gain(grouped, "log_loss")
+        group_gain = _baseline(pooled, scored, folds, criteria).gain(grouped, "log_loss")
     before, after, saved = stages.get("none"), stages[chosen], candidates[chosen]
     infinite = before is not None and math.isnan(saved.log_loss_gain.value)
     trial = Trial(
         kind=kind,
         n=scored.n,
         folds=folds,
+        confidence=criteria.confidence,
         rule="brier" if infinite else "log_loss",
         gain=saved.brier_gain if infinite else saved.log_loss_gain,
         candidates=tuple(candidates.values()),
         before=before,
-        after=after if kind == "test" else replace(after, verdict=None),
+        after=after if kind == "test" else after.unjudged(),
         group_gain=group_gain,
     )
     return trial, calibrated[chosen]
 
 
 def score_candidates(
-    scored: Dataset, fitted_folds: Iterable[FittedFold], reported: tuple[Method, ...]
+    scored: Dataset,
+    fitted_folds: Iterable[FittedFold],
+    reported: tuple[Method, ...],
+    criteria: Criteria,
 ) -> tuple[dict[Method, Candidate], dict[Method, list[Floats]]]:
     """Score each method, "none" first. Only the `reported` ones' probabilities are kept."""
     parts: dict[Method, list[Losses]] = {}
@@ -249,15 +257,14 @@ def score_candidates(
     for method in list(parts):
         folds, losses = len(parts[method]), Losses.joined(parts.pop(method))
         if method == "none":
-            baseline = _baseline(losses, scored, folds)
+            baseline = _baseline(losses, scored, folds, criteria)
         candidates[method] = _candidate(method, losses, baseline, scored.target)
     return candidates, kept
 
 
-def _baseline(losses: Losses, scored: Dataset, folds: int) -> Baseline:
-    return Baseline(
-        losses, scored.target, effectively_weighted(scored).total, is_cross_fitted=folds > 1
-    )
+def _baseline(losses: Losses, scored: Dataset, folds: int, criteria: Criteria) -> Baseline:
+    effective_n = effectively_weighted(scored).total / criteria.design_effect
+    return Baseline(losses, scored.target, effective_n, folds > 1, criteria)
 
 
 def _candidate(
@@ -273,14 +280,16 @@ def _candidate(
     return Candidate(method, log_loss, brier, gain("log_loss"), gain("brier"))
 
 
-def _stage(rows: Dataset, tolerance: float | None) -> Stage:
+def _stage(rows: Dataset, criteria: Criteria) -> Stage:
     """Judge probabilities as an audit would."""
-    found, gap_detected, tolerance, scores = AUDITORS[rows.kind].glance(rows, tolerance)
+    found, scores = AUDITORS[rows.kind].glance(rows, criteria)
     right = rows.predicted == rows.outcome
     return Stage(
+        grade=found.grade,
         verdict=found.verdict,
-        gap_detected=gap_detected,
-        tolerance=tolerance,
+        gap_detected=found.gap_detected or found.grade.severity >= Grade.GAP_FOUND.severity,
+        tolerance=found.tolerance,
+        rows_needed=found.rows_needed,
         error=found.error,
         scores=scores,
         accuracy=float(np.average(right, weights=rows.weight)),

@@ -9,7 +9,7 @@ from calibrant.calibrators.folds import make_folds
 from calibrant.calibrators.group import require_groups
 from calibrant.calibrators.preprocessing import effectively_weighted
 from calibrant.core.arrays import Array, Column, Floats, row_blocks
-from calibrant.core.errors import InputError, checked_tolerance, counted, require_choice
+from calibrant.core.errors import InputError, counted, require_choice
 from calibrant.core.result import LeftOut
 from calibrant.data.dataset import Arguments, Dataset
 from calibrant.data.forecasts import Scale
@@ -17,8 +17,9 @@ from calibrant.data.frames import Columns
 from calibrant.data.groups import group_notes
 from calibrant.data.labels import Labels
 from calibrant.decisions.costs import ClassCosts, Costs
-from calibrant.decisions.decide import Decision, decision_of
-from calibrant.decisions.objective import Objective, check_objective, check_on_tally, read_objective
+from calibrant.decisions.decide import decision_of
+from calibrant.decisions.objective import check_rule, read_objective
+from calibrant.doubts.claims import Reservations
 from calibrant.fitting import narrative
 from calibrant.fitting.cross_validation import (
     FittedFold,
@@ -36,6 +37,7 @@ from calibrant.policy.fitted import Fitted
 from calibrant.policy.policy import Policy
 from calibrant.policy.sketch import Overlap
 from calibrant.sources.source import Data, open_source
+from calibrant.stats.criteria import Criteria
 from calibrant.tally.tally import Tally
 
 _LISTED = 10
@@ -60,6 +62,8 @@ def fit(
     count: Column | None = None,
     test: TestRows = None,
     tolerance: float | None = None,
+    confidence: float = 0.95,
+    independent: bool = False,
     positive: object = None,
     classes: Labels = None,
     scale: Scale = "probability",
@@ -67,7 +71,7 @@ def fit(
     """Fit a calibrator, and measure what it gains on rows that it has not seen.
 
     The calibrator is fitted on all rows. Its gain is measured on `test` or else by cross-fitting
-    in five folds, with a paired 95% interval::
+    in five folds, with a paired interval::
 
         gain = log loss of the forecasts as they are - log loss after the fix
 
@@ -114,6 +118,10 @@ def fit(
         `(y_true, y_prob)`, with their groups third if there is a `by`.
     tolerance : float, default=None
         The largest mean gap that does not matter, as in `audit`.
+    confidence : float, default=0.95
+        The confidence level of every interval and claim, from 0.8 to 0.999.
+    independent : bool, default=False
+        Declare that the rows are independent and their outcomes all observed, as in `audit`.
     positive : label, default=None
         The label of the event, where labels such as 0/1 or yes/no do not say. Not for many classes.
     classes : sequence of labels, default=None
@@ -146,7 +154,7 @@ def fit(
     """
     require_choice("method", method, get_args(Method))
     require_choice("scale", scale, get_args(Scale))
-    tolerance = checked_tolerance(tolerance)
+    criteria = Criteria.checked(tolerance, confidence)
     if method == "none" and scale == "score":
         raise InputError("A raw score is not a probability, so it cannot be left alone.")
     arguments = Arguments(
@@ -167,20 +175,19 @@ def fit(
     fitting, tested = read_inputs(plan, source, test)
     if objective:
         fitting.rows.require(objective.task)
-    rows, subject = fitting.rows, (fitting.sums or fitting.rows).subject
-
-    def decided(objective: Objective, calibrated: Dataset) -> Decision:
-        """A rule that only orders cases reads raw forecasts. The others read cross-fitted ones."""
-        if not objective.by_order:
-            check = check_objective(objective, calibrated, "probability", tolerance)
-        elif fitting.sums is None:
-            check = check_objective(objective, rows, scale, tolerance)
-        else:
-            check = check_on_tally(objective, fitting.sums, plan, source, tolerance)
-        return decision_of(check, subject, (), columns=rows.names.columns)
-
-    fix, measured, calibrated, notes = measure(fitting, tested, method, tolerance)
-    measured = replace(measured, decision=decided(objective, calibrated) if objective else None)
+    rows, given = fitting.rows, fitting.sums or fitting.rows
+    reservations = Reservations.about(given, source, plan.arguments, independent)
+    criteria = reservations.allowed_for(criteria)
+    fix, measured, calibrated, notes = measure(fitting, tested, method, criteria, reservations)
+    is_withheld = narrative.is_withheld(measured)
+    if is_withheld:
+        unchanged, _ = fit_method("none", rows)
+        fix, calibrated = replace(unchanged, n=fix.n, sketch=fix.sketch), unchanged.calibrate(rows)
+    if objective:
+        # A rule that only orders cases reads raw forecasts. The others read cross-fitted ones.
+        read = given if objective.by_order else calibrated
+        check = check_rule(objective, read, plan, source, criteria, reservations.cliff)
+        measured = replace(measured, decision=decision_of(check, given))
     left_out = tested.rows.left_out if tested else ()
     pooled = (each.sums.approximation for each in (fitting, tested) if each and each.sums)
     return Fit(
@@ -191,12 +198,13 @@ def fit(
             columns=rows.names.columns,
             id_column=ids if isinstance(ids, str) else None,
         ),
+        is_withheld=is_withheld,
         conclusion=narrative.conclude(measured.trial),
         headline=narrative.headline(measured),
         summary=narrative.summary(measured),
         findings=(*narrative.findings(measured), *notes),
         next_step=narrative.next_step(measured),
-        subject=subject,
+        subject=given.subject,
         left_out=(*rows.left_out, *(LeftOut(p.rows, f"of the test {p.reason}") for p in left_out)),
         notes=(*rows.notes, *group_notes(rows.groups)),
         approximation=next(filter(None, pooled), None),
@@ -204,7 +212,11 @@ def fit(
 
 
 def measure(
-    fitting: Input, test: Input | None, method: Method, tolerance: float | None
+    fitting: Input,
+    test: Input | None,
+    method: Method,
+    criteria: Criteria,
+    reservations: Reservations,
 ) -> tuple[Fitted, Measured, Dataset, list[str]]:
     """Return the fix, its figures, the cross-fitted rows, and notes on how it was fitted."""
     (rows, sums), is_timed = fitting, fitting.rows.time is not None
@@ -229,10 +241,10 @@ def measure(
         if test or name in (method, "none")
     }
 
-    tested, overlap = _on_test(fitted, method, fitting, test, tolerance) if test else (None, None)
+    tested, overlap = _on_test(fitted, method, fitting, test, criteria) if test else (None, None)
     scored, fitted_folds = cross_fit(folds, methods)
     cross_fitted, calibrated = evaluate(
-        "time" if is_timed else "folds", scored, fitted_folds, method, tolerance
+        "time" if is_timed else "folds", scored, fitted_folds, method, criteria
     )
     measured = Measured(
         n=rows.n,
@@ -246,6 +258,7 @@ def measure(
         by=fix.by,
         groups=group_changes(fix, rows),
         decision=None,
+        **vars(reservations),
     )
     return fix, measured, scored.with_probabilities(calibrated), notes
 
@@ -255,12 +268,12 @@ def _on_test(
     chosen: Method,
     fitting: Input,
     test: Input,
-    tolerance: float | None,
+    criteria: Criteria,
 ) -> tuple[Trial, Overlap]:
-    trial, _ = evaluate("test", test.rows, [FittedFold(fitted, test.rows)], chosen, tolerance)
+    trial, _ = evaluate("test", test.rows, [FittedFold(fitted, test.rows)], chosen, criteria)
     overlap = overlap_of(fitting, test)
     if overlap is Overlap.FOUND:
-        trial = replace(trial, after=replace(trial.after, verdict=None))
+        trial = replace(trial, after=trial.after.unjudged())
     return with_totals(trial, test.sums), overlap
 
 

@@ -3,14 +3,17 @@
 from collections.abc import Iterator
 
 from calibrant.core.errors import counted
-from calibrant.core.wording import SCORES, allowance, joined, number, percent, points
+from calibrant.core.wording import SCORES, allowance, joined, number, percent, points, share
+from calibrant.decisions import adviser
+from calibrant.decisions.adviser import Tried
+from calibrant.doubts.claims import Reservations
 from calibrant.fitting.result import Conclusion, GroupChange, Measured, Stage, Trial
 from calibrant.policy.sketch import Overlap
-from calibrant.stats.verdict import Verdict
+from calibrant.stats.verdict import Grade
 
-_BACKWARDS = 0.45
 _NAMED_GROUPS = 3
-_CHECK = "calibrant audit --policy"
+# A proven gain of this share of the loss matters, even where the gap is within the tolerance.
+_LARGE_GAIN = 0.02
 
 
 def method_name(method: str) -> str:
@@ -33,16 +36,28 @@ def conclude(trial: Trial) -> Conclusion:
     before = trial.before
     if before is None:
         return Conclusion.CONVERTED
-    # Groups can err in opposite ways and leave the whole calibrated.
-    if trial.gain.low > 0 and _groups_help(trial):
-        return Conclusion.HELPS
-    if before.verdict is Verdict.CALIBRATED:
-        return Conclusion.NOT_NEEDED
+    if before.grade is Grade.IN_DOUBT:
+        return Conclusion.UNPROVEN
+    if trial.gain.high < 0:
+        return Conclusion.HARMS
     if trial.gain.low > 0:
-        return Conclusion.HELPS
-    if not before.gap_detected:
-        return Conclusion.NOT_NEEDED
-    return Conclusion.HARMS if trial.gain.high < 0 else Conclusion.UNPROVEN
+        is_large = trial.gain.value > _LARGE_GAIN * getattr(before.scores, trial.rule)
+        # Groups can err in opposite ways and leave the whole calibrated.
+        matters = before.grade is not Grade.CALIBRATED or is_large or _groups_help(trial)
+        return Conclusion.HELPS if matters else Conclusion.NOT_NEEDED
+    return Conclusion.UNPROVEN if before.is_off else Conclusion.NOT_NEEDED
+
+
+def is_withheld(fit: Measured) -> bool:
+    """Keep a fix out of the policy if it learnt from false outcomes, or was shown to harm.
+
+    A method that was named is kept unless test rows show the harm: it may be wanted for its form.
+    """
+    if fit.method == "none" or fit.trial.before is None:
+        return False
+    is_default = fit.method in ("auto", "group")
+    harms = conclude(fit.trial) is Conclusion.HARMS and (is_default or fit.trial is fit.test)
+    return harms or any(doubt.kind == "unobserved outcomes" for doubt in fit.doubts)
 
 
 def _groups_help(trial: Trial) -> bool:
@@ -54,10 +69,12 @@ def headline(fit: Measured) -> str:
     match conclude(trial):
         case Conclusion.CONVERTED:
             return "The scores were turned into probabilities."
-        case Conclusion.NOT_NEEDED if trial.before and trial.before.verdict is Verdict.CALIBRATED:
+        case _ if fit.grade is Grade.IN_DOUBT:
+            return f"These rows cannot show whether a fix helps: {_reservations(fit).why}."
+        case Conclusion.NOT_NEEDED if fit.grade is Grade.CALIBRATED:
             return "No fix is needed: these probabilities are already calibrated."
         case Conclusion.NOT_NEEDED:
-            return "No fix is needed on this evidence: no gap was found, though one could exist."
+            return "No fix is needed on this evidence: no fault was found."
         case _ if fit.method == "none":
             return "These probabilities have a gap, but were left alone as asked."
         case Conclusion.HELPS if trial.kind == "test" and fit.test_overlap is Overlap.NONE:
@@ -65,8 +82,24 @@ def headline(fit: Measured) -> str:
         case Conclusion.HELPS:
             return "The fix helps."
         case Conclusion.HARMS:
-            return "These probabilities have a gap, but this fix scores worse than none."
-    return "These probabilities have a gap, but the fix is not proven to help."
+            return "This fix harms: it scores worse than none."
+    if _is_worth_using(trial):
+        return "These probabilities have a gap. The fix is likely to help, though that is unproven."
+    return "These probabilities have a gap, but the fix is not shown to help."
+
+
+def _reservations(fit: Measured) -> Reservations:
+    return Reservations(fit.doubts, fit.cliff)
+
+
+def _is_worth_using(trial: Trial) -> bool:
+    """Where there is a gap, waiting for proof gives up more than a fix that proves idle costs.
+
+    Each fold's fit had fewer rows than the saved one, so a gain just under 0 still counts.
+    """
+    if (conclusion := conclude(trial)) is Conclusion.UNPROVEN:
+        return trial.gain.value >= -1 / trial.n
+    return conclusion in (Conclusion.HELPS, Conclusion.CONVERTED)
 
 
 def summary(fit: Measured) -> str:
@@ -101,13 +134,17 @@ def _gain(trial: Trial, before: Stage) -> str:
     size, low, high = (number(figure, 2) for figure in (abs(gain.value), *ends))
     return (
         f"the {SCORES[trial.rule]} goes from {number(old, digits)} to "
-        f"{number(new, digits)}: {side} by {size} (95% interval {low} to {high}), which "
+        f"{number(new, digits)}: {side} by {size} "
+        f"({share(trial.confidence)} interval {low} to {high}), which "
         f"{'is more than chance explains' if sure else 'could be chance'}"
     )
 
 
 def findings(fit: Measured) -> Iterator[str]:
     trial = fit.trial
+    yield from _reservations(fit).findings(fit.grade)
+    if is_withheld(fit):
+        yield "The fix was left out of the policy, which leaves the probabilities as they are."
     yield from _about_test(fit)
     yield from _about_rule(fit)
     yield from _about_groups(fit)
@@ -115,7 +152,7 @@ def findings(fit: Measured) -> Iterator[str]:
     if conclude(trial) is Conclusion.NOT_NEEDED and trial.gain.low > 0:
         yield "The gain is real, but the gap that it closes is within the tolerance."
     yield from _infinite_losses(fit)
-    if fit.method != "none":
+    if fit.method != "none" and not is_withheld(fit):
         yield from _changes(fit)
     if fit.skipped:
         skipped = joined(list(fit.skipped))
@@ -145,7 +182,11 @@ def _about_rule(fit: Measured) -> Iterator[str]:
     reads = "It reads the calibrated probability, and was checked on the cross-fitted ones."
     if decision.rule.reads_raw:
         reads = "It reads the raw forecast, so the fix plays no part in it."
-    yield f"The policy has a rule. {decision.headline} {decision.summary} {reads}"
+    if is_withheld(fit) and not decision.rule.reads_raw:
+        reads = ""
+    yield " ".join(
+        filter(None, ("The policy has a rule.", decision.headline, decision.summary, reads))
+    )
 
 
 def _about_groups(fit: Measured) -> Iterator[str]:
@@ -159,7 +200,8 @@ def _about_groups(fit: Measured) -> Iterator[str]:
     verdict = "more than chance explains" if gain.low > 0 else "so they are not shown to help"
     yield (
         f"Over one fix for all rows (auto), the corrections by {columns} gain {size} in log loss "
-        f"(95% interval {low} to {high}), {'so they harm' if gain.high < 0 else verdict}."
+        f"({share(fit.trial.confidence)} interval {low} to {high}), "
+        f"{'so they harm' if gain.high < 0 else verdict}."
     )
     largest = [
         f"{group.where} ({counted(group.n, 'case')}, {points(group.mean_move)} points "
@@ -189,8 +231,8 @@ def _gaps(trial: Trial) -> str:
 
 def _gap(stage: Stage) -> str:
     whole = " over all classes" * stage.curve.top_label
-    verdict = f" (verdict{whole}: {stage.verdict})" if stage.verdict else ""
-    return f"{points(stage.error.value, stage.tolerance)} points{verdict}"
+    grade = f" (grade{whole}: {stage.grade.words})" if stage.grade else ""
+    return f"{points(stage.error.value, stage.tolerance)} points{grade}"
 
 
 def _infinite_losses(fit: Measured) -> Iterator[str]:
@@ -225,25 +267,28 @@ def _changes(fit: Measured) -> Iterator[str]:
 
 
 def next_step(fit: Measured) -> str:
-    conclusion, before = conclude(fit.trial), fit.trial.before
-    if fit.test_overlap is Overlap.FOUND:
-        return "Test again on rows, and clusters, that played no part in fitting."
-    if fit.decision and not fit.decision.check.pays:
-        return "Do not rely on the policy's rule: these rows do not show that it meets its aim."
-    if conclusion is Conclusion.NOT_NEEDED:
-        if fit.decision:
-            return "Use the policy for its rule, with calibrant apply."
-        if before and before.scores.certain_misses and fit.method != "none":
-            return "Use the probabilities as they are, or the policy if you need a finite log loss."
-        return "Use the probabilities as they are."
-    if before and before.scores.auc < _BACKWARDS:
-        return "Check which outcome the forecasts are for: they rank the cases backwards."
+    before = fit.trial.before
+    known = adviser.Situation(
+        grade=fit.grade,
+        is_off=before is not None and before.is_off,
+        reservations=_reservations(fit),
+        is_leaked=fit.test_overlap is Overlap.FOUND,
+        auc=(before or fit.trial.after).scores.auc,
+        has_skill=fit.trial.after.scores.beats_base_rate,
+        has_classes=bool(fit.classes),
+        to_settle=counted(before.rows_needed, "case") if before and before.rows_needed else "",
+        rule=fit.decision.check if fit.decision else None,
+        tried=_tried(fit),
+    )
+    return adviser.next_step(known)
+
+
+def _tried(fit: Measured) -> Tried:
+    trial = fit.trial
     if fit.method == "none":
-        return "Fit again with the default method."
-    if conclusion is Conclusion.HARMS:
-        return "Do not use this policy. Fit on more rows, or on rows more like those it will meet."
-    if conclusion is Conclusion.UNPROVEN:
-        return f"Before relying on the policy, fit on more rows or check it on new ones: {_CHECK}."
-    if fit.trial.after.verdict is Verdict.MISCALIBRATED:
-        return f"The test rows are still miscalibrated after the fix. See where with {_CHECK}."
-    return f"Use the policy with calibrant apply, and check it on new rows with {_CHECK}."
+        return Tried.NOT_ASKED_FOR
+    if conclude(trial) is Conclusion.HARMS:
+        return Tried.HARMS
+    if not _is_worth_using(trial):
+        return Tried.LEAVE
+    return Tried.USE_BUT_STILL_OFF if trial.after.grade is Grade.MISCALIBRATED else Tried.USE

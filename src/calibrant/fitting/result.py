@@ -2,18 +2,19 @@
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Any, Literal, cast
+from typing import Any, Literal, Self, cast
 
 from calibrant.audits.evidence import Scores
 from calibrant.core.result import Approximation, Estimate, LeftOut, Reportable, Result, caveats
 from calibrant.data.dataset import ScoringRule
 from calibrant.data.labels import Label
 from calibrant.decisions.decide import Decision
+from calibrant.doubts.doubts import Cliff, Doubt
 from calibrant.policy.policy import Policy
 from calibrant.policy.sketch import Overlap
 from calibrant.stats.calibration_error import CalibrationError
 from calibrant.stats.curves import Curve
-from calibrant.stats.verdict import Verdict
+from calibrant.stats.verdict import Grade, Verdict
 
 
 class Conclusion(StrEnum):
@@ -41,17 +42,27 @@ class Candidate(Result):
 class Stage(Result):
     """The forecasts before or after the fix. With classes, `error` and `curve` are the top label's.
 
-    After the fix, only separate test rows earn a `verdict`. Cross-fitted forecasts lean against
-    their own outcomes, which can hide a gap or invent one.
+    After the fix, only separate test rows earn a `grade` and a `verdict`. Cross-fitted forecasts
+    lean against their own outcomes, which can hide a gap or invent one.
     """
 
+    grade: Grade | None
     verdict: Verdict | None
     gap_detected: bool
     tolerance: float
+    rows_needed: int | None
     error: CalibrationError
     scores: Scores
     accuracy: float
     curve: Curve
+
+    @property
+    def is_off(self) -> bool:
+        """Whether an audit would call for a fix."""
+        return self.grade in (Grade.GAP_FOUND, Grade.MISCALIBRATED)
+
+    def unjudged(self) -> Self:
+        return replace(self, grade=None, verdict=None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +77,7 @@ class Trial(Result):
     kind: Literal["folds", "time", "test"]
     n: int
     folds: int
+    confidence: float
     rule: ScoringRule
     gain: Estimate
     candidates: tuple[Candidate, ...]
@@ -116,6 +128,8 @@ class Measured(Result):
     by: tuple[str, ...]
     groups: tuple[GroupChange, ...]
     decision: Decision | None
+    doubts: tuple[Doubt, ...]
+    cliff: Cliff | None
 
     @property
     def trial(self) -> Trial:
@@ -123,6 +137,10 @@ class Measured(Result):
         if self.test is None or self.test_overlap is Overlap.FOUND:
             return self.cross_fitted
         return self.test
+
+    @property
+    def grade(self) -> Grade | None:
+        return self.trial.before.grade if self.trial.before else None
 
     @property
     def candidates(self) -> tuple[Candidate, ...]:
@@ -140,11 +158,20 @@ class Fit(Measured, Reportable):
     Attributes
     ----------
     policy : Policy
-        The calibrator and any rule, to save, apply or export.
+        The calibrator and any rule, to save, apply or export. If the fix `is_withheld`, it leaves
+        the probabilities as they are.
+    is_withheld : bool
+        Whether the fix was left out of the policy, because it harms or its outcomes are in doubt.
+    grade : Grade or None
+        What an audit would make of the forecasts before the fix. None for raw scores.
+    doubts : tuple of Doubt
+        Signs of undeclared dependence or of filled-in outcomes, which every claim allows for.
+    cliff : Cliff or None
+        The range of the forecasts, if they stop abruptly.
     conclusion : {"helps", "not needed", "unproven", "harms", "converted"}
         Whether to use the policy. A raw score is only ever converted.
     gain : Estimate
-        The fall in the loss that `trial.rule` names, with its 95% interval.
+        The fall in the loss that `trial.rule` names, with its interval.
     candidates : tuple of Candidate
         The losses and gains of each method that was tried.
     trial : Trial
@@ -198,6 +225,7 @@ class Fit(Measured, Reportable):
     """
 
     policy: Policy
+    is_withheld: bool
     conclusion: Conclusion
     headline: str
     summary: str
@@ -213,6 +241,7 @@ class Fit(Measured, Reportable):
         plain = Result.to_dict(replace(self, policy=cast(Policy, None)))
         del plain["policy"]
         decisive = plain["test" if self.trial is self.test else "cross_fitted"]
+        plain["grade"] = decisive["before"] and decisive["before"]["grade"]
         return plain | {name: decisive[name] for name in ("rule", "gain", "candidates")}
 
     def __repr__(self) -> str:

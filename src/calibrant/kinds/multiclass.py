@@ -16,6 +16,7 @@ from calibrant.data.labels import Fault, Label, LabelError
 from calibrant.data.sample import Sample
 from calibrant.policy.steps import Chain, unchanged
 from calibrant.stats.cells import tally_of
+from calibrant.stats.classwise import class_sums
 from calibrant.stats.decomposition import ClassSplit, Decomposition, cut
 from calibrant.stats.scores import area_under_curve, mean_area, mean_of_losses
 
@@ -109,8 +110,6 @@ class Multiclass(Dataset):
         swapped, kept = votes + seen(b, a), seen(a, a) + seen(b, b)
         return bool((swapped - kept > np.maximum(CLEARLY * np.sqrt(swapped + kept), kept)).any())
 
-        return False
-
     @property
     def classes(self) -> tuple[Label, ...]:
         assert self.layout is not None
@@ -147,6 +146,11 @@ class Multiclass(Dataset):
         """Ask of each class in turn whether it was the outcome."""
         for column, forecast in enumerate(self.chances.columns()):
             yield self.sample(self.outcome == column, forecast)
+
+    def class_sums(self, rows: Ints) -> Floats:
+        chances, weight = self.chances.of_rows(self.forecast[rows], rows), self.weight
+        sums = class_sums(chances, self.outcome[rows], None if weight is None else weight[rows])
+        return np.asarray(sums[0])
 
     def as_probabilities(self) -> Self:
         return self

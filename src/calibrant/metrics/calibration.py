@@ -23,6 +23,7 @@ from calibrant.stats.calibration_error import (
     verdict_bins,
 )
 from calibrant.stats.cells import tally_of
+from calibrant.stats.criteria import alpha_of
 from calibrant.stats.curves import Axis, Curve, Kind, curve_of, natural_axis
 from calibrant.stats.hypothesis_tests import (
     CalibrationTest,
@@ -216,13 +217,14 @@ def calibration_error(
     y_true: Column,
     y_prob: Column,
     *,
+    confidence: float = 0.95,
     cluster: Columns | None = None,
     sample_weight: Column | None = None,
     count: Column | None = None,
     positive: object = None,
     classes: Labels = None,
 ) -> CalibrationError:
-    """Return the mean gap between forecast and event rate, with its 95% interval.
+    """Return the mean gap between forecast and event rate, with its confidence interval.
 
     The value is the `ece` over bins that adapt to the data and resolve both tails. The interval is
     for the true error in those bins, and unlike a bootstrap's it can include 0. With more than two
@@ -234,6 +236,8 @@ def calibration_error(
         What happened: a label for each row, or one-hot rows.
     y_prob : array-like of shape (n_samples,) or (n_samples, n_classes)
         The probability of the event, or a column for each class. Two columns are one event.
+    confidence : float, default=0.95
+        The confidence level, from 0.8 to 0.999.
     cluster : array-like, data frame or dict of columns, default=None
         Rows that agree in these columns may depend on each other, as one customer's do.
     sample_weight : array-like of shape (n_samples,), default=None
@@ -253,7 +257,7 @@ def calibration_error(
 
     See Also
     --------
-    audit : Holds this interval against a tolerance.
+    audit : Holds the gap against a tolerance.
 
     References
     ----------
@@ -269,7 +273,7 @@ def calibration_error(
     arguments = Arguments(y_true, y_prob, sample_weight, count, cluster, positive, classes)
     sample = read_dataset(arguments).target
     residuals = Residuals(tally_of(sample))
-    return bound_error(verdict_bins(residuals), residuals.tally.n)
+    return bound_error(verdict_bins(residuals), residuals.tally.n, alpha_of(confidence))
 
 
 def debiased_ece(
@@ -339,6 +343,7 @@ def calibration_line(
     y_true: Column,
     y_prob: Column,
     *,
+    confidence: float = 0.95,
     cluster: Columns | None = None,
     sample_weight: Column | None = None,
     count: Column | None = None,
@@ -360,6 +365,8 @@ def calibration_line(
         What happened: a label for each row, or one-hot rows.
     y_prob : array-like of shape (n_samples,) or (n_samples, n_classes)
         The probability of the event, or a column for each class. Two columns are one event.
+    confidence : float, default=0.95
+        The confidence level, from 0.8 to 0.999.
     cluster : array-like, data frame or dict of columns, default=None
         Rows that agree in these columns may depend on each other, as one customer's do.
     sample_weight : array-like of shape (n_samples,), default=None
@@ -375,7 +382,7 @@ def calibration_line(
     -------
     line : CalibrationLine
         The `slope` b with its `joint_intercept` a, the `intercept` with b held at 1, and
-        `observed_over_expected`, each with a 95% interval. A slope under 1 means too confident.
+        `observed_over_expected`, each with an interval. A slope under 1 means too confident.
 
     References
     ----------
@@ -389,7 +396,7 @@ def calibration_line(
     """
     arguments = Arguments(y_true, y_prob, sample_weight, count, cluster, positive, classes)
     sample = read_dataset(arguments).target
-    return fit_line(Residuals(tally_of(sample)))
+    return fit_line(Residuals(tally_of(sample)), alpha_of(confidence))
 
 
 def calibration_test(
@@ -476,13 +483,14 @@ def reliability_curve(
     n_bins: int | None = None,
     binning: Binning = "width",
     axis: Axis | None = None,
+    confidence: float = 0.95,
     cluster: Columns | None = None,
     sample_weight: Column | None = None,
     count: Column | None = None,
     positive: object = None,
     classes: Labels = None,
 ) -> Curve:
-    """Return the event rate against the forecast, within a 95% band, ready for `plot`.
+    """Return the event rate against the forecast, within a band, ready for `plot`.
 
     With more than two columns it is about the top label: see `top_label`.
 
@@ -502,6 +510,8 @@ def reliability_curve(
         Bins of equal width, or of equal weight. Tied forecasts always share a bin.
     axis : {"probability", "logit"}, default=None
         The scale to draw on. By default, logits where most forecasts lie near 0 or 1.
+    confidence : float, default=0.95
+        The confidence level, from 0.8 to 0.999.
     cluster : array-like, data frame or dict of columns, default=None
         Rows that agree in these columns may depend on each other, as one customer's do.
     sample_weight : array-like of shape (n_samples,), default=None
@@ -538,5 +548,5 @@ def reliability_curve(
     residuals = Residuals(tally)
     starts = None if n_bins is None else tally.starts(n_bins, binning)
     gaps = verdict_bins(residuals) if starts is None else residuals.binned(starts)
-    curve = curve_of(kind, residuals, gaps, axis or natural_axis(tally))
+    curve = curve_of(kind, residuals, gaps, axis or natural_axis(tally), alpha_of(confidence))
     return replace(curve, top_label=bool(rows.classes))

@@ -24,7 +24,7 @@ from calibrant.monitor.status import MonitorStatus, status_of
 from calibrant.monitor.summary import CASES, OBSERVED, PREDICTED, UNLABELLED
 from calibrant.monitor.totals import totals_of
 from calibrant.sources.source import Data
-from calibrant.stats.verdict import default_tolerance
+from calibrant.stats.tolerance import default_tolerance
 
 MAX_SLICES = 2_000
 # Periods times slices: ten years of days with 800 slices.

@@ -14,7 +14,7 @@ Blasiok and Nakkiran (2024). Smooth ECE: principled reliability diagrams via ker
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 from scipy.fftpack import dct
@@ -25,6 +25,7 @@ from calibrant.core.result import Estimate
 from calibrant.data.sample import Sample
 from calibrant.stats.bins import width_index
 from calibrant.stats.cells import CellTally
+from calibrant.stats.criteria import Criteria
 from calibrant.stats.design_effect import Dependence
 from calibrant.stats.influence import estimate_from_influence
 from calibrant.stats.partition import adaptive_starts, mass_bin_count
@@ -186,8 +187,7 @@ def upper_margin(gaps: Gaps, tail: float) -> float:
     z = critical_value(tail, gaps.dependence.df)
     # As in Wilson's interval: events too rare to have been seen still leave room above.
     unseen = gaps.total / gaps.effective_sample_size.sum() * critical_value(tail) ** 2 / 2
-    rate = (gaps.observed / gaps.weight).clip(0, 1)
-    unseen *= 2 * gaps.weight @ np.abs(1 - 2 * rate) / gaps.total
+    unseen *= 2 * gaps.weight @ np.abs(1 - 2 * gaps.rate) / gaps.total
     return float(unseen / 2 + math.sqrt(z**2 * variance + unseen**2 / 4))
 
 
@@ -201,11 +201,14 @@ def folded_spread(gaps: Gaps) -> float:
     return float(np.minimum(gaps.null_absolute_gap / HALF_NORMAL_MEAN, observed).sum())
 
 
-def growth_needed(gaps: Gaps, tolerance: float, alpha: float) -> float:
+def debiased_mean_gap(gaps: Gaps) -> float:
+    return folded_normal_location(float(np.abs(gaps.gap).sum()), folded_spread(gaps)) / gaps.total
+
+
+def growth_needed(gaps: Gaps, tolerance: float, alpha: float, *, is_sound: bool) -> float:
     """Estimate by what factor the data must grow for the interval to clear the tolerance."""
     spread = folded_spread(gaps) / gaps.total
-    value = float(np.abs(gaps.gap).sum()) / gaps.total
-    likely = folded_normal_location(value, spread)
+    likely = 0.0 if is_sound else debiased_mean_gap(gaps)
     # An error right at the tolerance is never settled; plan for one a quarter away.
     distance = max(abs(likely - tolerance), tolerance / 4)
     scatter = math.sqrt(gaps.variance @ gaps.design_effect) / gaps.total
@@ -238,8 +241,8 @@ class PooledGaps:
     So each row's signed residuals are summed over the classes too.
     """
 
-    def __init__(self, rows: Sample) -> None:
-        self._rows = rows
+    def __init__(self, rows: Sample, criteria: Criteria) -> None:
+        self._rows, self._criteria = rows, criteria
         self._classes: list[Gaps] = []
         self._influence = np.zeros(len(rows.outcome))
 
@@ -265,13 +268,21 @@ class PooledGaps:
         reach = float(np.abs(gaps.gap).sum()) + self._margin(gaps, tail)
         return folded_normal_location(reach, folded_spread(gaps))
 
+    @property
+    def shared(self) -> float:
+        """How many times the classes' correlation may raise the variance of a sum over them."""
+        tail = self._criteria.alpha / 2
+        return (self._margin(self.gaps, tail) / upper_margin(self.gaps, tail)) ** 2
+
     def _margin(self, gaps: Gaps, tail: float) -> float:
         margin = _SHARED_CASE * upper_margin(gaps, tail)
         if self._rows.cluster is None:
             return margin
         influence = self._influence - np.average(self._influence, weights=self._rows.weight)
-        by_cluster = estimate_from_influence(0.0, influence, self._rows, 2 * tail).high
-        return max(margin, by_cluster * gaps.total / len(self._classes))
+        criteria = replace(self._criteria, confidence=1 - 2 * tail)
+        by_cluster = estimate_from_influence(0.0, influence, self._rows, criteria).high
+        # One cluster gives no interval, and no mean gap is over 1.
+        return max(margin, min(by_cluster / len(self._classes), 1) * gaps.total)
 
 
 def bound_classwise(

@@ -1,5 +1,6 @@
 """Sums for each distinct forecast, in rising order: all that the formulas need of the rows."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -45,7 +46,8 @@ class CellTally:
 
     `moments[k, y]` sums the k-th power of the sampling weights (k from 0 to 3) over a cell's cases
     with outcome y. It is None without sampling weights, when `weight` counts cases. A slice is
-    `part_of` a sample of so many cases.
+    `part_of` a sample of so many cases. Dependence that no clusters describe multiplies every
+    variance by `design_effect`, which was estimated with `df` degrees of freedom.
     """
 
     forecast: Floats
@@ -56,6 +58,8 @@ class CellTally:
     moments: Floats | None = None
     clusters: Clusters | None = None
     part_of: int = 0
+    design_effect: float = 1.0
+    df: float = math.inf
 
     @cached_property
     def misses(self) -> Floats:
@@ -207,4 +211,10 @@ def merged(tally: CellTally, starts: Ints) -> CellTally:
     if clusters is not None:
         cell_of = run_numbers(starts, len(tally.forecast))
         clusters = replace(clusters, cell=cell_of[clusters.cell])
-    return replace(tally.pooled(starts), moments=moments, clusters=clusters)
+    return replace(
+        tally.pooled(starts),
+        moments=moments,
+        clusters=clusters,
+        design_effect=tally.design_effect,
+        df=tally.df,
+    )

@@ -36,7 +36,8 @@ LOGIT_LIMIT = 14.0
 
 _DRAWN_CELLS = 256
 _SMOOTHED_CELLS = 128
-_DRAWS = 199
+# So many draws lie on or beyond each edge of a simulated band: 199 in all, at 95%.
+_DRAWS_BEYOND = 5
 
 
 @dataclass(frozen=True)
@@ -154,32 +155,36 @@ def fine_starts(tally: CellTally, size: int) -> Ints:
     return as_starts(np.append(tally.starts(size, "mass"), even), cells)
 
 
-def curve_of(kind: Kind, residuals: Residuals, gaps: Gaps, axis: Axis) -> Curve:
+def curve_of(
+    kind: Kind, residuals: Residuals, gaps: Gaps, axis: Axis, alpha: float = ALPHA
+) -> Curve:
     match kind:
         case "binned":
-            curve = binned_curve(residuals.tally, gaps, simultaneous=True)
+            curve = binned_curve(residuals.tally, gaps, alpha, simultaneous=True)
         case "isotonic":
-            curve = isotonic_curve(residuals, gaps)
+            curve = isotonic_curve(residuals, gaps, alpha)
         case "smooth":
-            curve = smooth_curve(residuals, axis)
+            curve = smooth_curve(residuals, axis, alpha)
         case "cumulative":
-            curve = cumulative_curve(residuals, gaps)
+            curve = cumulative_curve(residuals, gaps, alpha)
     return replace(curve, axis=axis, histogram=histogram(residuals.tally, axis))
 
 
-def binned_curve(tally: CellTally, gaps: Gaps, *, simultaneous: bool) -> Curve:
+def binned_curve(
+    tally: CellTally, gaps: Gaps, alpha: float = ALPHA, *, simultaneous: bool
+) -> Curve:
     """Give each bin's event rate an exact interval, corrected for all bins if `simultaneous`."""
-    low, high = gaps.rate_bounds(ALPHA / 2 / (len(gaps.starts) if simultaneous else 1))
+    low, high = gaps.rate_bounds(alpha / 2 / (len(gaps.starts) if simultaneous else 1))
     cases = gaps.weight.copy()
     if tally.moments is not None:
         cases = np.add.reduceat(tally.moments[0], gaps.starts, axis=1).sum(axis=0)
     return Curve(
         "binned",
-        x=(gaps.predicted / gaps.weight).clip(0, 1),
-        y=(gaps.observed / gaps.weight).clip(0, 1),
+        x=gaps.mean_forecast,
+        y=gaps.rate,
         low=low,
         high=high,
-        band=Band("confidence", "simultaneous" if simultaneous else "pointwise"),
+        band=Band("confidence", "simultaneous" if simultaneous else "pointwise", 1 - alpha),
         n=tally.n,
         cases=cases,
         smallest=tally.forecast[gaps.starts],
@@ -187,7 +192,7 @@ def binned_curve(tally: CellTally, gaps: Gaps, *, simultaneous: bool) -> Curve:
     )
 
 
-def isotonic_curve(residuals: Residuals, coarse: Gaps) -> Curve:
+def isotonic_curve(residuals: Residuals, coarse: Gaps, alpha: float) -> Curve:
     """Draw the best rising fit, inside the range of fits that right forecasts would give.
 
     Cells are resampled rather than rows, each with as many cases as its weights and clusters are
@@ -203,31 +208,33 @@ def isotonic_curve(residuals: Residuals, coarse: Gaps) -> Curve:
 
     # A fixed seed keeps the band the same from run to run.
     rng = np.random.default_rng(0)
+    draws = math.ceil(2 * _DRAWS_BEYOND / alpha - 1e-6) - 1
     # A cell worth 0.3 of a case holds one in three draws of ten, and is empty in the rest.
     cases = (
-        effective_sample_size + 1e-9 + rng.random((_DRAWS, len(effective_sample_size))) * (1 - 2e-9)
+        effective_sample_size + 1e-9 + rng.random((draws, len(effective_sample_size))) * (1 - 2e-9)
     ).astype(np.int64)
     rates = np.where(cases > 0, rng.binomial(cases, forecast) / cases.clip(1), forecast)
     weights = (cases + 1e-9) * unit
     # Lifting each draw above the one before lets a single call fit them all, each on its own.
-    lift = 2.0 * np.arange(_DRAWS)[:, None]
+    lift = 2.0 * np.arange(draws)[:, None]
     lifted = isotonic_regression((rates + lift).ravel(), weights=weights.ravel()).x
     fits = np.sort(lifted.reshape(rates.shape) - lift, axis=0)
-    beyond = round((_DRAWS + 1) * ALPHA / 2)
-    low, high = fits[[beyond - 1, -beyond]].round(12).clip(0, 1)
+    low, high = fits[[_DRAWS_BEYOND - 1, -_DRAWS_BEYOND]].round(12).clip(0, 1)
 
     fit = isotonic_regression(cells.events / cells.weight, weights=cells.weight).x
-    return Curve("isotonic", forecast, fit, low, high, Band("consistency", "pointwise"), tally.n)
+    return Curve(
+        "isotonic", forecast, fit, low, high, Band("consistency", "pointwise", 1 - alpha), tally.n
+    )
 
 
-def smooth_curve(residuals: Residuals, axis: Axis) -> Curve:
+def smooth_curve(residuals: Residuals, axis: Axis, alpha: float) -> Curve:
     """Average forecasts and outcomes under one moving Gaussian kernel.
 
     Plotting one average against the other keeps right forecasts on the diagonal, even at the ends.
     """
     tally = residuals.tally
     gaps = residuals.binned(fine_starts(tally, _SMOOTHED_CELLS))
-    place = position((gaps.predicted / gaps.weight).clip(0, 1), axis)
+    place = position(gaps.mean_forecast, axis)
     spread = np.sqrt(np.cov(place, aweights=gaps.weight, bias=True))
     bandwidth = max(1.06 * spread * residuals.whole.effective_sample_size[0] ** -0.2, 1e-9)
     kernel = np.exp(-(((place[:, None] - place) / bandwidth) ** 2) / 2)
@@ -237,12 +244,12 @@ def smooth_curve(residuals: Residuals, axis: Axis) -> Curve:
     # The number of independent cases whose plain mean would be as precise.
     cases = weight**2 / gaps.variance_of(kernel, gaps.unit * gaps.weight)
     low, high = clopper_pearson(
-        y, cases / t_inflation(ALPHA / 2, gaps.dependence.df) ** 2, ALPHA / 2
+        y, cases / t_inflation(alpha / 2, gaps.dependence.df) ** 2, alpha / 2
     )
-    return Curve("smooth", x, y, low, high, Band("confidence", "pointwise"), tally.n)
+    return Curve("smooth", x, y, low, high, Band("confidence", "pointwise", 1 - alpha), tally.n)
 
 
-def cumulative_curve(residuals: Residuals, gaps: Gaps) -> Curve:
+def cumulative_curve(residuals: Residuals, gaps: Gaps, alpha: float) -> Curve:
     """Draw the running sum of outcome less forecast, inside the range that chance gives it."""
     tally = residuals.tally
     path = residuals.cumulative_differences()
@@ -252,7 +259,7 @@ def cumulative_curve(residuals: Residuals, gaps: Gaps) -> Curve:
 
     # By reflection, a random walk passes a bound twice as often as it ends beyond it. The second
     # term is Bernstein's allowance for sums made of few surprises.
-    z = float(critical_value(ALPHA / 4, gaps.dependence.df))
+    z = float(critical_value(alpha / 4, gaps.dependence.df))
     allowance = z**2 * residuals.contrast().jump / 6
     half_width = (allowance + math.sqrt(allowance**2 + z**2 * path_variance(gaps))) / tally.total
     return Curve(
@@ -261,7 +268,7 @@ def cumulative_curve(residuals: Residuals, gaps: Gaps) -> Curve:
         y=path[kept] / tally.total,
         low=np.full(len(kept), -half_width),
         high=np.full(len(kept), half_width),
-        band=Band("consistency", "simultaneous"),
+        band=Band("consistency", "simultaneous", 1 - alpha),
         n=tally.n,
         largest=tally.forecast[last_cell],
     )

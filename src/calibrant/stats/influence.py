@@ -21,7 +21,8 @@ from calibrant.core.result import Estimate, Undefined
 from calibrant.core.sorting import sort_with_order
 from calibrant.data.sample import Sample
 from calibrant.stats.cells import CellTally
-from calibrant.stats.tails import ALPHA, critical_value
+from calibrant.stats.criteria import Criteria
+from calibrant.stats.tails import critical_value
 
 
 class Swings(NamedTuple):
@@ -46,7 +47,7 @@ class Swings(NamedTuple):
 
 
 def estimate_mean(
-    values: Floats, sample: Sample, alpha: float = ALPHA, swings: Swings | None = None
+    values: Floats, sample: Sample, criteria: Criteria, swings: Swings | None = None
 ) -> Estimate:
     """Average one value a row of `sample`.
 
@@ -56,7 +57,7 @@ def estimate_mean(
     weight = sample.weight
     mean = float(values.mean() if weight is None else inner(values, weight) / weight.sum())
     swing = math.sqrt(swings.squares / swings.weight) if swings and swings.weight else 0.0
-    return estimate_from_influence(mean, values - mean, sample, alpha, swing)
+    return estimate_from_influence(mean, values - mean, sample, criteria, swing)
 
 
 class _InfluenceSums(NamedTuple):
@@ -94,7 +95,7 @@ class _InfluenceSums(NamedTuple):
 
 
 def estimate_from_influence(
-    value: float, influence: Floats, sample: Sample, alpha: float = ALPHA, swing: float = 0.0
+    value: float, influence: Floats, sample: Sample, criteria: Criteria, swing: float = 0.0
 ) -> Estimate:
     """Bound a statistic whose error is about the mean of each row's `influence`."""
     weight = sample.weight
@@ -114,8 +115,8 @@ def estimate_from_influence(
     spread = math.sqrt(by_unit.variance + 2 * (swing * unit * design_effect) ** 2) / total
     # When a few rows carry the variance, it is known no better than from those few (Satterthwaite).
     contributing = by_unit.squares**2 / by_unit.fourths if by_unit.fourths else math.inf
-    df = max(min(effective_units - 1, 2 * contributing), 1)
-    margin = float(critical_value(alpha / 2, df) * spread)
+    df = max(min(effective_units - 1, 2 * contributing, criteria.df), 1)
+    margin = float(critical_value(criteria.alpha / 2, df) * spread * criteria.design_effect**0.5)
     return Estimate(value, value - margin, value + margin)
 
 

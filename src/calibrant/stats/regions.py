@@ -11,10 +11,8 @@ from calibrant.core.result import Result
 from calibrant.stats.partition import adaptive_starts
 from calibrant.stats.residuals import Gaps, Residuals, run_sums, run_variances, runs
 from calibrant.stats.tails import critical_value
-from calibrant.stats.verdict import local_tolerance
+from calibrant.stats.tolerance import REGION_TOLERANCES, Tolerance
 
-# A region fails when it is surely off by this many tolerances.
-TOLERANCES = 3
 MOST_REGIONS = 3
 
 
@@ -42,7 +40,7 @@ class Region(Result):
     least_gap: float
 
 
-def failing_regions(residuals: Residuals, tolerance: float, alpha: float) -> tuple[Region, ...]:
+def failing_regions(residuals: Residuals, tolerance: Tolerance, alpha: float) -> tuple[Region, ...]:
     """Scan every run of fine bins, and return the clearest failures that do not overlap."""
     tally = residuals.tally
     gaps = residuals.binned(adaptive_starts(residuals, detail=2))
@@ -51,11 +49,7 @@ def failing_regions(residuals: Residuals, tolerance: float, alpha: float) -> tup
     # A run that is vastly lighter than the bins before it can round to nothing.
     weight = np.maximum(weight, gaps.weight[first])
     size = np.abs(predicted - observed)
-    limit = (
-        TOLERANCES
-        * weight
-        * local_tolerance(tolerance, tally.base_rate, predicted / weight, tally.n)
-    )
+    limit = REGION_TOLERANCES * weight * tolerance.near((predicted / weight).clip(0, 1))
     tail = alpha / len(first) / 2
     # Clusters only widen the margins, and are costly to measure.
     if not (size - critical_value(tail) * np.sqrt(run_sums(gaps.variance)) > limit).any():

@@ -23,7 +23,7 @@ from calibrant.stats.tails import ALPHA, critical_value
 class CalibrationLine(Result):
     """A logistic regression of the outcome on the forecast's logit.
 
-    Each estimate has a `value` and a 95% interval from `low` to `high`. All three are NaN where it
+    Each estimate has a `value` and an interval from `low` to `high`. All three are NaN where it
     does not exist, as when only one outcome occurs.
 
     Attributes
@@ -42,6 +42,8 @@ class CalibrationLine(Result):
         slope and both intercepts.
     n : int
         The number of cases, `certain` ones included.
+    confidence : float
+        The confidence level of the intervals.
     """
 
     slope: Estimate
@@ -50,29 +52,33 @@ class CalibrationLine(Result):
     observed_over_expected: Estimate
     certain: int
     n: int
+    confidence: float
 
 
-def fit_line(residuals: Residuals) -> CalibrationLine:
+def fit_line(residuals: Residuals, alpha: float = ALPHA) -> CalibrationLine:
     tally = residuals.tally
-    (intercept,) = _regress(tally, free_slope=False)
-    joint_intercept, slope = _regress(tally, free_slope=True)
+    (intercept,) = _regress(tally, alpha, free_slope=False)
+    joint_intercept, slope = _regress(tally, alpha, free_slope=True)
     certain = int(tally.cases[(tally.forecast == 0) | (tally.forecast == 1)].sum())
-    return CalibrationLine(slope, intercept, joint_intercept, _ratio(residuals), certain, tally.n)
+    ratio = _ratio(residuals, alpha)
+    return CalibrationLine(slope, intercept, joint_intercept, ratio, certain, tally.n, 1 - alpha)
 
 
-def fit_slope(tally: CellTally) -> Estimate:
-    return _regress(tally, free_slope=True, wanted=slice(1, 2))[-1]
+def fit_slope(tally: CellTally, alpha: float = ALPHA) -> Estimate:
+    return _regress(tally, alpha, free_slope=True, wanted=slice(1, 2))[-1]
 
 
-def _ratio(residuals: Residuals) -> Estimate:
+def _ratio(residuals: Residuals, alpha: float) -> Estimate:
     tally = residuals.tally
     if not tally.mean_forecast:
         return Estimate.undefined("Every forecast is 0.")
-    low, high = residuals.whole.rate_bounds(ALPHA / 2)
+    low, high = residuals.whole.rate_bounds(alpha / 2)
     return Estimate(*(float(r) / tally.mean_forecast for r in (tally.base_rate, low[0], high[0])))
 
 
-def _regress(tally: CellTally, free_slope: bool, wanted: slice = slice(None)) -> list[Estimate]:
+def _regress(
+    tally: CellTally, alpha: float, free_slope: bool, wanted: slice = slice(None)
+) -> list[Estimate]:
     size = 1 + free_slope
     # Forecasts are in order, so the certain ones lie at the two ends.
     usable = slice(tally.forecast.searchsorted(0.0, "right"), tally.forecast.searchsorted(1.0))
@@ -99,7 +105,7 @@ def _regress(tally: CellTally, free_slope: bool, wanted: slice = slice(None)) ->
     estimates = []
     for value, row in zip(coefficients[wanted], _inverse(fit.hessian)[wanted], strict=True):
         error = fitted.contrast(line(*row.tolist()))
-        margin = float(critical_value(ALPHA / 2, error.df)) * math.sqrt(error.variance)
+        margin = float(critical_value(alpha / 2, error.df)) * math.sqrt(error.variance)
         estimates.append(Estimate(value, value - margin, value + margin))
     return estimates
 

@@ -82,6 +82,21 @@ class Gaps:
         return self.predicted - self.observed
 
     @cached_property
+    def mean_forecast(self) -> Floats:
+        return (self.predicted / self.weight).clip(0, 1)
+
+    @cached_property
+    def rate(self) -> Floats:
+        return (self.observed / self.weight).clip(0, 1)
+
+    @cached_property
+    def excess_variance(self) -> Floats:
+        """How much noisier a heavy case or two make a bin than its typical weight suggests."""
+        usual = self.unit * self.weight * self.rate * (1 - self.rate)
+        ratio = np.divide(self.empirical_variance, usual, out=np.ones_like(usual), where=usual > 0)
+        return np.asarray(ratio.clip(1))
+
+    @cached_property
     def total(self) -> float:
         return float(self.weight.sum())
 
@@ -128,12 +143,8 @@ class Gaps:
         shrink = np.ones(len(self.weight))
         if self.dependence.df < math.inf:
             shrink = (critical_value(tail, self.dependence.bin_df) / critical_value(tail)) ** 2
-        rate = (self.observed / self.weight).clip(0, 1)
-        # A heavy case or two can make a bin noisier than its typical weight suggests.
-        usual = self.unit * self.weight * rate * (1 - rate)
-        excess = np.divide(self.empirical_variance, usual, out=np.ones_like(rate), where=usual > 0)
-        shrink *= excess.clip(1)
-        return clopper_pearson(rate, self.effective_sample_size / shrink, tail)
+        shrink *= self.excess_variance
+        return clopper_pearson(self.rate, self.effective_sample_size / shrink, tail)
 
 
 @dataclass(frozen=True)
@@ -145,6 +156,11 @@ class Contrast:
     variance: float
     jump: float
     df: float
+
+    @property
+    def z(self) -> float:
+        """Its size in standard errors."""
+        return abs(self.total) / math.sqrt(self.variance)
 
     @cached_property
     def pvalue(self) -> float:
@@ -313,7 +329,11 @@ class Residuals:
             )
         if self._coarse is not None:
             shared = partial(self._from_coarse, starts, factor, weight)
-        return Gaps(starts, weight, predicted, observed, null, empirical, unit, jump, shared)
+        variances = null, empirical, unit, jump
+        if (assumed := self.tally.design_effect) > 1:
+            variances = null * assumed, empirical * assumed, unit * assumed, jump * assumed
+            shared = partial(_known_less_well, shared, self.tally.df)
+        return Gaps(starts, weight, predicted, observed, *variances, shared)
 
     def _from_coarse(self, starts: Ints, factor: Floats | None, weight: Floats) -> Dependence:
         assert self._coarse is not None
@@ -333,6 +353,11 @@ class Residuals:
             part.item() * design_effect for part in (gaps.null_variance, gaps.variance, gaps.jump)
         )
         return Contrast(gaps.gap.item(), null, variance, jump, gaps.dependence.df)
+
+
+def _known_less_well(measure: Callable[[], Dependence], df: float) -> Dependence:
+    found = measure()
+    return replace(found, df=min(found.df, df), bin_df=np.minimum(found.bin_df, df))
 
 
 def run_sums(values: Floats) -> Floats:

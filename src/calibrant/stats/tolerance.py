@@ -4,9 +4,12 @@ A forecast p may be off by ``tau(p) = k * sqrt(p * (1 - p))``, which tightens to
 such gap costs about the same log loss, k^2 / 2. The tolerance in points is tau at the event rate.
 """
 
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
+
+from calibrant.core.arrays import Floats
 
 # k for a common event: 2.5 points at 50%, and 0.5 at 1%.
 USUAL_SCALE = 0.05
@@ -50,3 +53,25 @@ def tolerance_at(forecast: Any, scale: Any) -> Any:
     """
     rarer = np.maximum(np.minimum(forecast, 1 - forecast), forecast_floor(scale))
     return scale * np.sqrt(rarer * (1 - rarer))
+
+
+class Tolerance(NamedTuple):
+    """The tolerance of one set of cases, in `points` at their event rate and as k, the `scale`.
+
+    One that `is_stated` by the user bounds the plain mean gap, as its points suggest. `strictness`
+    is its ratio to the default.
+    """
+
+    points: float
+    scale: float
+    strictness: float
+    is_stated: bool
+
+    def near(self, forecast: Floats) -> Floats:
+        """Return what a narrow range of forecasts is allowed.
+
+        Where the event has a rate of 0.1%, forecasts of 30% need be no closer than those of an
+        event with a rate of 30%.
+        """
+        own = default_tolerance(forecast, math.inf) * min(self.strictness, 1)
+        return np.asarray(np.maximum(tolerance_at(forecast, self.scale), own))

@@ -1,4 +1,4 @@
-"""The verdict: a confidence interval held against a tolerance, as in a test of equivalence.
+"""The verdict, an interval held against a tolerance as in a test of equivalence, and the grade.
 
 References
 ----------
@@ -9,10 +9,6 @@ Schuirmann (1987). A comparison of the two one-sided tests procedure and the pow
 
 from enum import StrEnum
 
-import numpy as np
-
-from calibrant.core.arrays import Floats
-
 
 class Verdict(StrEnum):
     """Whether the true gap is surely within the tolerance, surely beyond it, or could be either.
@@ -22,7 +18,7 @@ class Verdict(StrEnum):
     Attributes
     ----------
     CALIBRATED
-        The interval for the calibration error lies wholly under the tolerance.
+        The interval for the gap lies wholly under the tolerance.
     MISCALIBRATED
         It lies wholly over the tolerance, or some range of forecasts is surely far off.
     INCONCLUSIVE
@@ -56,22 +52,61 @@ class Verdict(StrEnum):
         return min(verdicts, key=[cls.MISCALIBRATED, cls.INCONCLUSIVE, cls.CALIBRATED].index)
 
 
-USUAL_TOLERANCE = 0.02
+class Grade(StrEnum):
+    """What the rows show, from the best to the worst.
 
+    It parts an inconclusive `Verdict` by whether a gap was found. Each member is a string, and
+    equal to its name in lower case.
 
-def default_tolerance(rate: float, n: int) -> float:
-    """Return 2 points, or a fifth of the rarer outcome's rate if that is less.
+    Attributes
+    ----------
+    CALIBRATED
+        The gap is surely within the tolerance.
+    NO_FAULT_FOUND
+        No gap was found, but the rows rule out only those that are larger than the tolerance.
+    IN_DOUBT
+        The rows look unfit for the claim that they would support.
+    GAP_FOUND
+        There is surely a gap. Whether it is beyond the tolerance is unsettled.
+    MISCALIBRATED
+        The gap is surely beyond the tolerance.
 
-    An outcome that never occurred counts as occurring once, so the tolerance is never 0.
+    See Also
+    --------
+    audit : Gives a grade, and its grounds.
+
+    Examples
+    --------
+    >>> from calibrant import audit, simulate
+    >>> rows = simulate(1_000)
+    >>> result = audit(rows.outcome, rows.forecast)
+    >>> result.grade == "no_fault_found", result.verdict == "inconclusive"
+    (True, True)
     """
-    rarer = min(rate, 1 - rate)
-    return min(USUAL_TOLERANCE, (rarer if rarer > 1e-15 else 1 / n) / 5)
+
+    CALIBRATED = "calibrated"
+    NO_FAULT_FOUND = "no_fault_found"
+    IN_DOUBT = "in_doubt"
+    GAP_FOUND = "gap_found"
+    MISCALIBRATED = "miscalibrated"
+
+    @classmethod
+    def of(cls, verdict: Verdict, gap_detected: bool) -> "Grade":
+        if verdict is not Verdict.INCONCLUSIVE:
+            return cls(verdict.value)
+        return cls.GAP_FOUND if gap_detected else cls.NO_FAULT_FOUND
+
+    @classmethod
+    def worst(cls, *grades: "Grade") -> "Grade":
+        return max(grades, key=lambda grade: grade.severity)
+
+    @property
+    def severity(self) -> int:
+        return _SEVERITIES[self]
+
+    @property
+    def words(self) -> str:
+        return self.replace("_", " ")
 
 
-def local_tolerance(tolerance: float, base_rate: float, forecast: Floats, n: int) -> Floats:
-    """Scale a tolerance meant for a rare event up to what suits forecasts of this size.
-
-    Where the event has a rate of 0.1%, a forecast of 30% need not be right to 0.02 points.
-    """
-    here = np.minimum(USUAL_TOLERANCE, np.minimum(forecast, 1 - forecast) / 5)
-    return np.maximum(tolerance, here * min(tolerance / default_tolerance(base_rate, n), 1))
+_SEVERITIES = {grade: place for place, grade in enumerate(Grade)}

@@ -26,6 +26,7 @@ _LAST_HOUR = 2**63 // 3_600_000_000
 
 # The combinations of groups, the periods or the classes that one tally keeps apart.
 MAX_PARTS = 8_192
+MAX_CLASS_PARTS = 500_000
 
 # A slice's value in each column, with None for missing.
 Label: TypeAlias = tuple[Any, ...]
@@ -102,7 +103,7 @@ class Slicing:
 class Layer:
     """The `fine` pool has no clusters. They are in the `clustered` one, on a coarser grid.
 
-    With a `clock`, labels are rounded times.
+    With a `clock`, labels are rounded times. Slices of many classes have their `class_sums`.
     """
 
     columns: tuple[str, ...]
@@ -110,6 +111,7 @@ class Layer:
     clock: Clock | None
     fine: Pool
     clustered: Pool | None
+    class_sums: Floats | None = None
 
     @classmethod
     def of(
@@ -175,7 +177,21 @@ def merge_layers(layers: Sequence[Layer], grids: tuple[Grid, Grid]) -> Layer:
         )
         for pools, grid in zip(alike, grids, strict=False)
     )
-    return Layer(columns, labels, clock, fine, clustered[0] if clustered else None)
+    class_sums = _added([layer.class_sums for layer in layers], numbers, len(labels))
+    return Layer(columns, labels, clock, fine, clustered[0] if clustered else None, class_sums)
+
+
+def _added(sums: list[Floats | None], numbers: list[Ints], slices: int) -> Floats | None:
+    """Add each layer's sums under its slices' new numbers, unless one layer has none."""
+    held = [each for each in sums if each is not None]
+    if len(held) < len(sums):
+        return None
+    require_few_classes(slices, held[0].shape[2])
+    # The spare last slice takes those that were dropped.
+    total = np.zeros((slices + 1, *held[0].shape[1:]))
+    for each, new in zip(held, numbers, strict=True):
+        np.add.at(total, new, each)
+    return total[:-1]
 
 
 def by_groups(groups: Mapping[str, Coded]) -> Slicing:
@@ -219,6 +235,14 @@ def require_few(slices: int, columns: Sequence[str]) -> None:
         raise UnstreamableError(
             f"{listing(columns)} would cut the rows into more than {MAX_PARTS:,} parts, which is "
             "the most that a tally keeps. Use fewer columns, round numbers, or take longer periods."
+        )
+
+
+def require_few_classes(slices: int, classes: int) -> None:
+    if slices * classes > MAX_CLASS_PARTS:
+        raise UnstreamableError(
+            f"A tally keeps the classes of each slice apart, for up to {MAX_CLASS_PARTS:,} of them "
+            f"in all; got {classes:,} in each of {slices:,} slices. Use fewer groups or periods."
         )
 
 

@@ -16,6 +16,7 @@ from calibrant.kinds.multiclass import Multiclass
 from calibrant.policy.fitted import Fitted
 from calibrant.policy.sketch import Sketch
 from calibrant.sources.source import MemorySource, Source, UnstreamableError, batch_rows
+from calibrant.stats.classwise import class_sums
 from calibrant.stats.scores import Totals
 from calibrant.tally.grids import MOST_ENTRIES
 from calibrant.tally.layer import (
@@ -26,6 +27,7 @@ from calibrant.tally.layer import (
     by_time,
     merge_layers,
     require_few,
+    require_few_classes,
 )
 from calibrant.tally.sums import LABELS_KEPT, Form, LayerName, Pile, Sums
 
@@ -144,6 +146,8 @@ class Plan:
         if rows.time is not None:
             clock = Clock(rows.time.dtype.kind == "M", self.every)
             slicings["periods"] = by_time(rows.names.time, rows.time, clock)
+        for slicing in slicings.values():
+            require_few_classes(len(slicing.labels), len(rows.classes))
         return slicings
 
     def _form(self, rows: Dataset) -> Form:
@@ -188,6 +192,10 @@ def _summed(empty: Sums, rows: Dataset, slicings: dict[LayerName, Slicing], like
         name: Layer.of(*sliced, empty.form.grids(name), like.layers.get(name))
         for name, sliced in samples.items()
     }
+    if isinstance(rows, Multiclass):
+        for name, cut in slicings.items():
+            sums = class_sums(rows.chances, rows.outcome, rows.weight, cut.part, len(cut.labels))
+            layers[name] = replace(layers[name], class_sums=sums)
     return replace(empty, layers=layers, totals=totals)
 
 

@@ -24,6 +24,7 @@ from calibrant.core.errors import listing
 from calibrant.core.files import FilePath
 from calibrant.data.clusters import HASH_BITS, IdForm
 from calibrant.data.sample import ROUNDINGS
+from calibrant.stats.classwise import CELLS, TERMS
 from calibrant.stats.scores import Totals
 from calibrant.tally.grids import FEWEST_BUCKET_BITS, MOST_BUCKET_BITS, Level
 from calibrant.tally.layer import MAX_PARTS, Clock, Layer
@@ -90,6 +91,7 @@ class _Layer:
     labels: list[tuple[_Label, ...]]
     time_step: int | None
     pools: list[_Pool]
+    class_sums: str | None = None
 
 
 @dataclass(frozen=True)
@@ -130,6 +132,7 @@ def _saved_sums(sums: Sums) -> _Sums:
             list(layer.labels),
             layer.clock.step if layer.clock else None,
             list(map(_saved_pool, layer.pools)),
+            None if layer.class_sums is None else _packed(layer.class_sums, "<f8"),
         )
         for name, layer in sums.layers.items()
     }
@@ -244,7 +247,17 @@ def _layer(
         _pool(pool, form, len(labels), highest, f"{where}.pools[{i}]")
         for i, pool in enumerate(saved.pools)
     )
-    return Layer(columns, labels, clock, fine, clustered[0] if clustered else None)
+    sums = None
+    if saved.class_sums is not None:
+        shape = len(labels), TERMS, len(form.classes), CELLS
+        require(bool(form.classes), f"{where}.class_sums needs classes")
+        sums = _unpacked(saved.class_sums, "<f8", math.prod(shape), f"{where}.class_sums")
+        sums = sums.reshape(shape)
+        require(
+            0 <= sums.min() <= sums.max() < 1e200 and sums[:, 0].sum(axis=2).all(),
+            f"{where}.class_sums holds a sum that no rows could give",
+        )
+    return Layer(columns, labels, clock, fine, clustered[0] if clustered else None, sums)
 
 
 def _pool(saved: _Pool, form: Form, slices: int, highest: float, where: str) -> Pool:

@@ -35,5 +35,5 @@ def _worst(audit: ClassAudit, most: int) -> list[Judged]:
     judged = []
     for found in audit.classes[:most]:
         detail = f"happened {counted(found.events, 'time')}; tolerance {allowance(found.tolerance)}"
-        judged.append(Judged(str(found.label), found, found.events, found.tolerance, detail))
+        judged.append(Judged(str(found.label), found, found.events, detail))
     return judged

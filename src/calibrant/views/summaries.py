@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 from calibrant.audits.binary import Audit
 from calibrant.audits.compare import Comparison, Ranking
 from calibrant.core.errors import counted
+from calibrant.core.wording import share
 from calibrant.decisions.decide import Decision
 from calibrant.fitting.result import Fit
 from calibrant.monitor.status import CAVEAT, MonitorStatus
@@ -30,7 +31,7 @@ Block: TypeAlias = str | Line | Table
 
 def audit(result: Audit, parts: Iterable[Table] = ()) -> Iterator[Block]:
     """Sum up an audit. A kind of forecast may list its own `parts` before the slices."""
-    yield Line(result.verdict.upper(), f"  {_subject(result)}", result.verdict)
+    yield _graded(result)
     yield Line(result.headline)
     yield result.summary
     yield from _findings([found.text for found in result.findings], result.next_step)
@@ -42,20 +43,22 @@ def audit(result: Audit, parts: Iterable[Table] = ()) -> Iterator[Block]:
     yield ""
     yield from parts
     if worst := result.slices[:MOST_PARTS]:
-        judged = [Judged(found.label, found, found.n, result.tolerance) for found in worst]
+        judged = [Judged(found.label, found, found.n) for found in worst]
         yield worst_first("Slices", judged, len(result.slices))
 
 
 def worst_first(plural: str, judged: Sequence[Judged], total: int) -> Table:
     heading = f"{plural}, worst first ({len(judged)} of {total:,})"
-    return tables.verdicts("", heading, judged).drop("Slope")
+    return tables.verdicts("", heading, judged).drop("Slope", tables.GAP)
 
 
 def comparison(result: Comparison) -> Iterator[Block]:
     yield _subject(result)
     yield Line(result.headline)
     yield from _findings(result.findings)
-    yield tables.model_scores(result)
+    scores = tables.model_scores(result)
+    # Skill takes the room of the split, and of the note on it.
+    yield replace(scores.drop("Reliability", "Resolution"), note="") if result.baseline else scores
     best, *others = (model.name for model in result.models)
     yield tables.differences(result).relabel(f"{best} less", others)
 
@@ -65,14 +68,15 @@ def ranking(result: Ranking) -> Iterator[Block]:
     yield "If only that order is used, it needs no calibration."
     yield ""
     leads = tables.leads(result).relabel("", (f"{x.first} less {x.second}" for x in result.leads))
-    columns = counted(result.n, "case"), "AUC (95% interval)"
+    columns = counted(result.n, "case"), f"AUC ({share(result.confidence)} interval)"
     yield Table("", columns, [*tables.aucs(result).rows, *leads.rows])
 
 
 def advice(result: Decision | Fit) -> Iterator[Block]:
-    yield _subject(result)
+    yield _graded(result)
     yield Line(result.headline)
-    yield result.summary
+    if result.summary:
+        yield result.summary
     yield from _findings(result.findings, result.next_step)
 
 
@@ -82,7 +86,8 @@ def fit(result: Fit) -> Iterator[Block]:
     if result.trial.before:
         gain = tables.gain_column(result.trial.rule)
         table = table.select("Log loss", "Brier", gain)
-        table = replace(table, columns=[*table.columns[:-1], f"{gain} (95% interval)"])
+        heading = f"{gain} ({share(result.trial.confidence)} interval)"
+        table = replace(table, columns=[*table.columns[:-1], heading])
     yield table
 
 
@@ -95,6 +100,13 @@ def monitor(status: MonitorStatus) -> Iterator[Block]:
     if status.delays:
         # On a page, the chart above the table says this.
         yield replace(tables.delays(status), note=CAVEAT)
+
+
+def _graded(result: Audit | Decision | Fit) -> Line:
+    if result.grade is None:
+        return Line("", _subject(result))
+    when = " before the fix" * isinstance(result, Fit)
+    return Line(result.grade.words.upper(), f"{when}  {_subject(result)}", result.grade)
 
 
 def _subject(result: Audit | Comparison | Decision | Fit) -> str:

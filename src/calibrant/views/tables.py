@@ -17,7 +17,17 @@ from calibrant.audits.slicing.groupings import SliceKind
 from calibrant.audits.slicing.slices import Slice
 from calibrant.core.errors import counted
 from calibrant.core.result import Estimate
-from calibrant.core.wording import SCORES, allowance, levels, number, percent, points, span_label
+from calibrant.core.wording import (
+    SCORES,
+    allowance,
+    levels,
+    number,
+    percent,
+    points,
+    ratio,
+    share,
+    span_label,
+)
 from calibrant.decisions.checks import CostCheck
 from calibrant.fitting.narrative import method_name, scored_on
 from calibrant.fitting.result import Fit, Trial
@@ -27,11 +37,11 @@ from calibrant.stats.judgement import Judgement
 from calibrant.views import wording
 from calibrant.views.wording import difference, fixed_percent, thousands
 
-GAP = "Gap, points"
+GAP = "Mean gap, points"
 
 _MOST_SLICES = 300
 _MOST_ALARMS = 200
-_INTERVALS = "Small figures are 95% intervals."
+_TOLERANCES = "Tolerances is the gap over its own tolerance, with noise taken out; over 1 fails."
 _MEASURES = "Measure", "Value", "How to read it"
 _HEADINGS = {"brier": "Brier", "log_loss": "Log loss", "auc": "AUC"}
 
@@ -105,7 +115,6 @@ class Judged(NamedTuple):
     name: str
     found: Judgement
     cases: int
-    tolerance: float
     detail: str = ""
 
 
@@ -117,12 +126,13 @@ def verdicts(title: str, heading: str, judged: Iterable[Judged], caption: str = 
             thousands(cases),
             percent(found.predicted),
             percent(found.observed),
-            _gap(found, tolerance),
+            _gap(found),
+            _in_tolerances(found),
             estimate(found.slope),
         ]
-        for name, found, cases, tolerance, detail in judged
+        for name, found, cases, detail in judged
     ]
-    columns = heading, "Verdict", "Cases", "Predicted", "Happened", GAP, "Slope"
+    columns = heading, "Grade", "Cases", "Predicted", "Happened", GAP, "Tolerances", "Slope"
     return Table(title, columns, rows, caption, style="wide verdicts")
 
 
@@ -133,18 +143,28 @@ def worst_verdicts(
     rest = total - len(judged)
     title = f"The {len(judged)} worst {plural}" if rest else f"Every {noun}"
     caption = (
-        f"{order} Intervals for the gap are widened for the number tested; those for the slope "
-        "are plain 95% ones." + f" The other {rest:,} are in the JSON output." * bool(rest)
+        f"{order} {_TOLERANCES} Intervals for the gap are widened for the number tested; those for "
+        "the slope are not." + f" The other {rest:,} are in the JSON output." * bool(rest)
     )
     return verdicts(title, noun.capitalize(), judged, caption)
 
 
 def _verdict(found: Judgement) -> Cell:
-    return Cell(found.verdict, detail=narrative.faults(found), status=found.verdict)
+    return Cell(found.grade.words, detail=narrative.faults(found), status=found.grade)
 
 
-def _gap(found: Judgement, tolerance: float) -> Cell:
-    return estimate(found.error, partial(points, beside=tolerance))
+def _gap(found: Judgement) -> Cell:
+    return estimate(found.error, partial(points, beside=found.tolerance))
+
+
+def _in_tolerances(found: Judgement) -> Cell:
+    if not found.tolerance:
+        return Cell("")
+    return estimate(found.gap, lambda gap: ratio(gap / found.tolerance))
+
+
+def _intervals(confidence: float) -> str:
+    return f"Small figures are {share(confidence)} intervals."
 
 
 # Audits
@@ -161,7 +181,7 @@ def slices(audit: Audit, kind: SliceKind) -> Table:
     order = "The worst first." if kind == "group" else "In order of time."
     if any(found.first < found.last for found in listed):
         order += " A run is a stretch of neighbours, judged together."
-    judged = [Judged(wording.slice_name(x), x, x.n, audit.tolerance) for x in listed]
+    judged = [Judged(wording.slice_name(x), x, x.n) for x in listed]
     return worst_verdicts(kind, f"{kind}s", judged, len(audit.slices_of(kind)), order)
 
 
@@ -228,7 +248,7 @@ def _scores(audit: Audit, legend: Legend) -> Table:
         _measure(f"Sharpness{legend.target}", scores.sharpness, sharpness),
         (f"Smooth ECE{legend.target}", f"{points(scores.smooth_ece)} points", smooth),
     ]
-    return Table("Scores", _MEASURES, rows, _INTERVALS, style="terms")
+    return Table("Scores", _MEASURES, rows, _intervals(audit.confidence), style="terms")
 
 
 def _calibration_line(audit: Audit, legend: Legend) -> Table:
@@ -285,7 +305,7 @@ def bins(curve: Curve) -> Table:
         "The points of the first diagram",
         ("Forecasts", "Cases", "Predicted", "Happened"),
         rows,
-        "Small figures are simultaneous 95% confidence intervals: they hold for all bins at once.",
+        f"{_intervals(curve.band.level)} They hold for all bins at once.",
     )
 
 
@@ -321,11 +341,16 @@ def decompositions(audit: Audit) -> Table:
 
 
 def model_scores(comparison: Comparison) -> Table:
-    rows = [
+    skill = ["Skill"] * bool(comparison.baseline)
+    rows: list[Row] = [
         (
             model.name,
             _verdict(model),
-            _gap(model, comparison.tolerance),
+            _gap(model),
+            *(
+                estimate(model.skill, fixed_percent) if model.skill else Cell("baseline")
+                for _ in skill
+            ),
             number(model.scores.brier),
             number(model.decomposition.reliability, 2),
             number(model.decomposition.resolution, 2),
@@ -342,7 +367,7 @@ def model_scores(comparison: Comparison) -> Table:
     )
     return Table(
         "Scores, the best Brier score first",
-        ("Model", "Verdict", GAP, "Brier", "Reliability", "Resolution", "Log loss", "AUC"),
+        ("Model", "Grade", GAP, *skill, "Brier", "Reliability", "Resolution", "Log loss", "AUC"),
         rows,
         caption,
         "Reliability is what miscalibration costs. Lower is better, except for resolution and AUC.",
@@ -351,31 +376,31 @@ def model_scores(comparison: Comparison) -> Table:
 
 
 def model_verdicts(comparison: Comparison) -> Table:
-    tolerance = comparison.tolerance
     return verdicts(
         "Calibration",
         "Model",
-        (Judged(model.name, model, model.n, tolerance) for model in comparison.models),
-        "Each as an audit of it alone would judge it, with 95% intervals. "
-        f"The tolerance is {allowance(tolerance)}.",
+        (Judged(model.name, model, model.n) for model in comparison.models),
+        f"Each as an audit of it alone would judge it, with {share(comparison.confidence)} "
+        f"intervals and a tolerance of {allowance(comparison.tolerance)}. {_TOLERANCES}",
     )
 
 
 def differences(comparison: Comparison) -> Table:
     caption = (
-        "For each score, the 95% intervals hold for all pairs at once. A difference from an "
-        "infinite log loss is undefined."
+        f"For each score, the {share(comparison.confidence)} intervals hold for all pairs at once. "
+        "A difference from an infinite log loss is undefined."
     )
     return _pairs(comparison.differences, list(_HEADINGS), caption, "wide pairs")
 
 
 def aucs(ranking: Ranking) -> Table:
     rows = [(name, estimate(auc)) for name, auc in ranking.auc.items()]
-    return Table("Each score", ("Score", "AUC"), rows, _INTERVALS)
+    return Table("Each score", ("Score", "AUC"), rows, _intervals(ranking.confidence))
 
 
 def leads(ranking: Ranking) -> Table:
-    return _pairs(ranking.leads, ["auc"], "The 95% intervals hold for all pairs at once.")
+    caption = f"The {share(ranking.confidence)} intervals hold for all pairs at once."
+    return _pairs(ranking.leads, ["auc"], caption)
 
 
 def _pairs(
@@ -412,7 +437,8 @@ def candidates(fit: Fit, trial: Trial) -> Table:
         "On the test rows" if trial is fit.test else "Within the fitting rows",
         ("Candidate", "Log loss", gain_column("log_loss"), "Brier", gain_column("brier")),
         rows,
-        f"On {scored_on(trial)}. Lower losses are better." + f" {_INTERVALS}" * bool(trial.before),
+        f"On {scored_on(trial)}. Lower losses are better."
+        + f" {_intervals(trial.confidence)}" * bool(trial.before),
         "For information: the best row may owe its lead to luck.",
         style="wide candidates",
     )
@@ -440,7 +466,9 @@ def costs(check: CostCheck) -> Table:
         for rival in check.rivals
     ]
     rows: list[Row] = [("This rule", estimate(check.cost), ""), *rivals]
-    return Table("Mean cost a case", ("Rule", "Cost", "The rule saves"), rows, _INTERVALS)
+    return Table(
+        "Mean cost a case", ("Rule", "Cost", "The rule saves"), rows, _intervals(check.confidence)
+    )
 
 
 # Monitors

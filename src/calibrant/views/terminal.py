@@ -20,6 +20,9 @@ _STYLES = {
     "miscalibrated": "red",
     "fail": "red",
     "inconclusive": "yellow",
+    "no_fault_found": "cyan",
+    "in_doubt": "yellow",
+    "gap_found": "dark_orange",
     "unknown": "dim",
     "": "",
 }

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
-from typing import Any, NamedTuple, Self, get_args
+from typing import Any, NamedTuple, Self, TypeAlias, get_args
 
 import numpy as np
 
@@ -18,17 +19,22 @@ from calibrant.audits.slicing.search import (
     evidence,
     search,
     sum_by,
+    sum_rows,
 )
 from calibrant.core.arrays import Flags, Floats, Ints
 from calibrant.core.errors import InputError
+from calibrant.data.dataset import Dataset
 from calibrant.data.groups import rows_by_code
 from calibrant.data.sample import Sample
 from calibrant.stats.calibration_error import verdict_bins
 from calibrant.stats.cells import CellTally, tally_of
-from calibrant.stats.curves import Axis
-from calibrant.stats.judgement import Judgement, judge, seriousness
+from calibrant.stats.classwise import ClassesWithin
+from calibrant.stats.criteria import Criteria
+from calibrant.stats.curves import Axis, Curve
+from calibrant.stats.judgement import Fault, Part, judge, seriousness
 from calibrant.stats.regression import fit_slope
 from calibrant.stats.residuals import Residuals
+from calibrant.stats.tails import critical_value
 from calibrant.stats.verdict import Verdict
 from calibrant.tally.layer import Layer
 from calibrant.tally.sums import Sums
@@ -41,21 +47,24 @@ _OWN_EVIDENCE = 9
 
 
 @dataclass(frozen=True, eq=False)
-class Slice(Judgement):
+class Slice(Part):
     """A judgement of the rows that match `where`, which maps each column to its value.
 
     A missing value is None. `first` and `last` give the slice's place among its first column's
     slices; they differ for a run of adjacent periods or ranges. A slice that was `searched` for is
     listed only because it shows a gap. `explained_by` names a clearer slice that accounts for this
-    one's gap.
+    one's gap. One that `differs` has a gap that one fix for all rows would leave. With many
+    classes, the figures are the top label's, while the grade and verdict cover the `classes` too.
     """
 
+    label: str
     where: dict[str, Any]
-    kind: SliceKind
     first: int
     last: int
     searched: bool = False
     explained_by: str | None = None
+    differs: bool = False
+    classes: ClassesWithin | None = None
 
     @property
     def column(self) -> str:
@@ -65,11 +74,11 @@ class Slice(Judgement):
     def value(self) -> str:
         return ", ".join(map(_shown, self.where.values()))
 
-    @property
-    def label(self) -> str:
-        if self.kind == "period" and None not in self.where.values():
-            return self.value
-        return " and ".join(f"{name} = {_shown(value)}" for name, value in self.where.items())
+
+def _label(where: dict[str, Any], kind: SliceKind) -> str:
+    if kind == "period" and None not in where.values():
+        return ", ".join(map(str, where.values()))
+    return " and ".join(f"{name} = {_shown(value)}" for name, value in where.items())
 
 
 def _shown(value: Any) -> str:
@@ -77,26 +86,35 @@ def _shown(value: Any) -> str:
 
 
 class Sliced(NamedTuple):
-    """Rows, the ways to cut them, and what tallies some of them."""
+    """Rows, the ways to cut them, and what tallies some of them and sums their classes."""
 
     rows: Sample
     groupings: list[Grouping]
-    tally: Callable[[Ints | Flags], CellTally]
+    tally: Callable[[Ints], CellTally]
+    class_sums: Callable[[Ints], Floats] | None = None
 
     @classmethod
-    def of(cls, sample: Sample, groupings: list[Grouping]) -> Self:
-        return cls(sample, groupings, lambda rows: tally_of(sample.take(rows)))
+    def of(cls, rows: Dataset, groupings: list[Grouping]) -> Self:
+        sample = rows.target
+        summed = rows.class_sums if rows.classes else None
+        return cls(sample, groupings, lambda some: tally_of(sample.take(some)), summed)
 
 
 def slicings_of(sums: Sums, ranges: Collection[str] | None = None) -> Iterator[Sliced]:
     for name in ("groups", "periods"):
         if name in sums.layers:
-            rows = sums.rows(name)
+            rows, layer = sums.rows(name), sums.layers[name]
             sizes = np.bincount(rows.part, rows.sample.cases).astype(np.float64)
-            cuts = _groupings(sums.layers[name], sizes, ranges)
-            yield Sliced(
-                rows.sample, [replace(cut, codes=cut.codes[rows.part]) for cut in cuts], rows.tally
-            )
+            cuts = [
+                replace(cut, codes=cut.codes[rows.part]) for cut in _groupings(layer, sizes, ranges)
+            ]
+            held = layer.class_sums
+            summed = None if held is None else partial(_of_parts, held, rows.part)
+            yield Sliced(rows.sample, cuts, rows.tally, summed)
+
+
+def _of_parts(sums: Floats, part: Ints, rows: Ints) -> Floats:
+    return np.asarray(sums[np.unique(part[rows])].sum(axis=0))
 
 
 def _groupings(layer: Layer, sizes: Floats, ranges: Collection[str] | None) -> list[Grouping]:
@@ -124,50 +142,110 @@ def count_families(slicings: Sequence[Sliced]) -> int:
     return len(groupings) + ordered + max(min(crossed, DEPTH) - 1, 0)
 
 
+# Judges the classes of one of a family of slices, from their sums and its top label's residuals.
+ClassJudge: TypeAlias = Callable[[Slice, Floats | None, Residuals, Criteria, int], Slice]
+
+
+class Whole(NamedTuple):
+    """What slices take from the whole: the `axis` to draw on, and how to judge their classes.
+
+    If the whole has a gap, its isotonic curve stands for one `fix` for all rows.
+    """
+
+    axis: Axis
+    fix: Curve | None
+    with_classes: ClassJudge | None
+
+
 def judge_slices(
-    slicings: Sequence[Sliced], tolerance: float, axis: Axis, families: int
+    slicings: Sequence[Sliced], criteria: Criteria, families: int, whole: Whole
 ) -> tuple[Slice, ...]:
     """Judge every group and period, and the runs and intersections that are furthest off.
 
     The worst comes first. The `families` share the risk equally, so a column with two values loses
     little to one with hundreds.
     """
-    judged = (_judged(sliced, tolerance, axis, families) for sliced in slicings if sliced.groupings)
+    judged = (_judged(sliced, criteria, families, whole) for sliced in slicings if sliced.groupings)
     return tuple(sorted(chain.from_iterable(judged), key=_rank, reverse=True))
 
 
-def _judged(sliced: Sliced, tolerance: float, axis: Axis, families: int) -> Iterator[Slice]:
-    sample, groupings, tally_of_rows = sliced
+class _Judged(NamedTuple):
+    """To differ from the whole, its squared z-score after the whole's fix must pass `bar`."""
+
+    found: Slice
+    pick: Pick
+    bar: float
+
+
+def _judged(sliced: Sliced, criteria: Criteria, families: int, whole: Whole) -> Iterator[Slice]:
+    axis, fix, with_classes = whole
+    sample, groupings, tally_of_rows, class_sums = sliced
     cases = sample.n
     for grouping in groupings:
         _require_blind(grouping, sample)
     atoms = Atoms(groupings, sample)
 
-    def judged(pick: Pick, rows: Ints, searched: bool) -> Slice:
-        residuals = Residuals(replace(tally_of_rows(rows), part_of=cases))
-        slope = fit_slope(residuals.tally)
-        found = judge(residuals, verdict_bins(residuals), slope, tolerance, families * pick.tested)
+    def judged(pick: Pick, rows: Ints, searched: bool) -> _Judged:
         (index, (first, last)), *_ = pick.spans.items()
-        return Slice(
-            **vars(replace(found, curve=replace(found.curve, axis=axis))),
-            where={groupings[i].name: groupings[i].label(*span) for i, span in pick.spans.items()},
-            kind=groupings[index].kind,
+        tally, kind = replace(tally_of_rows(rows), part_of=cases), groupings[index].kind
+        own = criteria.for_group(tally.n / cases) if kind == "group" else criteria
+        residuals = Residuals(own.applied_to(tally))
+        family = families * pick.tested * (2 if with_classes else 1)
+        slope = fit_slope(residuals.tally, own.alpha)
+        top = judge(residuals, verdict_bins(residuals), slope, own, family=family)
+        where = {groupings[i].name: groupings[i].label(*span) for i, span in pick.spans.items()}
+        found = Slice(
+            **vars(replace(top, curve=replace(top.curve, axis=axis))),
+            kind=kind,
+            label=_label(where, kind),
+            where=where,
             first=first,
             last=last,
             searched=searched,
         )
+        if with_classes:
+            found = with_classes(found, class_sums and class_sums(rows), residuals, own, family)
+        return _Judged(found, pick, _bar(residuals, own, pick.tested) if found.stands_out else 0)
 
-    slices = [(judged(pick, rows, False), pick) for pick, rows in _listed(groupings)]
+    slices = [judged(pick, rows, False) for pick, rows in _listed(groupings)]
     for pick in (*_runs(groupings, atoms), *search(groupings, atoms, families)):
-        found = judged(pick, np.flatnonzero(atoms.within(pick.spans).take(atoms.of_row)), True)
-        if found.gap_detected:
-            slices.append((found, pick))
-    return _explained(slices, atoms)
+        entry = judged(pick, np.flatnonzero(atoms.within(pick.spans).take(atoms.of_row)), True)
+        if entry.found.gap_detected:
+            slices.append(entry)
+    yield from (entry.found for entry in slices if not entry.found.stands_out)
+    if notable := [entry for entry in slices if entry.found.stands_out]:
+        yield from _explained(list(_compared(notable, sample, atoms, fix)), atoms)
+
+
+def _compared(
+    slices: list[_Judged], sample: Sample, atoms: Atoms, fix: Curve | None
+) -> Iterator[_Judged]:
+    """Mark the slices whose top label would still be off after one fix for all rows."""
+    sums = None
+    if fix is not None:
+        fixed = np.interp(sample.forecast, fix.x, fix.y)
+        sums = sum_rows(sample._replace(forecast=fixed), atoms.of_row, atoms.sums.shape[1])
+    for found, pick, bar in slices:
+        differs = found.faults != (Fault.BY_CLASS,) and (
+            sums is None
+            or evidence(beyond_the_whole(sums @ atoms.within(pick.spans), sums.sum(axis=1))) > bar
+        )
+        yield _Judged(replace(found, differs=found.differs or bool(differs)), pick, bar)
+
+
+def _bar(residuals: Residuals, criteria: Criteria, rivals: int) -> float:
+    """Ask for a difference that is beyond chance, and beyond half of the tolerance."""
+    tally, whole = residuals.tally, residuals.whole
+    scale = criteria.tolerance_for(tally.base_rate, tally.n).scale
+    chance = critical_value(criteria.alpha / 4 / rivals, whole.dependence.df) ** 2
+    size = whole.effective_sample_size.item() * (scale / 2) ** 2
+    # The search's sums take the rows to be independent.
+    return float(max(chance, size) * whole.design_effect.item() * tally.design_effect)
 
 
 def _rank(found: Slice) -> tuple[Any, ...]:
-    failed, stands_out, *rest = seriousness(found)
-    return failed, stands_out, found.explained_by is None, *rest
+    severity, *rest = seriousness(found)
+    return severity, found.explained_by is None, *rest
 
 
 def _listed(groupings: list[Grouping]) -> Iterator[tuple[Pick, Ints]]:
@@ -186,16 +264,13 @@ def _runs(groupings: list[Grouping], atoms: Atoms) -> Iterator[Pick]:
                 yield Pick({index: clearest[:2]}, clearest[2])
 
 
-def _explained(slices: list[tuple[Slice, Pick]], atoms: Atoms) -> Iterator[Slice]:
+def _explained(slices: list[_Judged], atoms: Atoms) -> Iterator[Slice]:
     """Mark the slices whose gap lies in the rows of clearer ones, so that each is told once."""
-    yield from (found for found, _ in slices if not found.stands_out)
-    masks = [(found, pick, atoms.within(pick.spans)) for found, pick in slices if found.stands_out]
-
-    whole = atoms.sums.sum(axis=1)
-
-    def clarity(entry: tuple[Slice, Pick, Flags]) -> float:
-        own = beyond_the_whole(atoms.sums @ entry[2], whole)
-        return float(evidence(own) - 2 * np.log(entry[1].tested))
+    whole, ranked = atoms.sums.sum(axis=1), []
+    for found, pick, _ in slices:
+        mask = atoms.within(pick.spans)
+        own = float(evidence(beyond_the_whole(atoms.sums @ mask, whole)))
+        ranked.append((own - 2 * np.log(pick.tested), found, mask))
 
     told: list[tuple[Slice, Flags]] = []
     # What lies in the findings so far: those of each kind, and the failed ones among them.
@@ -204,10 +279,16 @@ def _explained(slices: list[tuple[Slice, Pick]], atoms: Atoms) -> Iterator[Slice
         for kind in get_args(SliceKind)
         for v in Verdict
     }
-    for found, _, mask in sorted(masks, key=clarity, reverse=True):
+    for _, found, mask in sorted(ranked, key=lambda entry: -entry[0]):
         # A failure is never explained by a lesser finding.
         inside = mask & covered[found.kind, found.verdict]
-        if inside.any() and evidence(atoms.sums @ (mask & ~inside)) < _OWN_EVIDENCE:
+        # The search's sums are the top label's, and say nothing of a fault in other classes.
+        by_class = found.faults == (Fault.BY_CLASS,)
+        if (
+            inside.any()
+            and not by_class
+            and evidence(atoms.sums @ (mask & ~inside)) < _OWN_EVIDENCE
+        ):
             shared = [
                 (atoms.sums[ROWS] @ (inside & rows), s) for s, rows in told if s.kind == found.kind
             ]

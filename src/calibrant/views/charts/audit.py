@@ -1,8 +1,6 @@
 """The charts of an audit, among them the ECE under each binning and the gaps in its slices."""
 
 import math
-from dataclasses import replace
-from statistics import median
 from typing import TypeVar
 
 from calibrant.audits import narrative
@@ -13,15 +11,7 @@ from calibrant.core.errors import InputError, counted
 from calibrant.core.wording import levels, points
 from calibrant.views import wording
 from calibrant.views.charts import estimates, reliability
-from calibrant.views.charts.estimates import (
-    GAP_AXIS,
-    NOISE_TICK,
-    forest_plot,
-    gap_row,
-    tolerance_line,
-)
 from calibrant.views.charts.layers import (
-    DASHED,
     Charts,
     Spec,
     end_labels,
@@ -33,7 +23,7 @@ from calibrant.views.charts.layers import (
     titled,
 )
 from calibrant.views.charts.reliability import small_multiples
-from calibrant.views.charts.theme import BLUE, MUTED, VERDICT_COLOURS, VIOLET
+from calibrant.views.charts.theme import BLUE, GRADE_COLOURS, MUTED, VIOLET
 from calibrant.views.tables import worst_slices
 from calibrant.views.wording import slice_name
 
@@ -51,14 +41,11 @@ _TIMELINE_HEIGHT = 240
 
 
 def bin_sweep_chart(audit: Audit) -> Spec:
-    tolerance = 100 * audit.tolerance
     heights = [100 * gap for b in audit.binnings for gap in (b.ece.value, b.ece.noise_floor)]
-    _, top = padded([0, tolerance, *heights])
+    _, top = padded([0, *heights])
     counts = {math.log(binned.n_bins): str(binned.n_bins) for binned in audit.binnings}
 
-    layers = marks("rule", [{"y": tolerance}], strokeDash=DASHED)
-    layers += marks("text", [{"y": tolerance, "text": "Tolerance"}], x=2, dy=-8, align="left")
-    ends = []
+    layers, ends = [], []
     for scheme, (colour, shape) in _SCHEMES.items():
         sweep = [binned for binned in audit.binnings if binned.binning == scheme]
         ece = [100 * binned.ece.value for binned in sweep]
@@ -99,22 +86,12 @@ def gaps_chart(audit: Audit, kind: SliceKind) -> Spec:
     column, *others = {found.column for found in slices}
     bare = not others and any(len(found.label) > _ROOM_FOR_NAME for found in slices)
     each = f"{kind} of {wording.shortened(column)}" if bare else kind
-    rows = []
-    for found in slices:
-        detail = f"{found.verdict}, n = {found.n:,}"
-        row = gap_row(slice_name(found, bare), detail, found.error, VERDICT_COLOURS[found.verdict])
-        rows.append(replace(row, text=f"{row.text}, {found.faults[0]}") if found.faults else row)
-    # A few tiny slices must not squeeze the others into a corner.
-    reach = max(
-        150 * audit.tolerance,
-        min(1.5 * median(row.high for row in rows), max(row.high for row in rows)),
-        *(max(row.value, row.benchmark or 0) for row in rows),
-    )
+    judged = [(slice_name(x, bare), f"{x.grade.words}, n = {x.n:,}", x) for x in slices]
     return titled(
-        forest_plot(rows, GAP_AXIS, tolerance_line(audit.tolerance), (0, reach)),
-        f"The gap in each {each}, against the tolerance",
+        estimates.tolerances_chart(judged),
+        f"The gap in each {each}, against its tolerance",
         f"Lines are intervals for the true gap, widened for the number of {kind}s tested.",
-        NOISE_TICK,
+        "They are the top label's, while the grades cover all classes." * audit.curve.top_label,
         wording.not_drawn(len(slices), len(audit.slices_of(kind)), "worst"),
     )
 
@@ -141,7 +118,7 @@ def timeline_chart(audit: Audit) -> Spec:
         {
             "x": max(found.first - start, 0) - 0.5,
             "x2": found.last - start + 0.5,
-            "color": VERDICT_COLOURS[found.verdict],
+            "color": GRADE_COLOURS[found.grade],
             "tooltip": narrative.describe_slice(found),
         }
         for found in notable
@@ -182,7 +159,8 @@ CHARTS: Charts = {
         "cumulative": lambda a: reliability.curve_chart(a.curves["cumulative"]),
         "bins": reliability.audit_binned_diagram,
         "bin_sweep": bin_sweep_chart,
-        "error": lambda a: estimates.error_chart(a.error, a.tolerance),
+        "gap": estimates.gap_chart,
+        "error": lambda a: estimates.error_chart(a.error),
         "skill": lambda a: estimates.skill_chart(a.scores),
         "line": lambda a: estimates.calibration_line_chart(a.line),
         "tests": lambda a: estimates.tests_chart(*a.tests.values()),
@@ -198,6 +176,7 @@ CHARTS: Charts = {
     },
     Slice: {
         "reliability": lambda found: reliability.reliability_diagram(found, found.label),
+        "gap": estimates.gap_chart,
         "error": lambda found: estimates.error_chart(found.error),
     },
     **reliability.CHARTS,

@@ -6,7 +6,7 @@ from typing import Literal
 
 from calibrant.audits.compare import Comparison, Difference, Lead, Model, Ranking
 from calibrant.core.errors import InputError, counted
-from calibrant.core.wording import SCORES, number
+from calibrant.core.wording import SCORES, number, share
 from calibrant.kinds.reading import MAX_MODELS
 from calibrant.views import wording
 from calibrant.views.charts.estimates import Row, decomposition_chart, error_chart, forest_plot
@@ -108,7 +108,7 @@ def differences_chart(
         forest_plot(rows, f"Difference in {SCORES[score]}", {0: "No difference"}),
         f"Paired differences in {SCORES[score]}",
         f"{'Right' if score == 'auc' else 'Left'} of zero, the model named first is better. The "
-        "95% intervals hold for all pairs at once; one that crosses zero could be chance.",
+        "intervals hold for all pairs at once; one that crosses zero could be chance.",
         wording.not_drawn(len(drawn), len(pairs), "first pairs"),
     )
 
@@ -118,7 +118,8 @@ def ranking_chart(ranking: Ranking) -> Spec:
     return titled(
         forest_plot(rows, "AUC", {0.5: "Guessing"}),
         "How well each score orders the cases",
-        f"AUC over {counted(ranking.n, 'case')}, with 95% intervals. Calibration plays no part.",
+        f"AUC over {counted(ranking.n, 'case')}, with {share(ranking.confidence)} intervals. "
+        "Calibration plays no part.",
         wording.reason(rows[0].value),
     )
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from calibrant.core.arrays import Floats
 from calibrant.core.errors import InputError, counted
-from calibrant.core.wording import allowance, number, percent, points
-from calibrant.decisions.advice import growth, share
+from calibrant.core.wording import allowance, number, percent, points, share
+from calibrant.decisions.advice import growth
 from calibrant.decisions.benefit import NetBenefit
 from calibrant.decisions.betting import Growth, StakeCheck
 from calibrant.decisions.checks import Check, CostCheck, Recalibration, Rival, Window
@@ -30,7 +30,7 @@ from calibrant.views.charts.layers import (
     scale,
     titled,
 )
-from calibrant.views.charts.theme import BLUE, FAINT, INK, MUTED, VERDICT_COLOURS, VIOLET
+from calibrant.views.charts.theme import BLUE, FAINT, GRADE_COLOURS, INK, MUTED, VIOLET
 
 _HEIGHT = 260
 _KEY_LINE = 16
@@ -113,7 +113,7 @@ def risk_coverage_curve(check: AbstentionCheck) -> Spec:
     return titled(
         _lines(curve.share, lines, "Cases answered", "Wrong among them", over, reach),
         "Risk against coverage",
-        "The most confident cases come first. The band holds a 95% interval for each point.",
+        "The most confident cases come first. The band holds an interval for each point.",
     )
 
 
@@ -130,7 +130,7 @@ def precision_curve(curve: TopCurve, *dots: _Dot) -> Spec:
     return titled(
         _lines(curve.share, lines, "Cases acted on", "Event rate", over, reach),
         "The event rate among the highest forecasts",
-        "The band holds a 95% interval for each point.",
+        "The band holds an interval for each point.",
     )
 
 
@@ -189,7 +189,8 @@ def savings_chart(check: CostCheck) -> Spec:
     return titled(
         forest_plot(rows, "Saving a case", {0: "No saving"}),
         "What the rule saves over one action for all",
-        "With 95% intervals. A saving is sure when its whole line lies right of zero.",
+        f"With {share(check.confidence)} intervals. A saving is sure when its whole line lies "
+        "right of zero.",
     )
 
 
@@ -198,7 +199,7 @@ def growth_chart(*fractions: Growth) -> Spec:
     return titled(
         forest_plot(rows, "Growth a case", {0: "No bets"}, format="~%"),
         "How the bankroll grows",
-        "The mean change in its logarithm, with 95% intervals. Smaller stakes forgive more error.",
+        "The mean change in its logarithm, with intervals. Smaller stakes forgive more error.",
     )
 
 
@@ -214,7 +215,7 @@ def recalibration_gain_chart(found: Recalibration, betting: bool = False) -> Spe
     return titled(
         forest_plot(rows, unit, {0: "No change"}, format="~%" * betting),
         "What miscalibration costs",
-        "The same rule on probabilities recalibrated on other rows, with a 95% interval. "
+        "The same rule on probabilities recalibrated on other rows, with its interval. "
         f"It flips {percent(found.flipped)} of decisions.",
     )
 
@@ -232,14 +233,15 @@ def window_chart(window: Window) -> Spec:
         f"{wording.interval(gap, points)} points",
         points(gap.value),
         *(100 * gap.value, 100 * gap.low, 100 * gap.high),
-        colour=VERDICT_COLOURS[window.verdict],
+        colour=GRADE_COLOURS[window.verdict],
     )
     lines = {-allowed: "", allowed: "Tolerance"}
     return titled(
         forest_plot([row], "Predicted less happened, points", lines),
         f"The gap near the threshold, for forecasts {_range(window)}",
-        f"Over {counted(window.n, 'case')}, with a 95% interval. Dashed lines mark the tolerance "
-        f"of {allowance(window.tolerance)}; to their right, forecasts are too high.",
+        f"Over {counted(window.n, 'case')}, with a {share(window.confidence)} interval. Dashed "
+        f"lines mark the tolerance of {allowance(window.tolerance)}; to their right, forecasts are "
+        "too high.",
     )
 
 

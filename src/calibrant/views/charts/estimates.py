@@ -2,17 +2,20 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
+from statistics import median
 from typing import Any, Self
 
 from calibrant.audits.evidence import Scores
 from calibrant.audits.leakage import Split
+from calibrant.audits.multiclass import Classwise
 from calibrant.core.errors import counted
 from calibrant.core.result import Estimate, Result
-from calibrant.core.wording import SCORES, allowance, number, points
+from calibrant.core.wording import SCORES, number, points, ratio, share
 from calibrant.stats.calibration_error import CalibrationError
 from calibrant.stats.decomposition import Decomposition
 from calibrant.stats.hypothesis_tests import CalibrationTest
+from calibrant.stats.judgement import Judgement
 from calibrant.stats.regression import CalibrationLine
 from calibrant.stats.tails import ALPHA
 from calibrant.views import wording
@@ -28,12 +31,9 @@ from calibrant.views.charts.layers import (
     scale,
     titled,
 )
-from calibrant.views.charts.theme import BLUE, FAINT, INK, MUTED, RED
+from calibrant.views.charts.theme import BLUE, FAINT, GRADE_COLOURS, INK, MUTED, RED
 
 _ROW_HEIGHT = 40
-
-GAP_AXIS = "Mean gap, points"
-NOISE_TICK = "The black tick is the gap that a perfect model would show by chance."
 
 
 @dataclass(frozen=True)
@@ -161,30 +161,51 @@ def _named(rows: Sequence[Row], layers: list[Spec], x: Spec, room_right: int = 0
     return frame(layers, x, y, _ROW_HEIGHT * len(rows))
 
 
-def gap_row(name: str, detail: str, error: CalibrationError, colour: str = BLUE) -> Row:
+def gap_row(name: str, detail: str, error: CalibrationError) -> Row:
     value, low, high = (100 * gap for gap in (error.value, error.low, error.high))
-    return Row(name, detail, points(error.value), value, low, high, colour, 100 * error.noise_floor)
+    return Row(name, detail, points(error.value), value, low, high, BLUE, 100 * error.noise_floor)
 
 
-def tolerance_line(tolerance: float) -> dict[float, str]:
-    return {100 * tolerance: f"Tolerance: {allowance(tolerance)}"}
+def tolerances_chart(judged: Sequence[tuple[str, str, Judgement | Classwise]]) -> Spec:
+    """Draw named gaps, each in its own tolerances, or in points if there is no tolerance."""
+    rows, has_tolerance = [], judged[0][2].tolerance > 0
+    for name, detail, found in judged:
+        gap, unit = found.gap, found.tolerance or 0.01
+        scaled = Estimate(gap.value / unit, gap.low / unit, gap.high / unit)
+        row = Row.of(name, scaled, ratio, detail, colour=GRADE_COLOURS[found.grade])
+        faults = getattr(found, "faults", ())
+        rows.append(replace(row, text=f"{row.text}, {faults[0]}") if faults else row)
+    # A few tiny parts must not squeeze the others into a corner.
+    highs = [row.high for row in rows]
+    reach = max(1.5, min(1.5 * median(highs), max(highs)), *(row.value for row in rows))
+    if has_tolerance:
+        return forest_plot(rows, "Gap, in tolerances", {1: "Tolerance"}, (0, reach))
+    return forest_plot(rows, "Gap, points", extent=(0, reach))
+
+
+def gap_chart(found: Judgement) -> Spec:
+    return titled(
+        tolerances_chart([("Gap", found.grade.words, found)]),
+        "The gap, against the tolerance",
+        f"Over {counted(found.n, 'case')}, with the noise taken out and an interval for the true "
+        "gap. The verdict rests on this.",
+    )
 
 
 def estimate_chart(estimate: Estimate) -> Spec:
     chart = forest_plot([Row.of("Estimate", estimate)], "Value")
-    return titled(chart, "An estimate and its 95% interval", wording.reason(estimate.value))
+    return titled(chart, "An estimate and its interval", wording.reason(estimate.value))
 
 
-def error_chart(error: CalibrationError, tolerance: float | None = None) -> Spec:
+def error_chart(error: CalibrationError) -> Spec:
     row = gap_row("Gap", f"{wording.interval(error, points)} points", error)
-    lines = {} if tolerance is None else tolerance_line(tolerance)
-    reach = max(row.high, 100 * error.noise_floor, *lines)
+    reach = max(row.high, 100 * error.noise_floor)
     return titled(
-        forest_plot([row], GAP_AXIS, lines, (0, reach)),
+        forest_plot([row], "Mean gap, points", extent=(0, reach)),
         "How far the forecasts are from what happened",
         f"The mean gap over {counted(error.n, 'case')}, with a {100 * error.confidence:.4g}% "
         "interval for the true gap.",
-        NOISE_TICK,
+        "The black tick is the gap that a perfect model would show by chance.",
     )
 
 
@@ -198,8 +219,9 @@ def calibration_line_chart(line: CalibrationLine) -> Spec:
     return titled(
         forest_plot(rows, "Estimate"),
         "Slope and level, against those of right forecasts",
-        "With 95% intervals; right forecasts would sit on the black ticks. A slope under 1 is too "
-        "confident. With the slope held at 1, an intercept under 0 is too high.",
+        f"With {share(line.confidence)} intervals; right forecasts would sit on the black ticks. A "
+        "slope under 1 is too confident. With the slope held at 1, an intercept under 0 is too "
+        "high.",
         wording.reason(line.slope.value),
     )
 
@@ -209,7 +231,7 @@ def skill_chart(scores: Scores) -> Spec:
     return titled(
         forest_plot([row], "Skill", {0: "Base rate"}, format="~%"),
         "How much better than always giving the base rate",
-        "The share of the base rate's Brier score that the forecasts save, with a 95% interval.",
+        "The share of the base rate's Brier score that the forecasts save, with its interval.",
         wording.reason(scores.skill.value),
     )
 

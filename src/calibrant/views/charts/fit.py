@@ -49,7 +49,7 @@ def candidates_chart(trial: Trial, saved: str = "") -> Spec:
     return titled(
         forest_plot(rows, f"Gain in {rule}", {0: "Leave it alone"}),
         "What each candidate gains",
-        "Right of the dashed line is better than leaving it alone. A 95% interval that crosses "
+        "Right of the dashed line is better than leaving it alone. An interval that crosses "
         "the line could be chance.",
     )
 

@@ -1,21 +1,12 @@
 """Many classes: the gap in each, the curve of each, and the level of all."""
 
-from dataclasses import replace
-
 from calibrant.audits.binary import Audit
 from calibrant.audits.multiclass import ClassAudit, ClassJudgement, Classwise
 from calibrant.core.errors import counted
-from calibrant.core.wording import levels, points
+from calibrant.core.wording import levels, share
 from calibrant.views import wording
 from calibrant.views.charts.audit import CHARTS as AUDIT_CHARTS
-from calibrant.views.charts.estimates import (
-    GAP_AXIS,
-    NOISE_TICK,
-    error_chart,
-    forest_plot,
-    gap_row,
-    tolerance_line,
-)
+from calibrant.views.charts.estimates import error_chart, gap_chart, tolerances_chart
 from calibrant.views.charts.layers import (
     Charts,
     Spec,
@@ -28,7 +19,7 @@ from calibrant.views.charts.layers import (
     titled,
 )
 from calibrant.views.charts.reliability import reliability_diagram, small_multiples
-from calibrant.views.charts.theme import FAINT, INK, VERDICT_COLOURS
+from calibrant.views.charts.theme import FAINT, GRADE_COLOURS, INK
 
 _MOST_INTERVALS = 10
 _MOST_CURVES = 8
@@ -41,23 +32,11 @@ def class_title(found: ClassJudgement) -> str:
 
 
 def gaps_chart(audit: ClassAudit) -> Spec:
-    """Draw gaps in tolerances, since a rare class has a smaller one."""
     worst = audit.classes[:_MOST_INTERVALS]
-    rows = []
-    for found in worst:
-        error, unit = found.error, found.tolerance
-        row = gap_row(class_title(found), found.verdict, error, VERDICT_COLOURS[found.verdict])
-        value, low, high, floor = (
-            gap / unit for gap in (error.value, error.low, error.high, error.noise_floor)
-        )
-        text = f"{points(error.value)} points"
-        rows.append(replace(row, text=text, value=value, low=low, high=high, benchmark=floor))
-    reach = max(1.5, *(row.high for row in rows))
     return titled(
-        forest_plot(rows, "Mean gap, in tolerances", {1: "Tolerance"}, (0, reach)),
+        tolerances_chart([(class_title(found), found.grade.words, found) for found in worst]),
         "The gap in each class, against its tolerance",
         "Lines are intervals for the true gap, widened for the number of classes tested.",
-        NOISE_TICK,
         wording.not_drawn(len(worst), len(audit.classes), "worst"),
     )
 
@@ -79,7 +58,7 @@ def levels_chart(audit: ClassAudit) -> Spec:
         {
             "x": found.predicted,
             "y": found.observed,
-            "color": VERDICT_COLOURS[found.verdict] if found.stands_out else FAINT,
+            "color": GRADE_COLOURS[found.grade] if found.stands_out else FAINT,
             "tooltip": f"{class_title(found)}: {levels(found)}",
         }
         for found in reversed(drawn)
@@ -114,15 +93,11 @@ def levels_chart(audit: ClassAudit) -> Spec:
 
 def classwise_chart(classwise: Classwise) -> Spec:
     error = classwise.error
-    detail = f"{wording.interval(error, points)} points"
-    row = gap_row("All classes", detail, error, VERDICT_COLOURS[classwise.verdict])
-    reach = 100 * max(error.high, error.value, error.noise_floor, classwise.tolerance)
     return titled(
-        forest_plot([row], GAP_AXIS, tolerance_line(classwise.tolerance), (0, reach)),
-        "The mean of the classes' gaps",
-        f"Over {counted(error.n, 'case')}, with a {error.confidence:.0%} interval for the true "
-        "mean. Noise inflates the measured gap, so the interval can lie below it.",
-        NOISE_TICK,
+        tolerances_chart([("All classes", classwise.grade.words, classwise)]),
+        "The gap of all classes together",
+        f"Over {counted(error.n, 'case')}, with the noise taken out and a "
+        f"{share(error.confidence)} interval for the true gap.",
     )
 
 
@@ -136,7 +111,8 @@ CHARTS: Charts = {
     },
     ClassJudgement: {
         "reliability": lambda found: reliability_diagram(found, class_title(found)),
-        "error": lambda found: error_chart(found.error, found.tolerance),
+        "gap": gap_chart,
+        "error": lambda found: error_chart(found.error),
     },
     Classwise: {"error": classwise_chart},
 }

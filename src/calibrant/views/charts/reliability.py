@@ -34,7 +34,7 @@ from calibrant.views.charts.layers import (
     scale,
     titled,
 )
-from calibrant.views.charts.theme import BLUE, FAINT, MUTED, RED, VERDICT_COLOURS
+from calibrant.views.charts.theme import BLUE, FAINT, GRADE_COLOURS, MUTED, RED
 
 # Exactly 0 and 1 have no logit. They are drawn this share of the axis beyond all other rates.
 _GUTTER = 0.09
@@ -161,10 +161,8 @@ def audit_binned_diagram(audit: Audit, binned: Binned | None = None) -> Spec:
 def small_multiples(named: Sequence[tuple[str, Judgement]], title: str, remark: str = "") -> Spec:
     shown = []
     for name, found in named:
-        detail = f"{found.verdict}, {counted(found.n, 'case')}"
-        shown.append(
-            Panel(name, detail, found.curve, VERDICT_COLOURS[found.verdict], found.regions)
-        )
+        detail = f"{found.grade.words}, {counted(found.n, 'case')}"
+        shown.append(Panel(name, detail, found.curve, GRADE_COLOURS[found.grade], found.regions))
     return side_by_side(shown, title, remark)
 
 

@@ -1,6 +1,6 @@
 """The one look that charts and pages share."""
 
-from calibrant.stats.verdict import Verdict
+from calibrant.stats.verdict import Grade, Verdict
 
 FONT = "-apple-system, BlinkMacSystemFont, 'Segoe UI', Inter, Roboto, Arial, sans-serif"
 
@@ -14,9 +14,13 @@ GREEN = "#1c7350"
 RED = "#b92d25"
 AMBER = "#94620a"
 
-VERDICT_COLOURS = {
-    Verdict.CALIBRATED: GREEN,
-    Verdict.MISCALIBRATED: RED,
+# A firm verdict is equal to the grade of the same name.
+GRADE_COLOURS: dict[str, str] = {
+    Grade.CALIBRATED: GREEN,
+    Grade.NO_FAULT_FOUND: BLUE,
+    Grade.IN_DOUBT: AMBER,
+    Grade.GAP_FOUND: AMBER,
+    Grade.MISCALIBRATED: RED,
     Verdict.INCONCLUSIVE: AMBER,
 }
 

@@ -16,7 +16,7 @@ from calibrant.core.arrays import Floats
 from calibrant.core.errors import InputError, counted
 from calibrant.core.files import write_whole
 from calibrant.core.result import Result, caveats
-from calibrant.core.wording import from_to, number, percent, points
+from calibrant.core.wording import from_to, number, percent, points, share
 from calibrant.decisions.advice import score
 from calibrant.decisions.checks import Check
 from calibrant.decisions.expected_cost import ThresholdCheck
@@ -121,7 +121,7 @@ def environment(*packages: str) -> Environment:
         auto_reload=False,
     )
     jinja.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    filters = counted, points, wording.thousands, narrative.verdict_counts
+    filters = counted, points, share, wording.thousands, narrative.grade_counts
     functions = audit_binned_diagram, caveats, chart_of, figure_of, from_to, points, slider_of
     jinja.filters |= {function.__name__: function for function in filters}
     jinja.globals |= {function.__name__: function for function in functions}

@@ -1,0 +1,124 @@
+"""The next step. `audit`, `fit` and `decide` all ask here, so that their advice agrees."""
+
+import math
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from calibrant.decisions.advice import advise
+from calibrant.decisions.checks import Check
+from calibrant.doubts.claims import Reservations
+from calibrant.stats.verdict import Grade
+
+_BACKWARDS = 0.45
+_CHECK = "calibrant audit --policy"
+
+
+class Tried(Enum):
+    """What came of a fix that was fitted and scored."""
+
+    USE = auto()
+    USE_BUT_STILL_OFF = auto()
+    LEAVE = auto()
+    HARMS = auto()
+    NOT_ASKED_FOR = auto()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Situation:
+    """What is known of the forecasts as they stand. A command leaves out what it did not measure.
+
+    They are `off` if a fix for all rows is called for. `by` lists the columns whose groups need
+    fixes of their own, and `period` names one that differs from the rest. `to_settle` says how many
+    cases or clusters would make the verdict firm.
+    """
+
+    grade: Grade | None
+    is_off: bool
+    reservations: Reservations = field(default_factory=Reservations)
+    is_leaked: bool = False
+    auc: float = math.nan
+    has_skill: bool | None = None
+    has_classes: bool = False
+    by: tuple[str, ...] = ()
+    period: str = ""
+    is_period_latest: bool = False
+    to_settle: str = ""
+    rule: Check | None = None
+    tried: Tried | None = None
+
+
+def next_step(known: Situation) -> str:
+    if known.is_leaked:
+        return "Check again on rows, and clusters, that played no part in fitting."
+    is_open = known.rule is not None and known.rule.pays is None and known.reservations.doubts
+    if known.grade is Grade.IN_DOUBT or (is_open and not known.is_off):
+        return f"Do not recalibrate on this evidence. {known.reservations.cure}"
+    if known.is_off and known.auc < _BACKWARDS:
+        which = "column is which class" if known.has_classes else "outcome the forecasts are for"
+        return f"Check which {which}: they rank the cases backwards."
+    if known.tried:
+        return _with_a_fix(known, known.tried)
+
+    rule, fix = known.rule, _fix(known)
+    if rule and not rule.rule.reads_raw and (fix or rule.needs_recalibration):
+        return f"{fix or _RECALIBRATE} Give it the same options, so that it checks the rule again."
+    return " ".join(filter(None, (fix or _no_fix(known), advise(rule).next_step if rule else "")))
+
+
+_RECALIBRATE = "Recalibrate on held-out rows (calibrant fit)."
+
+
+def _fix(known: Situation) -> str:
+    if known.by and known.has_classes:
+        return (
+            f"Recalibrate each group of {known.by[0]} on its own (calibrant fit, with --where). "
+            "One overall fix will not do."
+        )
+    if known.by:
+        by = ",".join(known.by)
+        return f"Recalibrate by group (calibrant fit --by {by}). One overall fix will not do."
+    if known.period and (known.is_off or known.is_period_latest):
+        return (
+            "Recalibrate on recent rows only (calibrant fit, with --where): the gap changes over "
+            f"time, most clearly in {known.period}."
+        )
+    return _RECALIBRATE * known.is_off
+
+
+def _no_fix(known: Situation) -> str:
+    if known.period:
+        return f"Do not recalibrate. Find out what was different in {known.period}."
+    if known.rule:
+        return ""
+    if known.has_skill is False:
+        return "Improve the model: recalibration cannot add information."
+    if known.to_settle:
+        return (
+            f"Do not recalibrate on this evidence. It would take about {known.to_settle} in all to "
+            "show that sound forecasts like these are calibrated."
+        )
+    if known.reservations.cliff:
+        return (
+            "Do not recalibrate. Before using forecasts outside this range, gather outcomes there."
+        )
+    return "Do not recalibrate; use the probabilities as they are."
+
+
+def _with_a_fix(known: Situation, tried: Tried) -> str:
+    if tried is Tried.HARMS:
+        return "Do not use this fix. Fit on more rows, or on rows more like those it will meet."
+    if tried is Tried.NOT_ASKED_FOR and known.is_off:
+        return "Fit again with the default method."
+    if known.rule and not known.rule.pays:
+        return f"Do not rely on the policy's rule. {advise(known.rule).next_step}"
+    if tried is Tried.USE_BUT_STILL_OFF:
+        return (
+            f"Use the policy, but the test rows are still miscalibrated: see where with {_CHECK}."
+        )
+    if tried is Tried.USE:
+        return f"Use the policy with calibrant apply, and check it on new rows with {_CHECK}."
+    if known.rule:
+        return "Use the policy for its rule, with calibrant apply."
+    if known.is_off:
+        return "Leave the probabilities as they are for now, and fit again on more rows."
+    return _no_fix(known)

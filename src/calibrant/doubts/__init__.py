@@ -1,0 +1,1 @@
+"""What the rows suggest that the user did not declare."""
