@@ -4,11 +4,12 @@ import argparse
 import sys
 from concurrent.futures import ProcessPoolExecutor
 
-from promises import audit, decide, fit, leakage, monitor, multiclass, streams
+from promises import audit, decide, fit, grades, leakage, monitor, multiclass, streams
 
 PROMISES = [
     *audit.PROMISES,
     *multiclass.PROMISES,
+    *grades.PROMISES,
     *fit.PROMISES,
     *decide.PROMISES,
     *leakage.PROMISES,

@@ -71,7 +71,7 @@ def test_the_rows_asked_for_tend_to_settle_it(shift):
 
 
 def test_the_tolerance_follows_a_rare_outcome():
-    assert audit_of().tolerance == 0.02
+    assert audit_of().tolerance == pytest.approx(0.025, 1e-4)
     for rate in (0.01, 0.99):
         audit = audit_of(base_rate=rate)
         assert audit.tolerance == pytest.approx(min(audit.observed, 1 - audit.observed) / 5)
@@ -197,11 +197,11 @@ def test_costs_by_brute_force():
 
 def test_a_fault_near_the_threshold_is_found():
     model = cal.simulate(100_000)
-    chance = model.truth + 0.05 * (np.abs(model.truth - 0.25) < 0.09)
+    chance = model.truth + 0.034 * (np.abs(model.truth - 0.25) < 0.09)
     y = np.random.default_rng(1).random(100_000) < chance
     audit = cal.audit(y, model.forecast, costs=COSTS)
     assert (audit.verdict, status(audit, 10)) == ("calibrated", "fail")
-    assert "threshold" in audit.headline
+    assert (audit.grade, "threshold" in audit.headline) == ("gap_found", True)
 
 
 def test_json_gives_the_reason_for_each_null():

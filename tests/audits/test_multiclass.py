@@ -137,7 +137,7 @@ def test_repeats_within_a_cluster_add_no_certainty():
     assert repeated.classwise.error.low == pytest.approx(once.classwise.error.low, abs=0.003)
 
 
-def test_groups_periods_and_split_are_about_the_top_label():
+def test_groups_periods_and_split_share_a_fault_of_the_top_label():
     row = np.arange(len(Y))
     audit = cal.audit(
         Y, P, by={"g": row % 2}, time=row // 1_000, split=np.where(row % 5, "test", "fit")
@@ -172,7 +172,7 @@ def test_a_failing_class_is_not_hidden_by_the_verdict():
     model = cal.simulate_classes(40_000, 40, bias=np.eye(40)[7] * 0.7)
     audit = cal.audit(model.outcome, model.forecast)
     assert (audit.verdict, audit.classes[0].label) == ("calibrated", 7)
-    assert audit.headline.endswith("Of 40 classes, 1 fails.")
+    assert (audit.grade, "fail in class 7" in audit.headline) == ("miscalibrated", True)
     assert "class 7" in audit.findings[0].text
     assert "class 7" in audit.next_step
 

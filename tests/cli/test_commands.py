@@ -77,7 +77,7 @@ def test_check_fails_on_a_slice_alone(run):
     group = np.arange(60_000) < 3_000
     save(60_000, {"g": group}, shift=0.6 * group)
     code, out, _ = run("audit a.csv --by g --check")
-    assert (code, out.split()[0]) == (1, "CALIBRATED")
+    assert (code, out.split()[0]) == (1, "MISCALIBRATED")
 
 
 @pytest.mark.parametrize(

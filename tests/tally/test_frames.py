@@ -137,7 +137,8 @@ def test_fitting_rows_are_recognised(frame, tmp_path):
     )
     policy = cal.load(found.policy.save(tmp_path / "policy.json"))
     for audit in both(cal.audit, frame, "y", "p", policy=policy):
-        assert (audit.verdict, audit.questions[0].status) == ("calibrated", "fail")
+        assert (audit.grade, audit.questions[0].status) == ("in_doubt", "fail")
+        assert audit.gap.high < audit.tolerance
     assert cal.audit("y", "true", data=frame.lazy(), policy=policy).questions[0].status == "unknown"
 
 

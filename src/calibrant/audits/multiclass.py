@@ -258,12 +258,11 @@ class ClassPanel:
 def _joined(top: _Judged, by_class: Verdict, is_detected: bool) -> _Judged:
     """Take the worse of the top label's verdict and the classes'."""
     verdict = Verdict.worst(top.verdict, by_class)
-    is_off = by_class is Verdict.MISCALIBRATED or (
-        is_detected and by_class is not Verdict.CALIBRATED
-    )
-    # A gap that the top label is cleared of must not pass for the classes' reason, or their doubt.
+    classes = Grade.of(by_class, is_detected)
+    # A gap of the top label that is within the tolerance is no reason for a worse verdict.
     faults = top.faults if top.stands_out or verdict is Verdict.CALIBRATED else ()
-    faults += (Fault.BY_CLASS,) * is_off
+    if classes.severity > max(top.grade.severity, Grade.IN_DOUBT.severity):
+        faults += (Fault.BY_CLASS,)
     needed = top.rows_needed if verdict is Verdict.INCONCLUSIVE else None
     grade = Grade.of(verdict, bool(faults))
     return replace(top, grade=grade, verdict=verdict, faults=faults, rows_needed=needed)

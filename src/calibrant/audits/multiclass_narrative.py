@@ -61,10 +61,7 @@ def findings(evidence: ClassEvidence) -> tuple[Finding, ...]:
 def _findings(evidence: ClassEvidence) -> Iterator[tuple[str, int | None]]:
     yield from narrative.opening_findings(evidence)
     top = evidence.top_label
-    if top.fails_on_average and not (top.regions and top.faults == (Fault.UNEVEN,)):
-        yield _top_label(top), 4
-    else:
-        yield from ((narrative.describe_region(found, top_label=True), 4) for found in top.regions)
+    yield from narrative.own_findings(top, lambda: _top_label(top), 4)
     yield from ((text, None) for text in _class_findings(evidence))
     yield from narrative.slice_findings(evidence)
     if top.gap_detected and top.verdict is not Verdict.MISCALIBRATED:

@@ -75,16 +75,32 @@ def headline(evidence: Evidence) -> str:
 
 
 def _what_is_wrong(evidence: Evidence) -> str:
-    subject = "the top label is" if evidence.curve.top_label else "they are"
-    own = [fault for fault in evidence.faults if fault is not Fault.BY_CLASS]
-    if evidence.regions and (evidence.gap.low <= evidence.tolerance or own == [Fault.UNEVEN]):
+    if Fault.BY_CLASS in evidence.faults:
+        return f"they are {Fault.BY_CLASS}"
+    top_label = evidence.curve.top_label
+    subject = "the top label is" if top_label else "they are"
+    if _is_local(evidence):
         region = evidence.regions[0]
-        return (
-            f"{subject} {direction(region, evidence.curve.top_label)} for forecasts {_span(region)}"
-        )
-    if evidence.curve.top_label and (not own or evidence.gap.low <= evidence.tolerance):
-        own *= Fault.BY_CLASS not in evidence.faults
-    return f"{subject} {joined(list(own))}" if own else f"they are {Fault.BY_CLASS}"
+        return f"{subject} {direction(region, top_label)} for forecasts {_span(region)}"
+    return f"{subject} {faults(evidence)}"
+
+
+def _is_local(found: Judgement) -> bool:
+    """Tell whether a range of forecasts describes the fault better than a level or a slope does."""
+    if not found.regions:
+        return False
+    return found.error.low <= found.tolerance or found.faults == (Fault.UNEVEN,)
+
+
+def own_findings(
+    found: Judgement, overall: Callable[[], str], question: int
+) -> Iterator[tuple[str, int]]:
+    """Say how a miscalibrated whole is off: overall and where most, or only in places."""
+    is_overall = found.verdict is Verdict.MISCALIBRATED and not _is_local(found)
+    if is_overall:
+        yield overall(), question
+    for region in found.regions[: 1 if is_overall else None]:
+        yield describe_region(region, found.curve.top_label), 4
 
 
 def _on_average(evidence: Evidence) -> str:
@@ -186,11 +202,7 @@ def opening_findings(evidence: Evidence) -> Iterator[tuple[str, int]]:
 
 def _findings(evidence: Evidence) -> Iterator[tuple[str, int]]:
     yield from opening_findings(evidence)
-    on_average = evidence.fails_on_average
-    if on_average and not (evidence.regions and evidence.faults == (Fault.UNEVEN,)):
-        yield _overall(evidence), 2
-    for region in evidence.regions[: 1 if on_average else None]:
-        yield describe_region(region), 4
+    yield from own_findings(evidence, lambda: _overall(evidence), 2)
     yield from slice_findings(evidence)
     if evidence.gap_detected and evidence.verdict is not Verdict.MISCALIBRATED:
         yield f"{_overall(evidence)} {size_of_gap(evidence.verdict)}", 2
@@ -246,7 +258,7 @@ def size_of_gap(verdict: Verdict) -> str:
 
 def extent(found: Judgement) -> str:
     """Say how far a part is off, or where, if only a range of its forecasts fails."""
-    if found.regions and not found.fails_on_average:
+    if _is_local(found):
         return describe_region(found.regions[0], found.curve.top_label)
     return size_of_gap(found.verdict)
 
@@ -309,10 +321,11 @@ def next_step(evidence: Evidence) -> str:
     periods = [found for found in own if found.kind == "period"]
     dated = [found for found in evidence.slices_of("period") if None not in found.where.values()]
     latest = max((found.last for found in dated), default=None)
-    by_class = any(part.stands_out for part in evidence.parts if part.kind == "class")
+    classes = [part for part in evidence.parts if part.kind == "class" and part.stands_out]
     known = adviser.Situation(
         grade=evidence.grade,
-        is_off=evidence.stands_out or by_class,
+        is_off=evidence.stands_out or bool(classes),
+        recheck=named(classes[0]) if classes and not evidence.stands_out else "",
         reservations=evidence.reservations,
         is_leaked=evidence.is_leaked,
         auc=evidence.scores.auc,

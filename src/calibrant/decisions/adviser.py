@@ -27,7 +27,8 @@ class Tried(Enum):
 class Situation:
     """What is known of the forecasts as they stand. A command leaves out what it did not measure.
 
-    They are `off` if a fix for all rows is called for. `by` lists the columns whose groups need
+    They are `off` if a fix for all rows is called for, perhaps by one class to `recheck`.
+    `by` lists the columns whose groups need
     fixes of their own, and `period` names one that differs from the rest. `to_settle` says how many
     cases or clusters would make the verdict firm.
     """
@@ -39,6 +40,7 @@ class Situation:
     auc: float = math.nan
     has_skill: bool | None = None
     has_classes: bool = False
+    recheck: str = ""
     by: tuple[str, ...] = ()
     period: str = ""
     is_period_latest: bool = False
@@ -82,7 +84,8 @@ def _fix(known: Situation) -> str:
             "Recalibrate on recent rows only (calibrant fit, with --where): the gap changes over "
             f"time, most clearly in {known.period}."
         )
-    return _RECALIBRATE * known.is_off
+    then = f" Then check {known.recheck} again." * bool(known.recheck)
+    return f"{_RECALIBRATE}{then}" * known.is_off
 
 
 def _no_fix(known: Situation) -> str:

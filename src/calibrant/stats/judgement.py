@@ -28,7 +28,7 @@ from calibrant.stats.verdict import Grade, Verdict
 # Of the risk of a wrong "miscalibrated", the interval spends half and the regions this share.
 _REGION_SHARE = 0.4
 # How the tests of level and of slope, Kuiper's test and the deviance share that of a false gap.
-_TEST_SHARES = 0.3, 0.45, 0.1, 0.15
+_TEST_SHARES = 0.3, 0.4, 0.15, 0.15
 # A fault is named only if it is at least this strong beside the main one.
 _MINOR_FAULT = 0.4
 
@@ -88,13 +88,6 @@ class Judgement(Result):
     def stands_out(self) -> bool:
         """Whether it has a gap that is, or may be, beyond the tolerance."""
         return self.gap_detected and self.verdict is not Verdict.CALIBRATED
-
-    @property
-    def fails_on_average(self) -> bool:
-        """Whether it is miscalibrated as a whole, and not only in some range of forecasts."""
-        return self.verdict is Verdict.MISCALIBRATED and (
-            self.gap.low > self.tolerance or not self.regions
-        )
 
     def withheld(self) -> Self:
         """Keep the figures, and make no claim."""

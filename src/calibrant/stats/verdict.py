@@ -78,7 +78,7 @@ class Grade(StrEnum):
     Examples
     --------
     >>> from calibrant import audit, simulate
-    >>> rows = simulate(1_000)
+    >>> rows = simulate(500)
     >>> result = audit(rows.outcome, rows.forecast)
     >>> result.grade == "no_fault_found", result.verdict == "inconclusive"
     (True, True)
