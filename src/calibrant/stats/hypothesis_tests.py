@@ -104,14 +104,23 @@ def hosmer_lemeshow(residuals: Residuals, n_bins: int = 10) -> CalibrationTest:
         statistic = statistic if isinstance(statistic, Undefined) else statistic**2
         pvalue = residuals.contrast().pvalue
     else:
-        statistic = float((gaps.gap**2 / variance).sum())
+        # A group with an event or two cannot show its design effect, so it bears at least its share
+        # of the whole's, as under one intraclass correlation.
+        share = gaps.null_variance / gaps.null_variance.sum()
+        implied = 1 + (residuals.whole.design_effect - 1) * share
+        variance *= np.maximum(implied / gaps.design_effect, 1)
+        statistic = guarded = float((gaps.gap**2 / variance).sum())
+        if uneven:
+            # A few heavy cases make the tail too thick for chi-square, as in the other tests.
+            z = standardise(gaps.gap, variance, gaps.jump * gaps.design_effect)
+            guarded = inner(z, z)
         # Groups that share clusters count for fewer degrees of freedom (Rao, Scott 1981).
         correlation = gaps.dependence.correlation
         df = groups if correlation is None else groups**2 / (correlation**2).sum()
         if gaps.dependence.df == math.inf:
-            pvalue = float(special.chdtrc(df, statistic))
+            pvalue = float(special.chdtrc(df, guarded))
         else:
-            pvalue = float(special.fdtrc(df, gaps.dependence.bin_df.min(), statistic / groups))
+            pvalue = float(special.fdtrc(df, gaps.dependence.bin_df.min(), guarded / groups))
     return CalibrationTest(statistic, pvalue, "hosmer_lemeshow", tally.n, groups)
 
 
