@@ -199,7 +199,9 @@ def dependence(
 def _centred(pairs: Pairs, bin_weight: Floats, mean: Floats) -> Floats:
     # Centring shrinks a large cluster's own residual; dividing restores it (Bell, McCaffrey 2002).
     leverage = np.minimum(pairs.weight / pairs.spread(bin_weight), 0.99)
-    return np.asarray((pairs.residual - pairs.spread(mean) * pairs.weight) / np.sqrt(1 - leverage))
+    # A lone sum of skewed clusters has no other bins to steady it, and needs the jackknife's (CR3).
+    kept = 1 - leverage if len(mean) == 1 else np.sqrt(1 - leverage)
+    return np.asarray((pairs.residual - pairs.spread(mean) * pairs.weight) / kept)
 
 
 def _correlation(strips: list[Pairs], variance: Floats, measured: Flags) -> Floats:
