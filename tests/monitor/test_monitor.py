@@ -126,11 +126,15 @@ def test_a_pending_period_shows_drift_and_is_judged_when_labels_come():
     assert monitor.update(None, rows.forecast, period="2026-W2").pending == {}
 
 
-def test_the_default_tolerance_is_set_once():
-    monitor = cal.Monitor()
-    first = feed(monitor, [1], 50_000, base_rate=0.01).tolerance
-    assert first == pytest.approx(0.002, rel=0.15)
-    assert feed(monitor, [2]).tolerance == first
+def test_the_default_tolerance_follows_the_rate_and_is_not_stored(tmp_path):
+    path = tmp_path / "state.json"
+    with cal.Monitor.open(path) as monitor:
+        status = feed(monitor, [1], 50_000, base_rate=0.01)
+        assert monitor.tolerance == status.tolerance == pytest.approx(0.002, rel=0.15)
+    assert json.loads(path.read_text())["tolerance"] is None
+    monitor = cal.Monitor.load(path)
+    monitor.acknowledge()
+    assert "The tolerance is 2.5 points" in str(feed(monitor, [2]))
 
 
 def test_realised_cost():
@@ -166,11 +170,38 @@ def test_a_state_of_format_1_opens():
     assert [track.where for track in status.tracks] == [{}, {"g": "a"}, {"g": None}]
 
 
+def test_a_state_of_format_1_keeps_its_evidence_and_takes_new_periods(tmp_path):
+    path = tmp_path / "state.json"
+    path.write_bytes(RELEASED.read_bytes())
+    with cal.Monitor.open(path) as monitor:
+        # As release 0.2.0 gives them.
+        assert [a.log_evidence for a in monitor.status().alarms] == pytest.approx(
+            [65.678439, 40.024969, 17.254161]
+        )
+        monitor.add([1, 0], [0.999] * 2, period="2026-W3", count=[980, 20], by={"g": ["b"] * 2})
+    status = cal.Monitor.load(path).status()
+    assert json.loads(path.read_text())["format_version"] == 2
+    assert (status.tolerance, status.is_tolerance_stated, status.pending) == (0.02, True, {})
+    assert {a.label for a in status.alarms} == {"overall", "g = a", "g = (missing)"}
+    assert status.periods == ("2026-W1", "2026-W2", "2026-W3")
+
+
+def test_a_state_of_format_2_opens(tmp_path):
+    path = RELEASED.with_name("monitor_state_2.json")
+    monitor = cal.Monitor.load(path)
+    (alarm,) = monitor.status().alarms
+    assert (alarm.tail, alarm.predicted) == ((0.995, 1), pytest.approx(0.999))
+    assert alarm.observed == pytest.approx(0.985)
+    assert json.loads(monitor.save(tmp_path / "again.json").read_text()) == json.loads(
+        path.read_text()
+    )
+
+
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
         (lambda text: text[: len(text) // 2], "damaged"),
-        (lambda text: text.replace('"format_version":1', '"format_version":2'), "newer release"),
+        (lambda text: text.replace('"format_version":1', '"format_version":3'), "newer release"),
         (lambda text: text.replace('"slices":[0,1,2]', '"slices":[0,1,9]'), r"\[0\].slices has"),
         (lambda text: text.replace('"watch":1', '"watch":2'), r"damaged: state.periods\[1\]"),
         (lambda text: text.replace("2000.0", '"2000"'), "summaries must hold finite numbers"),
@@ -178,6 +209,9 @@ def test_a_state_of_format_1_opens():
         (lambda text: text.replace('["g","a"]', '["g"]'), r"slices\[1\] must be a list of 2"),
         (lambda text: text.replace('"watches"', '"more":1,"watches"'), "newer release.*'more'"),
         (lambda text: text.replace("2000.0", "NaN"), "damaged"),
+        (lambda text: text.replace('"span"', '"tails":"AAAA","span"'), r"\[0\].tails needs"),
+        (lambda text: text.replace('"span"', '"tails":"é","span"'), r"\[0\].tails needs"),
+        (lambda text: text.replace('"span"', f'"tails":"{"/" * 384}","span"', 1), "no rows could"),
         (lambda _: "[1, 2]", "not a monitor's state"),
     ],
 )

@@ -1,5 +1,6 @@
 """Files read in batches and kept on disk give what a whole reading gives."""
 
+import base64
 import errno
 import io
 import json
@@ -67,9 +68,20 @@ def write_released_input():
     pl.concat([labels.slice(60), conflicting]).reverse().write_parquet("labels.parquet")
 
 
+def tails_of(period):
+    return np.frombuffer(base64.b64decode(period.pop("tails", "")), "<f4")
+
+
 def assert_same_state(expected):
     found = json.loads(Path("state.json").read_bytes())
+    is_released = expected["format_version"] == 1
+    if is_released:
+        # Version 1 had no tails, and stored its default tolerance.
+        expected |= {"format_version": 2, "tolerance": None}
     for ours, theirs in zip(found.pop("periods"), expected["periods"], strict=True):
+        tails = tails_of(ours)
+        if not is_released:
+            np.testing.assert_allclose(tails, tails_of(theirs), rtol=2e-7, atol=1e-10)
         for name in ("summaries", "counts", "means"):
             np.testing.assert_allclose(ours.pop(name), theirs[name], rtol=1e-7, atol=1e-10)
         assert ours.items() <= theirs.items()

@@ -82,6 +82,7 @@ def monitor(
         The file that remembers past periods. It holds summaries, and no rows.
     tolerance
         The largest mean gap that does not matter; 0 alarms on any. It is kept in the state.
+        By default each slice has its own, which tightens toward 0 and 1.
     acknowledge
         End the present watch and its alarms, before reading any files. The history stays.
     replace

@@ -11,7 +11,7 @@ import numpy as np
 
 from calibrant.core.arrays import Floats, Ints
 from calibrant.data import groups
-from calibrant.monitor.summary import CASES, COLUMNS
+from calibrant.monitor.summary import CASES, WIDTH
 
 # A column and its value, with None for missing. The whole has no column.
 SliceKey = tuple[str, str | None]
@@ -154,7 +154,7 @@ class History:
 
     def table(self, periods: list[Period]) -> Floats:
         """Lay summaries out by period, slice and column, with zeros where a slice had no rows."""
-        table = np.zeros((len(periods), len(self.slices), len(COLUMNS)))
+        table = np.zeros((len(periods), len(self.slices), WIDTH))
         if periods:
             place = np.arange(len(periods)).repeat([len(period.slices) for period in periods])
             slices = np.concatenate([period.slices for period in periods])

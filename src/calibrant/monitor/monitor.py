@@ -21,17 +21,14 @@ from calibrant.monitor.history import History, Period, Watch
 from calibrant.monitor.pieces import Pieces, pieces_of
 from calibrant.monitor.state import read_state, write_state
 from calibrant.monitor.status import MonitorStatus, status_of
-from calibrant.monitor.summary import CASES, OBSERVED, PREDICTED, UNLABELLED
 from calibrant.monitor.totals import totals_of
 from calibrant.sources.source import Data
-from calibrant.stats.tolerance import default_tolerance
 
 MAX_SLICES = 2_000
 # Periods times slices: ten years of days with 800 slices.
 MAX_SUMMARIES = 3_000_000
 
 _LOCK_SECONDS = 60
-_TELLING_EVENTS = 30
 
 
 class Monitor:
@@ -44,15 +41,15 @@ class Monitor:
     Parameters
     ----------
     tolerance : float, default=None
-        The largest mean gap that does not matter; 0 alarms on any gap. By default it is set once,
-        from the first periods judged, as an audit would set it.
+        The largest mean gap that does not matter, in every slice; 0 alarms on any gap. By default
+        each slice has its own, as in an audit. Either way, it tightens for forecasts near 0 and 1.
     costs : Costs, default=None
         Fixed costs with no review. With them, each period's realised cost is kept too.
 
     Attributes
     ----------
     tolerance : float or None
-        The tolerance, once it is given or set.
+        As stated, or else the default at the whole's event rate, once there are labels.
     costs : Costs or None
         As given.
     history : History
@@ -80,12 +77,21 @@ class Monitor:
     """
 
     def __init__(self, tolerance: float | None = None, *, costs: Costs | None = None) -> None:
-        self.tolerance = tolerance and require_fraction("tolerance", tolerance)
+        self.tolerance = tolerance
         is_plain = isinstance(costs, Costs) and costs.are_fixed and costs.review is None
         if costs is not None and not is_plain:
             raise InputError("A monitor takes fixed costs with no review, as in Costs(fp=1, fn=3).")
         self.costs = costs
         self.history = History()
+
+    @property
+    def tolerance(self) -> float | None:
+        """The tolerance in points. Setting it to None brings back the default rule."""
+        return self.status().tolerance if self._stated is None else self._stated
+
+    @tolerance.setter
+    def tolerance(self, stated: float | None) -> None:
+        self._stated = stated and require_fraction("tolerance", stated)
 
     def update(
         self,
@@ -259,9 +265,7 @@ class Monitor:
             Whether there is an `alarm`, the `alarms` themselves, and each slice's figures by
             period.
         """
-        if self.tolerance is None:
-            self.tolerance = _first_tolerance(self.history)
-        return status_of(self.history, self.tolerance, self.costs is not None)
+        return status_of(self.history, self._stated, self.costs is not None)
 
     def acknowledge(self, reason: str = "acknowledged") -> MonitorStatus:
         """End the watch after the periods judged so far, and start a fresh one. Nothing is erased.
@@ -298,7 +302,7 @@ class Monitor:
         path : pathlib.Path
             The file written.
         """
-        return write_state(path, self.history, self.tolerance)
+        return write_state(path, self.history, self._stated)
 
     @classmethod
     def load(cls, path: FilePath, *, costs: Costs | None = None) -> Self:
@@ -322,7 +326,7 @@ class Monitor:
             If the file cannot be read, is damaged, is of another kind or needs a newer release.
         """
         monitor = cls(costs=costs)
-        monitor.history, monitor.tolerance = read_state(path)
+        monitor.history, monitor._stated = read_state(path)
         _require_room(len(monitor.history.slices), len(monitor.history.periods))
         return monitor
 
@@ -362,20 +366,10 @@ class Monitor:
             ) from error
         with lock:
             monitor = cls.load(path, costs=costs) if Path(path).exists() else fresh
-            monitor.tolerance = monitor.tolerance if tolerance is None else fresh.tolerance
+            if tolerance is not None:
+                monitor.tolerance = tolerance
             yield monitor
             monitor.save(path)
-
-
-def _first_tolerance(history: History) -> float | None:
-    """Go by the outcomes or, while those are too few to show a rate, by the forecasts."""
-    whole = history.table([p for p in history.periods.values() if not p.is_pending])[:, 0]
-    labelled = whole[:, CASES] - whole[:, UNLABELLED]
-    if not (n := int(labelled.sum())):
-        return None
-    predicted, observed = (float(labelled @ whole[:, c]) / n for c in (PREDICTED, OBSERVED))
-    is_telling = n * min(observed, 1 - observed) >= _TELLING_EVENTS
-    return default_tolerance(observed if is_telling else predicted, n)
 
 
 def _require_room(slices: int, periods: int) -> None:

@@ -1,5 +1,6 @@
 """The monitor's file: versioned JSON of summaries and the command's settings, with no rows."""
 
+import base64
 import json
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -12,14 +13,23 @@ from calibrant.core.documents import Codec, Format, UnsoundError, require
 from calibrant.core.errors import InputError
 from calibrant.core.files import FilePath
 from calibrant.monitor.history import WHOLE, History, Period, Watch
-from calibrant.monitor.summary import CASES, COLUMNS, EDGES, SQUARES, VARIANCE, WEIGHT
+from calibrant.monitor.summary import (
+    CASES,
+    COLUMNS,
+    EDGES,
+    SCORE_SQUARES,
+    SCORE_WEIGHT,
+    TAIL_DISTANCE,
+    VARIANCE,
+    WIDTH,
+)
 
 STATE = Format(
     "calibrant-monitor",
-    version=1,
+    version=2,
     noun="monitor's state",
     writers="calibrant monitor --state or Monitor.save",
-    max_bytes=512 * 1024**2,
+    max_bytes=1024**3,
     shrink="Start a new one, with fewer slices or longer periods.",
     remake="remove it and run the monitor on all past files",
 )
@@ -27,8 +37,9 @@ _CODEC = Codec()
 # Sums of such numbers, and their squares, stay finite.
 _LARGEST = 1e100
 # The least that each column of a summary can hold.
-_LEAST = np.full(len(COLUMNS), -_LARGEST)
-_LEAST[[WEIGHT, SQUARES, *VARIANCE]], _LEAST[CASES] = 0, np.finfo(float).tiny
+_LEAST = np.full(WIDTH, -_LARGEST)
+_LEAST[[*SCORE_WEIGHT, *SCORE_SQUARES, *VARIANCE, *TAIL_DISTANCE]] = 0
+_LEAST[CASES] = np.finfo(float).tiny
 
 
 # The fields of these records, in their order, are the file format. Add to them; never rename.
@@ -50,6 +61,8 @@ class _Period:
     summaries: Floats
     counts: Floats
     means: Floats
+    # As JSON numbers, they would take twice as long to read and write as all the rest.
+    tails: str | None = field(default=None, metadata={"optional": True})
 
 
 @dataclass(frozen=True)
@@ -65,10 +78,7 @@ class _State:
 
 def write_state(path: FilePath, history: History, tolerance: float | None) -> Path:
     watches = [_Watch(w.last_period, w.reason, w.alarms) for w in history.watches]
-    periods = [
-        _Period(p.label, p.watch, p.cases, p.span, p.slices, p.summaries, p.counts, p.means)
-        for p in history.periods.values()
-    ]
+    periods = list(map(_saved, history.periods.values()))
     settings, slices = dict[str, object](history.settings), list(history.slices)
     texts = tuple(number for key, number in history.slices.items() if key in history.texts)
     content = _CODEC.encode(
@@ -78,8 +88,14 @@ def write_state(path: FilePath, history: History, tolerance: float | None) -> Pa
     return STATE.write(path, text)
 
 
+def _saved(p: Period) -> _Period:
+    plain, tails = p.summaries[:, : len(COLUMNS)], p.summaries[:, len(COLUMNS) :]
+    packed = base64.b64encode(tails.astype("<f4").tobytes()).decode() if tails.any() else None
+    return _Period(p.label, p.watch, p.cases, p.span, p.slices, plain, p.counts, p.means, packed)
+
+
 def read_state(path: FilePath) -> tuple[History, float | None]:
-    """Return the history and the tolerance."""
+    """Return the history and the stated tolerance."""
     with STATE.reading(path) as content:
         state: _State = _CODEC.decode(_State, content, "state")
         require(0 <= (state.tolerance or 0) < 1, "state.tolerance must be from 0 to under 1")
@@ -122,8 +138,20 @@ def _period(saved: _Period, watches: int, where: str) -> Period:
         counts.shape == means.shape == (len(EDGES) + 1,),
         f"{where} needs a count and a mean for each bin of its histogram",
     )
+    summaries = np.hstack([summaries, _tails(saved, where)])
     span = tuple(map(str, saved.span))
     return Period(saved.label, saved.watch, saved.cases, slices, summaries, counts, means, span)
+
+
+def _tails(saved: _Period, where: str) -> Floats:
+    """Version 1 has none. Empty tails take no part in the mixture, so its alarms stay the same."""
+    shape = len(saved.slices), WIDTH - len(COLUMNS)
+    if saved.tails is None:
+        return np.zeros(shape)
+    try:
+        return np.frombuffer(base64.b64decode(saved.tails, validate=True), "<f4").reshape(shape)
+    except ValueError:
+        raise UnsoundError(f"{where}.tails needs the sums of each of its slices") from None
 
 
 def _check_numbers(periods: list[Period], known_slices: int) -> None:

@@ -17,22 +17,28 @@ from calibrant.core.errors import counted, listing
 from calibrant.core.result import Estimate, LeftOut, Reportable, Result, caveats
 from calibrant.core.wording import allowance, percent, span_label
 from calibrant.data.sample import Sample
-from calibrant.monitor.alarms import Alarm, find_alarms
+from calibrant.monitor.alarms import Alarm, find_alarms, tolerances
 from calibrant.monitor.history import WHOLE, History, Period, SliceKey, Watch
 from calibrant.monitor.summary import (
     CASES,
     COST,
+    FIRST_TAIL,
     LEAST,
+    LEVEL,
     MOST,
     OBSERVED,
     PREDICTED,
+    TAILS,
     UNLABELLED,
     VARIANCE,
     WEIGHT,
+    tail_summary,
 )
 from calibrant.stats.judgement import Fault
 from calibrant.stats.label_shift import event_rate
+from calibrant.stats.tolerance import default_tolerance
 
+_TELLING_EVENTS = 30
 _REFERENCE_CASES = 20_000
 # Drift is worth a word when it is surely real and moves this share of the cases.
 _DRIFT_ALPHA = 0.01
@@ -188,6 +194,8 @@ class Track(Result):
         How far calibrated forecasts would stray from the event rate, in 95% of periods.
     cost : ndarray of shape (n_periods,) or None
         The mean cost of acting from the costs' threshold. None if the monitor has no costs.
+    tolerance : ndarray of shape (n_periods,)
+        The largest mean gap that does not matter.
     """
 
     where: dict[str, str | None]
@@ -197,6 +205,7 @@ class Track(Result):
     observed: Floats
     margin: Floats
     cost: Floats | None
+    tolerance: Floats
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -212,11 +221,14 @@ class MonitorStatus(Reportable):
     headline, next_step : str
         The finding and the advice, in words.
     findings : list of str
-        The alarms, the inconclusive and pending periods and the drift, in a few sentences.
+        The alarms, the tolerance, inconclusive and pending periods and the drift, in words.
     n : int
         The number of labelled cases in the present watch.
     tolerance : float or None
-        The largest gap that does not matter. None until it is given, or set from the first labels.
+        The largest mean gap that does not matter: as stated, or else the default at the whole's
+        event rate, which is None until there are labels.
+    is_tolerance_stated : bool
+        If not, each slice has the default for its own rate.
     periods : tuple of str
         Every judged period in order, those of ended watches included.
     watched_from : str or None
@@ -232,6 +244,8 @@ class MonitorStatus(Reportable):
         How the forecasts themselves have moved. None until the watch has two periods.
     tracks : tuple of Track
         The whole and then each slice, over `periods`.
+    tail_tracks : tuple of Track
+        For each alarm in a tail, the rows of that tail alone. Their cases are weighted.
     watches : tuple of Watch
         The watches that have ended.
     subject : str
@@ -250,12 +264,14 @@ class MonitorStatus(Reportable):
     next_step: str
     n: int
     tolerance: float | None
+    is_tolerance_stated: bool
     periods: tuple[str, ...]
     watched_from: str | None
     pending: dict[str, int]
     inconclusive: tuple[str, ...]
     drift: Drift | None
     tracks: tuple[Track, ...]
+    tail_tracks: tuple[Track, ...]
     watches: tuple[Watch, ...]
     subject: str = "forecasts against outcomes"
     left_out: tuple[LeftOut, ...] = ()
@@ -269,53 +285,71 @@ class MonitorStatus(Reportable):
 
     @property
     def findings(self) -> list[str]:
-        """The alarms, the inconclusive and pending periods and the drift, in a few sentences."""
+        """The alarms, the tolerance, inconclusive and pending periods and the drift, in words."""
         return list(_findings(self))
 
     def __repr__(self) -> str:
-        return "\n".join(
-            [self.headline, *map(str, self.alarms), f"Next: {self.next_step}", *caveats(self)]
-        )
+        found = *map(str, self.alarms), *_tolerance_notes(self)
+        return "\n".join([self.headline, *found, f"Next: {self.next_step}", *caveats(self)])
 
 
-def status_of(history: History, tolerance: float | None, has_costs: bool) -> MonitorStatus:
+def status_of(history: History, stated: float | None, has_costs: bool) -> MonitorStatus:
     periods = history.in_order()
     judged = [period for period in periods if not period.is_pending]
     table, slices = history.table(judged), list(history.slices)
     in_watch = np.array([period.watch == len(history.watches) for period in judged], bool)
     labels = [period.label for period, is_in in zip(judged, in_watch, strict=True) if is_in]
-    watched = table[in_watch]
+    watched = table if in_watch.all() else table[in_watch]
 
-    alarms = find_alarms(watched, labels, slices, tolerance or 0.0)
-    inconclusive = tuple(
-        labels[i] for i in np.flatnonzero(_left_open(watched[:, 0], tolerance or 0))
-    )
+    allowed = tolerances(table, stated)
+    alarms = find_alarms(watched, labels, slices, allowed[in_watch])
+    is_open = _left_open(watched[:, 0], allowed[in_watch, 0, LEVEL])
+    inconclusive = tuple(labels[i] for i in np.flatnonzero(is_open))
+
+    def tail_track(alarm: Alarm) -> Track:
+        key = next(iter(alarm.where.items()), WHOLE)
+        i, tail = history.slices[key], TAILS.index(alarm.tail)
+        return _track(key, tail_summary(table[:, i], tail), allowed[:, i, FIRST_TAIL + tail], False)
+
     current = [period for period in periods if period.watch == len(history.watches)]
     return MonitorStatus(
         alarm=bool(alarms),
         alarms=alarms,
-        headline=_headline(alarms, labels, inconclusive, tolerance),
+        headline=_headline(alarms, labels, inconclusive, stated),
         next_step=_next_step(alarms, labels, inconclusive),
         n=int((watched[:, 0, CASES] - watched[:, 0, UNLABELLED]).sum()),
-        tolerance=tolerance,
+        tolerance=_default(watched if labels else table) if stated is None else stated,
+        is_tolerance_stated=stated is not None,
         periods=tuple(period.label for period in judged),
         watched_from=labels[0] if labels else None,
         pending={period.label: period.cases for period in periods if period.is_pending},
         inconclusive=inconclusive,
         drift=find_drift(current, "classes" not in history.settings),
         tracks=tuple(
-            _track(key, table[:, i], has_costs)
+            _track(key, table[:, i], allowed[:, i, LEVEL], has_costs)
             for i, key in enumerate(slices)
             if table[:, i, CASES].any()
         ),
+        tail_tracks=tuple(tail_track(alarm) for alarm in alarms if alarm.tail),
         watches=tuple(history.watches),
         notes=history.notes,
     )
 
 
-def _left_open(whole: Floats, tolerance: float) -> Floats:
+def _default(table: Floats) -> float | None:
+    """Go by the whole's outcomes or, while those are too few to show a rate, by its forecasts."""
+    whole = table[:, 0]
+    labelled = whole[:, CASES] - whole[:, UNLABELLED]
+    if not (n := int(labelled.sum())):
+        return None
+    predicted, observed = (float(labelled @ whole[:, c]) / n for c in (PREDICTED, OBSERVED))
+    is_telling = n * min(observed, 1 - observed) >= _TELLING_EVENTS
+    return float(default_tolerance(observed if is_telling else predicted, n))
+
+
+def _left_open(whole: Floats, tolerance: Floats) -> Floats:
     """Mark periods whose missing labels could hide or explain a gap beyond the tolerance."""
-    least, most, variance, weight = whole[:, [LEAST[0], MOST[0], VARIANCE[0], WEIGHT]].T
+    least, most, variance, weight = whole[:, [LEAST[LEVEL], MOST[LEVEL], VARIANCE[LEVEL], WEIGHT]].T
     reach = tolerance * weight + 2 * np.sqrt(variance)
     could_fail = np.maximum(most, -least) > reach
     must_fail = np.maximum(least, -most) > reach
@@ -323,10 +357,10 @@ def _left_open(whole: Floats, tolerance: float) -> Floats:
     return np.asarray(could_fail & ~must_fail & (most - least > reach / 2))
 
 
-def _track(key: SliceKey, rows: Floats, has_costs: bool) -> Track:
+def _track(key: SliceKey, rows: Floats, tolerance: Floats, has_costs: bool) -> Track:
     blank = np.where(rows[:, CASES] > rows[:, UNLABELLED], 0, np.nan)
-    labelled_share = 1 - rows[:, UNLABELLED] / rows[:, CASES].clip(1)
-    variance, weight = rows[:, VARIANCE[0]], rows[:, WEIGHT] * np.sqrt(labelled_share)
+    labelled_share = 1 - rows[:, UNLABELLED] / rows[:, CASES].clip(1e-300)
+    variance, weight = rows[:, VARIANCE[LEVEL]], rows[:, WEIGHT] * np.sqrt(labelled_share)
     return Track(
         where={} if key == WHOLE else {key[0]: key[1]},
         cases=rows[:, CASES],
@@ -335,20 +369,23 @@ def _track(key: SliceKey, rows: Floats, has_costs: bool) -> Track:
         observed=rows[:, OBSERVED] + blank,
         margin=1.96 * np.sqrt(variance) / weight.clip(1e-300) + blank,
         cost=rows[:, COST] + blank if has_costs else None,
+        tolerance=tolerance + blank,
     )
 
 
 def _headline(
-    alarms: tuple[Alarm, ...], labels: list[str], open_: tuple[str, ...], tolerance: float | None
+    alarms: tuple[Alarm, ...], labels: list[str], open_: tuple[str, ...], stated: float | None
 ) -> str:
     if not labels:
         return "No period of this watch has been judged yet."
-    beyond = f" by more than {allowance(tolerance)}" if tolerance else ""
+    is_one_figure = stated and not any(alarm.tail for alarm in alarms)
+    size = allowance(stated or 0) if is_one_figure else "the tolerance"
+    beyond = f" by more than {size}" * (stated != 0)
     if alarms:
         first, *others = alarms
         place = f"in {first.label}" if first.where else "overall"
         more = f", and in {counted(len(others), 'other slice' if first.where else 'slice')}"
-        return f"Alarm: the forecasts are off{beyond} {place}{more * bool(others)}."
+        return f"Alarm: the {first.forecasts} are off{beyond} {place}{more * bool(others)}."
     quiet = f"No alarm after {counted(len(labels), 'period')}: nothing is proven off{beyond}."
     return f"{quiet} Missing labels leave {len(open_):,} of them open." if open_ else quiet
 
@@ -357,7 +394,8 @@ def _next_step(alarms: tuple[Alarm, ...], labels: list[str], open_: tuple[str, .
     if alarms:
         first = alarms[0]
         scope = f" for {first.label}" if first.where else ""
-        fix = "a changed base rate" if first.fault in (Fault.TOO_HIGH, Fault.TOO_LOW) else "drift"
+        is_level = first.fault in (Fault.TOO_HIGH, Fault.TOO_LOW) and not first.tail
+        fix = "a changed base rate" if is_level else "drift"
         return (
             f"Look for broken inputs or {fix} around {first.began}. If the change is real, "
             f"recalibrate{scope} on the rows since then. Then acknowledge the alarm."
@@ -371,6 +409,7 @@ def _findings(status: MonitorStatus) -> Iterator[str]:
     yield from map(str, status.alarms[:_MOST_ALARMS])
     if others := [alarm.label for alarm in status.alarms[_MOST_ALARMS:]]:
         yield f"Also in alarm: {listing(others)}."
+    yield from _tolerance_notes(status)
     if status.inconclusive:
         yield (
             "Inconclusive, because missing labels could hide or explain a gap: "
@@ -381,6 +420,20 @@ def _findings(status: MonitorStatus) -> Iterator[str]:
         yield f"Pending, and not yet judged: {_named(list(status.pending))}, with {cases}."
     if status.drift:
         yield str(status.drift)
+
+
+def _tolerance_notes(status: MonitorStatus) -> Iterator[str]:
+    """Give the tolerance, and that of the first alarm where it has its own."""
+    if status.tolerance is None:
+        return
+    text = f"The tolerance is {allowance(status.tolerance)}"
+    if not status.is_tolerance_stated:
+        text += " at the overall rate, and tightens toward 0% and 100%"
+    for first in status.alarms[:1]:
+        if status.tolerance and (first.tail or not status.is_tolerance_stated):
+            place = f" in {first.label}" * bool(first.where)
+            text += f". The {first.forecasts}{place} were allowed {allowance(first.tolerance)}"
+    yield f"{text}."
 
 
 def _named(periods: Sequence[str]) -> str:

@@ -1,9 +1,9 @@
 """All that the monitor keeps of a period's rows: a histogram, and a few sums for each slice.
 
 The sums are the scores for a change of level and of slope in a logistic regression on the
-forecast's logit, with the variances that the e-values of `alarms` need. They add up over pieces of
-the rows. Missing labels give each score worst-case bounds (Manski), and clusters multiply its
-variance by their design effect.
+forecast's logit, and for a change of level in each tail, with the variances that the e-values of
+`alarms` need. They add up over pieces of the rows. Missing labels give each score worst-case bounds
+(Manski), and clusters multiply its variance by their design effect.
 
 References
 ----------
@@ -33,13 +33,49 @@ COLUMNS = (
     *("slope_least", "slope_most", "slope_variance"),
 )
 CASES, UNLABELLED, PREDICTED, OBSERVED, COST, WEIGHT, SQUARES = range(7)
-# Each holds the column for the level, then that for the slope.
-LEAST, MOST, VARIANCE = [7, 10], [8, 11], [9, 12]
+
+# Ranges of forecasts whose tolerance is so tight that a mean over all rows would hide their gaps.
+# After `COLUMNS`, each has six: weight, mean distance from 0 or 1, squares, least, most, variance.
+TAILS = (0.0, 0.005), (0.005, 0.05), (0.95, 0.995), (0.995, 1.0)
+WIDTH = len(COLUMNS) + 6 * len(TAILS)
+_STARTS = np.arange(len(COLUMNS), WIDTH, 6)
+TAIL_WEIGHT, TAIL_DISTANCE = _STARTS, _STARTS + 1
+
+# Each of these holds a column for every score: the level, the slope, and then the tails.
+LEVEL, SLOPE, FIRST_TAIL = range(3)
+SCORE_WEIGHT, SCORE_SQUARES, LEAST, MOST, VARIANCE = (
+    np.append(whole, _STARTS + offset)
+    for whole, offset in (([5, 5], 0), ([6, 6], 2), ([7, 10], 3), ([8, 11], 4), ([9, 12], 5))
+)
 
 # The edges of a period's histogram of forecasts, which are part of the format too.
 EDGES = sigmoid(np.concatenate([np.arange(-12, -4), np.arange(-4, 4, 1 / 3), np.arange(4, 13)]))
 
 _TINY = 1e-300
+# A forecast typed as an edge belongs to the outer range, in float32 too.
+_ROUNDING = 1e-7
+
+
+def mean_forecast(table: Floats) -> Floats:
+    """Recover it for all rows: `predicted` omits unlabelled ones, which outcomes may select."""
+    weight, least = table[..., WEIGHT], table[..., LEAST[LEVEL]]
+    events = (weight - (table[..., MOST[LEVEL]] - least)) * table[..., OBSERVED]
+    return np.asarray(((events - least) / weight.clip(_TINY)).clip(0, 1))
+
+
+def tail_summary(rows: Floats, tail: int) -> Floats:
+    """Recast a slice's summaries as if one tail were all of it, with weights for cases."""
+    score, found = FIRST_TAIL + tail, np.zeros_like(rows)
+    for columns in (SCORE_WEIGHT, SCORE_SQUARES, LEAST, MOST, VARIANCE):
+        found[:, columns[LEVEL]] = rows[:, columns[score]]
+    weight, least, most = found[:, [WEIGHT, LEAST[LEVEL], MOST[LEVEL]]].T
+    distance = rows[:, TAIL_DISTANCE[tail]]
+    predicted = distance if TAILS[tail][0] < 0.5 else 1 - distance
+    # Rounding must not pass for a label.
+    unlabelled = np.where(most - least < weight * (1 - 1e-6), most - least, weight)
+    observed = (least + weight * predicted) / (weight - unlabelled).clip(_TINY)
+    found[:, :COST] = np.column_stack([weight, unlabelled, predicted, observed.clip(0, 1)])
+    return found
 
 
 class WeightRatio(NamedTuple):
@@ -118,18 +154,33 @@ class Batch:
     def level_terms(self) -> list[Array]:
         return self.score_terms(1.0)
 
+    @cached_property
+    def tails(self) -> tuple[Ints, Ints, list[Array]]:
+        """The rows in a tail, which tail that is, and their terms: its columns, then influence."""
+        distance = np.minimum(self.forecast, 1 - self.forecast)
+        rows = np.flatnonzero(distance <= TAILS[1][1] + _ROUNDING)
+        distance, is_high = distance[rows], self.forecast[rows] > 0.5
+        tail = 2 * is_high + (is_high ^ (distance > TAILS[0][1] + _ROUNDING))
+        weight, *rest = (term[rows] for term in (*self.plain_terms[5:7], *self.level_terms))
+        return rows, tail, [weight, weight * distance, *rest]
+
     def score_terms(self, factor: Floats | float) -> list[Array]:
         """Give the least and most of a residual times `factor`, its variance, and its influence."""
         p, weight = self.forecast, self.weight
-        residual = factor * (self.rows.outcome - p)
-        either = factor * (1 - p), factor * -p
-        least, most = (
-            np.where(self.known, residual, pick(*either)) for pick in (np.minimum, np.maximum)
-        )
+        least = most = residual = factor * (self.rows.outcome - p)
+        if not (is_complete := self.known.all()):
+            either = factor * (1 - p), factor * -p
+            least, most = (
+                np.where(self.known, residual, pick(*either)) for pick in (np.minimum, np.maximum)
+            )
         # A third of the empirical variance and two thirds of the null one make the e-value valid
         # for any rare event or heavy weight (Delyon 2009).
-        empirical = self.sampling_weight * np.maximum(least**2, most**2)
+        largest = residual**2 if is_complete else np.maximum(least**2, most**2)
+        empirical = self.sampling_weight * largest
         variance = weight * (empirical + 2 * self.unit * factor**2 * p * (1 - p)) / 3
+        if is_complete:
+            total = weight * residual
+            return [total, total, variance, total]
         return [weight * least, weight * most, variance, weight * residual * self.known]
 
     def _cost(self) -> Floats | float:
@@ -162,11 +213,35 @@ class ClusterSquares:
             self._pairs, self._totals = np.empty(0, np.intp), np.empty((len(self.squares), 0))
 
 
+class TailSums:
+    """The level's score in each tail of the slices that one column cuts."""
+
+    def __init__(self, slices: int) -> None:
+        self.size = slices * len(TAILS)
+        self.clusters = ClusterSquares(1, self.size)
+        self._sums, self._independent = np.zeros((6, self.size)), np.zeros(self.size)
+
+    def add(self, batch: Batch, codes: Ints) -> None:
+        rows, tail, (*terms, influence) = batch.tails
+        codes = codes[rows] * len(TAILS) + tail
+        self._sums += [np.bincount(codes, term, self.size) for term in terms]
+        if batch.rows.cluster is not None and len(rows):
+            self.clusters.add(batch.rows.cluster[rows], codes, [influence])
+            self._independent += np.bincount(codes, influence**2 / batch.cases[rows], self.size)
+
+    def result(self) -> Floats:
+        effect = (self.clusters.squares[0] / self._independent.clip(_TINY)).clip(1)
+        weight, distance, squares, least, most, variance = self._sums
+        distance = distance / weight.clip(_TINY)
+        columns = weight, distance, squares * effect, least, most, variance * effect
+        return np.column_stack(columns).reshape(-1, WIDTH - len(COLUMNS))
+
+
 class SliceSums:
     """The slices that one column cuts. All rows are surveyed first, and then all are added."""
 
     def __init__(self, size: int) -> None:
-        self.size, self.clusters = size, ClusterSquares(2, size)
+        self.size, self.clusters, self.tails = size, ClusterSquares(2, size), TailSums(size)
         self._information, self._centre, self._scatter = np.zeros((3, size))
         self._plain, self._scores = np.zeros((8, size)), np.zeros((2, 3, size))
         self._independent = np.zeros((2, size))
@@ -189,6 +264,7 @@ class SliceSums:
         scores = batch.level_terms, batch.score_terms(factor)
         self._plain += self._totals(codes, batch.plain_terms)
         self._scores += [self._totals(codes, terms[:3]) for terms in scores]
+        self.tails.add(batch, codes)
         if batch.rows.cluster is not None:
             influences = [terms[3] for terms in scores]
             self.clusters.add(batch.rows.cluster, codes, influences)
@@ -196,14 +272,15 @@ class SliceSums:
             self._independent += self._totals(codes, squares)
 
     def result(self) -> Floats:
-        """Return one row of `COLUMNS` for each slice."""
+        """Return a summary for each slice."""
         design_effects = (self.clusters.squares / self._independent.clip(_TINY)).clip(1)
         cases, unlabelled, *rates, weight, squares, labelled = self._plain
         means = (rate / labelled.clip(_TINY) for rate in rates)
         scores = self._scores.copy()
         scores[:, 2] *= design_effects
         squares = squares * design_effects.max(axis=0)
-        return np.column_stack([cases, unlabelled, *means, weight, squares, *scores[0], *scores[1]])
+        plain = cases, unlabelled, *means, weight, squares
+        return np.column_stack([*plain, *scores[0], *scores[1], self.tails.result()])
 
     def _totals(self, codes: Ints, terms: list[Array]) -> Floats:
         if self.size == 1:

@@ -18,7 +18,15 @@ from calibrant.monitor.pieces import (
     labelled_events,
     slice_keys,
 )
-from calibrant.monitor.summary import CASES, COLUMNS, Batch, HistogramSums, SliceSums, WeightRatio
+from calibrant.monitor.summary import (
+    CASES,
+    COLUMNS,
+    WIDTH,
+    Batch,
+    HistogramSums,
+    SliceSums,
+    WeightRatio,
+)
 from calibrant.stats.cells import CellTally, tally_of
 from calibrant.stats.residuals import MASS_BINS, WIDTH_BINS
 
@@ -60,13 +68,15 @@ def totals_of(pieces: Pieces[Dataset], costs: Costs | None, is_judged: bool) -> 
                 for codes, some in zip(cuts, slices, strict=True):
                     some.survey(batch, codes)
         histogram.clusters.close()
-    summaries = np.empty((0, len(COLUMNS)))
+    summaries = np.empty((0, WIDTH))
     if is_judged:
         summaries = _summaries(pieces, sums, histogram.mean_weight, is_weighted, costs)
     held = summaries[:, CASES] > 0
     keys = [key for key, is_held in zip(keys, held, strict=True) if is_held]
-    parts = summaries[held], *histogram.result()
-    return PeriodTotals(int(histogram.cases), is_many, keys, *map(_rounded, parts))
+    summaries, counts, means = map(_rounded, (summaries[held], *histogram.result()))
+    # The state keeps the tails in float32, and a monitor must judge alike once it is loaded.
+    summaries[:, len(COLUMNS) :] = summaries[:, len(COLUMNS) :].astype(np.float32)
+    return PeriodTotals(int(histogram.cases), is_many, keys, summaries, counts, means)
 
 
 def _summaries(
@@ -86,6 +96,7 @@ def _summaries(
                     some.add(batch, codes)
         for some in every:
             some.clusters.close()
+            some.tails.clusters.close()
     return np.concatenate([some.result() for some in every])
 
 

@@ -34,13 +34,18 @@ _MOST_TICKS = 10
 
 def timeline_chart(status: MonitorStatus) -> Spec:
     whole = _overall_track(status)
+    alarm = _alarm_of(status, whole)
+    in_tail = alarm.forecasts if alarm and alarm.tail else ""
     return titled(
         _time_series(status, whole, height=260),
-        "Predicted and happened, by period",
+        f"Predicted and happened{f' for {in_tail}' * bool(in_tail)}, by period",
         _legend(status),
-        "These means can agree while forecasts are too confident or too timid.",
+        "Only these forecasts are drawn, since the means of all cases can hide their gap."
+        if in_tail
+        else "These means can agree while forecasts are too confident, too timid, or off near 0% "
+        "or 100%.",
         "Red marks the alarm: tinted from its estimated onset, with a line where it went off."
-        * bool(_alarm_of(status, whole)),
+        * bool(alarm),
         "Amber periods lack too many labels to tell." * bool(status.inconclusive),
         "A dotted line marks the end of a watch." * bool(status.watches),
         _periods_not_drawn(status),
@@ -63,7 +68,9 @@ def slices_chart(status: MonitorStatus) -> Spec:
                 _time_series(status, track, height=130, width=200),
                 wording.shortened(f"{column} = {value or '(missing)'}"),
                 f"Alarm: {alarm.fault}." if alarm else "No alarm.",
-                f"{counted(track.cases.sum(), 'case')}.",
+                f"Only {alarm.forecasts}."
+                if alarm and alarm.tail
+                else f"{counted(track.cases.sum(), 'case')}.",
             )
         )
     return titled(
@@ -124,7 +131,9 @@ def _legend(status: MonitorStatus) -> str:
     )
     if not status.tolerance:
         return key
-    return f"{key} The paler band adds the tolerance of {allowance(status.tolerance)}."
+    if status.is_tolerance_stated and not status.tail_tracks:
+        return f"{key} The paler band adds the tolerance of {allowance(status.tolerance)}."
+    return f"{key} The paler band adds the tolerance, which tightens toward 0% and 100%."
 
 
 def _overall_track(status: MonitorStatus) -> Track:
@@ -147,6 +156,8 @@ def _periods_not_drawn(status: MonitorStatus) -> str:
 
 
 def _time_series(status: MonitorStatus, track: Track, height: int, width: int = WIDTH) -> Spec:
+    """Draw a slice or, if its alarm is in a tail, that tail."""
+    track = next((tail for tail in status.tail_tracks if tail.where == track.where), track)
     start, place = _first_drawn(status), {label: i for i, label in enumerate(status.periods)}
     x = _drawn(status, track.predicted)
     predicted = rows_of(x=x, y=track.predicted[x].tolist())
@@ -157,7 +168,7 @@ def _time_series(status: MonitorStatus, track: Track, height: int, width: int = 
         tint = [_tint(max(began, start), until) | {"tooltip": str(alarm)}] * (until >= start)
         layers += marks("rect", tint, color=RED, opacity=0.09)
         layers += marks("rule", [{"x": raised}] * (raised >= start), color=RED)
-    for room, opacity in ((0, 0.17), (status.tolerance or 0, 0.07)):
+    for room, opacity in ((0, 0.17), (track.tolerance, 0.07)):
         low, high = ((track.predicted + s * (track.margin + room)).clip(0, 1)[x] for s in (-1, 1))
         band = rows_of(x=x, y=low.tolist(), y2=high.tolist())
         # An area needs two periods to show.
