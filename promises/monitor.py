@@ -6,6 +6,7 @@ import numpy as np
 
 import calibrant as cal
 from calibrant.stats.label_shift import event_rate
+from calibrant.stats.tolerance import default_tolerance, spread_at, tolerance_at
 from promises.designs import ONE_IN_100, ONE_IN_1000, Design
 from promises.promise import Promise
 
@@ -49,6 +50,50 @@ def alarm_within_the_tolerance(fault, rng):
         return np.repeat([1, 0], 10), np.tile(p, 2), {"count": np.append(events, 10**7 - events)}
 
     return watched(FIVE_YEARS, week_of, 0.02).alarm
+
+
+def alarm_at_the_default_tolerance(p, sides, rng):
+    """Ten million cases a week at each forecast, off by tau with the k of their true event rate."""
+    truth = p
+    for _ in range(20):
+        scale = default_tolerance(truth.mean(), 1) / spread_at(truth.mean(), 1)
+        truth = p + sides(p) * tolerance_at(p, scale)
+
+    def week_of(_):
+        events = rng.binomial(10**7, truth.clip(0, 1))
+        outcomes = np.repeat([1, 0], len(p))
+        return outcomes, np.tile(p, 2), {"count": np.append(events, 10**7 - events)}
+
+    return watched(FIVE_YEARS, week_of, None).alarm
+
+
+def with_a_tail(design, share, said, happens, rng):
+    """Put one forecast with its own true rate in the place of a share of a sound design's rows."""
+    p = Design(design.n, design.centre, design.spread).draw(rng).p
+    in_tail = rng.random(design.n) < share
+    y = rng.random(design.n) < np.where(in_tail, happens, p)
+    rows, options = np.arange(design.n).repeat(design.repeats), {}
+    if design.repeats > 1:
+        options["cluster"] = rows
+    if design.uneven_weights:
+        options["sample_weight"] = rng.lognormal(0, 1, len(rows))
+    return y[rows], np.where(in_tail, said, p)[rows], options
+
+
+def tail_is_missed(design, share, said, happens, rng):
+    status = watched(4, lambda _: with_a_tail(design, share, said, happens, rng), None)
+    return not any(alarm.tail and alarm.tail[0] <= said <= alarm.tail[1] for alarm in status.alarms)
+
+
+def alarm_on_a_harmless_tail(rng):
+    return watched(52, lambda _: with_a_tail(Design(5_000), 0.05, 1e-5, 1e-4, rng), None).alarm
+
+
+def rare_group_is_missed(rng):
+    events = rng.binomial(300_000, [0.04, 0.007])
+    rows = {"by": {"group": ["a", "b"] * 2}, "count": np.append(events, 300_000 - events)}
+    status = cal.Monitor().update([1, 1, 0, 0], [0.04, 0.004] * 2, period=1, **rows)
+    return [alarm.where for alarm in status.alarms if alarm.where] != [{"group": "b"}]
 
 
 def alarm_from_early_positives(unlabelled, rng):
@@ -114,6 +159,32 @@ _QUIET = {
     "each event 10 times": (Design(50, repeats=10), 0),
     "8 clusters a week": (Design(500, shocked_clusters=8), 0),
     "30 clusters a week, rate 1%": (Design(1_000, shocked_clusters=30, **ONE_IN_100), 0),
+    "sharp": (Design(1_000, spread=5), 0),
+    "sharp, uneven weights": (Design(1_000, spread=5, uneven_weights=True), 0),
+    "sharp, 30 clusters a week": (Design(1_000, spread=5, shocked_clusters=30), 0),
+}
+
+_LOW = np.array([0, 1e-5, 2e-4, 0.003, 0.02, 0.2])
+_AT_TAU = {
+    "too low everywhere": (np.append(_LOW, 1 - _LOW[2:]), np.ones_like),
+    "too confident everywhere": (np.append(_LOW, 1 - _LOW), lambda p: np.sign(0.5 - p)),
+    "one forecast, 50%": (np.array([0.5]), np.ones_like),
+    "one forecast, 0.4%": (np.array([0.004]), np.ones_like),
+}
+
+_PLAIN = Design(20_000)
+_TAILS = {
+    f"{name}{suffix}": (design, *tail)
+    for name, tail in {
+        "60% say 99.9%, 98.5% happen": (0.6, 0.999, 0.985),
+        "30% say 0.5%, 4% happen": (0.3, 0.005, 0.04),
+    }.items()
+    for suffix, design in {
+        "": _PLAIN,
+        ", the rest sharp": _PLAIN.but(spread=4),
+        ", uneven weights": _PLAIN.but(uneven_weights=True),
+        ", each event 3 times": _PLAIN.but(repeats=3),
+    }.items()
 }
 
 PROMISES = [
@@ -134,6 +205,34 @@ PROMISES = [
         )
         for fault in ("level", "slope")
     ),
+    *(
+        Promise(
+            "Alarm on a gap at the default tolerance",
+            name,
+            partial(alarm_at_the_default_tolerance, *design),
+            0.05,
+            200,
+        )
+        for name, design in _AT_TAU.items()
+    ),
+    Promise(
+        "Alarm on a harmless tail",
+        "5% say 0.001%, 0.01% happen",
+        alarm_on_a_harmless_tail,
+        0.05,
+        200,
+    ),
+    *(
+        Promise(
+            "A faulty tail is not named in 4 periods",
+            name,
+            partial(tail_is_missed, *design),
+            0.05,
+            200,
+        )
+        for name, design in _TAILS.items()
+    ),
+    Promise("No alarm for a rare group", "says 0.4%, 0.7% happen", rare_group_is_missed, 0.05, 200),
     *(
         Promise(
             "Alarm when positives are labelled sooner",
