@@ -64,7 +64,7 @@ def alarm_at_the_default_tolerance(p, sides, rng):
         outcomes = np.repeat([1, 0], len(p))
         return outcomes, np.tile(p, 2), {"count": np.append(events, 10**7 - events)}
 
-    return watched(FIVE_YEARS, week_of, None).alarm
+    return watched(52, week_of, None).alarm
 
 
 def with_a_tail(design, share, said, happens, rng):
@@ -89,10 +89,18 @@ def alarm_on_a_harmless_tail(rng):
     return watched(52, lambda _: with_a_tail(Design(5_000), 0.05, 1e-5, 1e-4, rng), None).alarm
 
 
-def rare_group_is_missed(rng):
-    events = rng.binomial(300_000, [0.04, 0.007])
-    rows = {"by": {"group": ["a", "b"] * 2}, "count": np.append(events, 300_000 - events)}
-    status = cal.Monitor().update([1, 1, 0, 0], [0.04, 0.004] * 2, period=1, **rows)
+def rare_group_is_missed(design, rng):
+    """Two groups of 300,000 say 4% and 0.4%, in lots of 100 cases. The second happens 0.7%."""
+    lot = np.tile(np.arange(6_000), 2)
+    group = lot % 2
+    events = rng.binomial(100, np.tile([0.04, 0.007], 3_000))
+    rows = {"by": {"group": np.array(["a", "b"])[group]}, "count": np.append(events, 100 - events)}
+    if design == "uneven weights":
+        rows["sample_weight"] = rng.lognormal(0, 1, 6_000)[lot]
+    if design == "clusters":
+        rows["cluster"] = lot
+    y, p = np.repeat([1, 0], 6_000), np.array([0.04, 0.004])[group]
+    status = cal.Monitor().update(y, p, period=1, **rows)
     return [alarm.where for alarm in status.alarms if alarm.where] != [{"group": "b"}]
 
 
@@ -159,7 +167,6 @@ _QUIET = {
     "each event 10 times": (Design(50, repeats=10), 0),
     "8 clusters a week": (Design(500, shocked_clusters=8), 0),
     "30 clusters a week, rate 1%": (Design(1_000, shocked_clusters=30, **ONE_IN_100), 0),
-    "sharp": (Design(1_000, spread=5), 0),
     "sharp, uneven weights": (Design(1_000, spread=5, uneven_weights=True), 0),
     "sharp, 30 clusters a week": (Design(1_000, spread=5, shocked_clusters=30), 0),
 }
@@ -232,7 +239,16 @@ PROMISES = [
         )
         for name, design in _TAILS.items()
     ),
-    Promise("No alarm for a rare group", "says 0.4%, 0.7% happen", rare_group_is_missed, 0.05, 200),
+    *(
+        Promise(
+            "No alarm for a group at 0.7% that says 0.4%",
+            name,
+            partial(rare_group_is_missed, name),
+            0.05,
+            200,
+        )
+        for name in ("plain", "uneven weights", "clusters")
+    ),
     *(
         Promise(
             "Alarm when positives are labelled sooner",

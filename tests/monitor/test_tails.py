@@ -20,7 +20,7 @@ def judged(*cells, tolerance=None, by=None):
     ("said", "happened", "words"),
     [
         (0.005, 0.04, "0.5% or less were too low"),
-        (0.05, 0.002, "0.5% to 5% were too high"),
+        (0.05, 0.11, "0.5% to 5% were too low"),
         (0.95, 0.89, "95% to 99.5% were too high"),
         (0.995, 0.96, "99.5% or more were too high"),
         (1, 0.99, "99.5% or more were too high"),
@@ -46,6 +46,14 @@ def test_a_tail_is_allowed_its_multiple_of_tau(tolerance, share, times, excess):
     rest = (0.5 - 0.02 * share) / (1 - share)
     cells = (0.02, 0.02 + excess * times * tau, 1e9 * share), (rest, rest, 1e9 * (1 - share))
     assert judged(*cells, tolerance=tolerance).alarm == (excess > 1)
+
+
+@pytest.mark.parametrize(("said", "fault"), [(0.04, "too high"), (0.96, "too low")])
+def test_a_lack_of_rare_outcomes_counts_from_a_tails_second_period(said, fault):
+    monitor, rows = cal.Monitor(), ([round(said), 1, 0], [said, 0.5, 0.5])
+    first, second = (monitor.update(*rows, count=[5_000] * 3, period=i) for i in (1, 2))
+    assert not first.alarm
+    assert [(alarm.fault, bool(alarm.tail)) for alarm in second.alarms] == [(fault, True)]
 
 
 def test_a_group_has_its_own_tolerance_unless_one_is_stated():

@@ -76,6 +76,8 @@ _MOST_RATIO = 1.25
 # Each score has two faults: its residuals are too far above 0, or too far below.
 _LEVEL_FAULTS = Fault.TOO_LOW, Fault.TOO_HIGH
 _SLOPE_FAULTS = Fault.TOO_TIMID, Fault.TOO_CONFIDENT
+# By score and side: the faults in which a tail's rare outcome is rarer than was forecast.
+_TOO_RARE = np.array([(False, False)] * FIRST_TAIL + [(low > 0.5, low < 0.5) for low, _ in TAILS])
 _SLICES_AT_ONCE = 16
 
 
@@ -113,7 +115,10 @@ def _log_e_values(table: Floats, tolerance: Floats) -> Floats:
     excess = np.stack([table[..., LEAST], -table[..., MOST]], axis=-1)
     excess -= (tolerance * weight)[..., None]
     # A period that happens to lack a rare, heavy kind of row would understate its variance.
-    usual = variance.cumsum(axis=0) / weight.cumsum(axis=0).clip(1e-100)
+    so_far = weight.cumsum(axis=0)
+    usual = variance.cumsum(axis=0) / so_far.clip(1e-100)
+    # A tail's first period has none before it to show such rows, so their lack is no evidence.
+    np.minimum(excess, 0, out=excess, where=(so_far == weight)[..., None] & _TOO_RARE)
     variance = np.maximum(variance, usual * weight) + 2 / 3 * tolerance * table[..., SCORE_SQUARES]
     sums = np.stack(np.broadcast_arrays(excess, variance[..., None]), axis=-1)
     log_e = sums.reshape(-1, 2) @ np.array([_SHIFTS, -(_SHIFTS**2) / 2])
