@@ -78,7 +78,7 @@ REFUSALS = {
         "2,000 slices"
     ),
     "monitor --state slices.json": "2,000 slices",
-    "monitor --state huge.npy": "512 MiB",
+    "monitor --state huge.npy": "1024 MiB",
     "monitor --state deep.jsonl": "damaged",
     # Within the limit, but not within the cap.
     "audit --prob large.npy --outcome large.npy": "not enough memory",
