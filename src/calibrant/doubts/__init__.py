@@ -1,1 +1,0 @@
-"""What the rows suggest that the user did not declare."""
