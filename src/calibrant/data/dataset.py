@@ -37,7 +37,7 @@ Rows: TypeAlias = Ints | Flags | slice
 SINGLE_COLUMNS = "sample_weight", "count", "time", "labelled", "split", "ids"
 
 _NOTHING: Mapping[Any, Any] = {}
-_ROW_FIELDS = ("outcome", "forecast", "sample_weight", "count", "cluster", "time", "known")
+_ROW_FIELDS = "outcome", "forecast", "sample_weight", "count", "cluster", "time", "known", "place"
 
 
 class Arguments(NamedTuple):
@@ -96,7 +96,8 @@ class Dataset(ABC):
     there is anything to say, and `labels` are the outcomes that occur, unless they were plain zeros
     and ones. `known` marks the labelled rows, unless all are. `extra` holds what else was asked
     for: `split`, `ids`, each of the amounts and, under `cluster_key`, the clusters' own values.
-    `models` holds rival forecasts, of which `forecast` is the first.
+    `models` holds rival forecasts, of which `forecast` is the first. Once some rows have been left
+    out, `place` says where the others were among those that were read.
     """
 
     kind: ClassVar[str]
@@ -122,6 +123,7 @@ class Dataset(ABC):
     labels: tuple[Label, ...] = ()
     order_is_assumed: bool = False
     cluster_forms: tuple[IdForm, ...] = ()
+    place: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.outcome)
@@ -169,10 +171,11 @@ class Dataset(ABC):
         """Leave rows out and count them. A group that had no others goes too."""
         if not dropped.any():
             return self
-        kept = self.take(np.flatnonzero(~dropped))
+        kept = self.take(rows := np.flatnonzero(~dropped))
+        place = rows if kept.place is None else kept.place
         groups = {name: coded.take(slice(None)) for name, coded in kept.groups.items()}
         left_out = (*self.left_out, LeftOut(int(dropped.sum()), reason))
-        return replace(kept, groups=groups, left_out=left_out)
+        return replace(kept, groups=groups, left_out=left_out, place=place)
 
     def with_probabilities(self, probabilities: Array) -> Self:
         """Give the same rows other forecasts, such as calibrated ones."""

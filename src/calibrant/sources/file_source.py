@@ -19,14 +19,16 @@ from calibrant.data.dataset import Arguments, Dataset
 from calibrant.data.groups import whole_as_int
 from calibrant.data.labels import label_order
 from calibrant.sources.columns.expressions import split_list
-from calibrant.sources.columns.groups import to_groups
+from calibrant.sources.columns.groups import to_groups, to_plain
 from calibrant.sources.columns.outcomes import check_blanks, check_labels
 from calibrant.sources.files.arrays import names_array
 from calibrant.sources.files.paths import expand
 from calibrant.sources.rows import EXCLUDED, NO_OUTCOME, Reading, read_table, texts_in
 from calibrant.sources.source import (
+    FIRST_ROWS,
     NoRowsError,
     Probe,
+    SideColumns,
     Source,
     Total,
     UnstreamableError,
@@ -85,6 +87,8 @@ class FileSource(Source):
         # The first batch that has rows to use, how it was read, and what led up to it.
         self._first: Reading | None = None
         self._begun: tuple[Arguments, _Seen] | None = None
+        # The rows that were read whole or as the first batch, for their other columns.
+        self._table: Table | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -155,11 +159,27 @@ class FileSource(Source):
         column = Column("--by", name, sql_name(name), written, self._first.outcome.table)
         return list(map(whole_as_int, to_groups(column)))
 
+    def side_columns(self, arguments: Arguments) -> SideColumns | None:
+        if (table := self._table) is None or not table.parts:
+            return None
+
+        def read(names: list[str], rows: int) -> list[Any]:
+            head = table.head(rows)
+            head.load(names)
+            return [to_plain(head.values(name)) for name in names]
+
+        # Only a name that every file has, and has once, can be read.
+        counts = [Counter(part.names) for part in table.parts]
+        names = [name for name in counts[0] if name and all(own[name] == 1 for own in counts)]
+        first = self._first.rows.take(slice(FIRST_ROWS)) if self._first and table.is_batch else None
+        return SideColumns(names, read, first)
+
     def _begin(self, arguments: Arguments) -> Reading:
         """Open the files, and read as far as the first rows that can be used."""
         if self._tables and not all(Path(path).is_file() for path in expand(self.files)):
             raise UnstreamableError("This reads the rows twice, which a pipe does not allow.")
         self._close()
+        self._table = None
         # A weight brings its square and its cube, for either outcome.
         powers = 0 if arguments.sample_weight is None else 5
         forecasts = split_list(listed(arguments.y_prob) + listed(arguments.models))
@@ -218,7 +238,10 @@ class FileSource(Source):
         return found._replace(outcome=emptied(found.outcome))
 
     def _read(self, table: Table, arguments: Arguments) -> Reading:
-        return read_table(table, arguments, self.where, [self.command, *self.files])
+        found = read_table(table, arguments, self.where, [self.command, *self.files])
+        if self._table is None or not table.is_batch:
+            self._table = found.outcome.table.head(len(table))
+        return found
 
     def _close(self) -> None:
         if self._tables:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypeAlias, TypeVar
 
 from calibrant.core.arrays import Column
 from calibrant.core.errors import InputError
@@ -27,6 +27,8 @@ LARGE_ROWS = 2_000_000
 LARGE_CELLS = 100_000_000
 BATCH_ROWS = 1 << 21
 BATCH_CELLS = 1 << 22
+# Of a stream, only so many rows have their side columns read.
+FIRST_ROWS = 1 << 18
 _FEW_VALUES = 20
 # Each thread holds a batch, so more cores must not mean more memory without end.
 _THREADS = min(os.cpu_count() or 1, 3)
@@ -56,6 +58,17 @@ Work: TypeAlias = Callable[[Dataset, Total | None], Total]
 Probe: TypeAlias = Callable[[Dataset | None], None]
 
 
+class SideColumns(NamedTuple):
+    """All of a source's columns. `read(names, n)` gives the first `n` rows of some, or more.
+
+    Where the source is streamed, these are only the rows of its `first` batch.
+    """
+
+    names: list[str]
+    read: Callable[[list[str], int], list[Any]]
+    first: Dataset | None = None
+
+
 class Source(ABC):
     """Rows that can be read as often as needed. `left_out` counts what the last pass dropped."""
 
@@ -78,6 +91,10 @@ class Source(ABC):
         """Say what the values of a column of groups mean, now that all have been seen."""
         return values
 
+    def side_columns(self, arguments: Arguments) -> SideColumns | None:
+        """Offer the columns beside the rows last read, if they can be had without another pass."""
+        return None
+
 
 # What `data` may be: a frame, a dict of columns or, from the command line, files.
 Data: TypeAlias = Frame | Mapping[str, Column] | Source | None
@@ -85,9 +102,13 @@ Data: TypeAlias = Frame | Mapping[str, Column] | Source | None
 
 @dataclass(eq=False)
 class MemorySource(Source):
-    """A frame in memory or, with no `data`, the arguments' own values."""
+    """A frame in memory or, with no `data`, the arguments' own values.
+
+    The frame may be some columns of a `whole` lazy one.
+    """
 
     data: Data = None
+    whole: "pl.LazyFrame | None" = None
 
     def streams(self, arguments: Arguments, probe: Probe) -> bool:
         return False
@@ -101,12 +122,25 @@ class MemorySource(Source):
             return require_rows(None)
         return work(read_frame(self.data, arguments, is_batch=True), None)
 
+    def side_columns(self, arguments: Arguments) -> SideColumns | None:
+        if self.whole is not None:
+            return _lazy_columns(self.whole)
+        data: Any = self.data
+        found = data if isinstance(data, Mapping) else column_names(data) or ()
+        names = [name for name in found if isinstance(name, str)]
+        return SideColumns(names, lambda some, _: [data[name] for name in some]) if names else None
+
 
 @dataclass(eq=False)
 class LazySource(Source):
-    """A long polars lazy frame."""
+    """The named columns of a `whole` polars lazy frame that is long, and their `start`."""
 
     frame: "pl.LazyFrame"
+    whole: "pl.LazyFrame"
+    start: "pl.DataFrame"
+
+    def side_columns(self, arguments: Arguments) -> SideColumns | None:
+        return _lazy_columns(self.whole, read_frame(self.start, arguments, is_batch=True))
 
     def reduce(self, arguments: Arguments, work: Work[Total]) -> Total:
         def located(batch: tuple[int, "pl.DataFrame"], so_far: Total | None) -> Total:
@@ -128,6 +162,13 @@ class LazySource(Source):
                 if len(rows):
                     yield partial(tuple, (first, rows))
                 done(first := first + len(rows))
+
+
+def _lazy_columns(frame: "pl.LazyFrame", first: Dataset | None = None) -> SideColumns:
+    def read(names: list[str], rows: int) -> list[Any]:
+        return frame.select(names).head(rows).collect(engine="streaming").get_columns()
+
+    return SideColumns(frame.collect_schema().names(), read, first)
 
 
 def open_source(data: Any, arguments: Arguments) -> Source:
@@ -154,7 +195,9 @@ def open_source(data: Any, arguments: Arguments) -> Source:
     frame = data.select(names)
     most = min(LARGE_ROWS, LARGE_CELLS // values_a_row(frame))
     start = frame.head(most + 1).collect(engine="streaming")
-    return MemorySource(start) if len(start) <= most else LazySource(frame)
+    if len(start) <= most:
+        return MemorySource(start, data)
+    return LazySource(frame, data, start.head(FIRST_ROWS))
 
 
 def read_frame(data: Any, arguments: Arguments, *, is_batch: bool = False) -> Dataset:

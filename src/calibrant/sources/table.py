@@ -18,7 +18,7 @@ from calibrant.sources.files.limits import check_years
 from calibrant.sources.files.part import Part
 from calibrant.sources.files.paths import expand, reading
 from calibrant.sources.files.periods import from_periods
-from calibrant.sources.wording import EXAMPLES, choices, rows_error, shell_word, shown
+from calibrant.sources.wording import EXAMPLES, choices, rows_error, shown, where_option
 
 _ROWS_AHEAD = 1 << 19
 
@@ -113,6 +113,16 @@ class Table:
         """Keep the rows marked."""
         return replace(self, kept=self.kept.filter(keep))
 
+    def head(self, rows: int) -> Self:
+        """Keep the first rows in use, so that reading a column stops after them."""
+        kept, parts = self.kept.head(rows), []
+        left: int = kept[-1] + 1
+        for part in self.parts:
+            if left > 0:
+                parts.append(replace(part, frame=part.frame.head(left), lines=part.lines[:left]))
+            left -= len(part.lines)
+        return replace(self, parts=parts, kept=kept, _loaded={})
+
     def place(self, row: int) -> str:
         """Say where a row is, as the user sees it in their file."""
         position: int = self.kept[row]
@@ -125,9 +135,7 @@ class Table:
 
     def where_option(self, condition: str) -> str:
         """Write the --where to type for one more condition."""
-        return "--where " + shell_word(
-            f"({self.where}) AND {condition}" if self.where else condition
-        )
+        return where_option(self.where, condition)
 
 
 @lru_cache(1)

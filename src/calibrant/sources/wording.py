@@ -73,3 +73,8 @@ def shell_word(text: str) -> str:
     """
     quoted = shlex.quote(text)
     return quoted if quoted == text or re.search(r'["$`\\]|!(?!=)', text) else f'"{text}"'
+
+
+def where_option(where: str | None, condition: str) -> str:
+    """Write the --where to type for one more condition."""
+    return "--where " + shell_word(f"({where}) AND {condition}" if where else condition)

@@ -74,6 +74,18 @@ def as_written(column: Column) -> pl.Series:
     return column.values if is_plain else to_text(column)
 
 
+def to_plain(values: pl.Series) -> pl.Series:
+    """Give text as numbers if it plainly is, at less cost than `to_groups` and never in error."""
+    if values.dtype != pl.String:
+        return values
+    numbers = values.cast(pl.Float64, strict=False)
+    if not numbers.count() or (np.abs(numbers.to_numpy()) >= 2**53).any():
+        return values
+    is_unread = numbers.count() < values.count()
+    has_names = is_unread and without_missing(values.filter(numbers.is_null()).unique()).count()
+    return values if has_names else numbers
+
+
 def to_clusters(column: Column) -> pl.Series:
     """Give ids in which NA is missing among numbers. Among names, it may be North America."""
     ids = cluster_keys(to_ids(column))
