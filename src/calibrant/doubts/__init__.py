@@ -1,0 +1,1 @@
+"""Signs of what the user did not declare: dependent rows, and outcomes that were never seen."""

@@ -1,0 +1,127 @@
+"""Side columns that may name an event or a period, read at a bounded cost and never in error."""
+
+import re
+from collections.abc import Callable, Collection
+from typing import Any, TypeVar
+
+import numpy as np
+
+from calibrant.core.arrays import Array, Ints, as_vector
+from calibrant.core.errors import is_panic
+from calibrant.data.dataset import Dataset
+from calibrant.data.groups import Coded, encode
+from calibrant.data.times import as_times
+from calibrant.sources.source import SideColumns
+
+_Found = TypeVar("_Found")
+
+_MOST_GLANCED, _GLANCE_ROWS = 64, 32
+_FEWEST_READ, _MOST_READ, _CELLS_READ = 8, 24, 1 << 22
+
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_PERIOD_WORDS = {"date", "day", "week", "month", "quarter", "year", "season", "period"}
+_PERIOD_WORDS |= {"cohort", "vintage", "timestamp"}
+_KEY_WORDS = {"id", "key", "uuid", "name", "customer", "user", "account", "patient", "subject"}
+_KEY_WORDS |= {"event", "game", "match", "team", "loan", "question", "item", "session", "case"}
+
+
+class Side:
+    """Columns in the order in which a user would recognise them, lined up with `rows`."""
+
+    def __init__(self, columns: SideColumns, rows: Dataset, unwanted: Collection[str]) -> None:
+        self._place = rows.place
+        self._height = len(rows) if rows.place is None else int(rows.place.max()) + 1
+        names = [name for name in columns.names if name not in unwanted]
+        # Keys that have no telling name are mostly at either end of a wide table.
+        inward = {name: min(place, 3 * (len(names) - place)) for place, name in enumerate(names)}
+        likely = sorted(names, key=lambda name: (_rank(name), inward[name]))[:_MOST_GLANCED]
+        most = min(max(_CELLS_READ // self._height, _FEWEST_READ), _MOST_READ)
+        if len(likely) > most:
+            starts = _quietly(lambda: columns.read(likely, _GLANCE_ROWS)) or ()
+            likely = [name for name, start in zip(likely, starts, strict=False) if _may_name(start)]
+        names = sorted(likely[:most], key=lambda name: (_rank(name), names.index(name)))
+        read = _quietly(lambda: columns.read(names, self._height)) if names else None
+        self._columns = dict(zip(names, read or (), strict=False))
+
+    def coded(self, rows: Ints | None, names: Collection[str] | None = None) -> dict[str, Coded]:
+        """Code some rows of the columns that hold labels, such as ids, and not measurements."""
+        found = {
+            name: _quietly(_labels, self._columns[name], self._places(rows))
+            for name in names or self._columns
+        }
+        return {name: coded for name, coded in found.items() if coded}
+
+    def times(self, judged: Collection[str]) -> tuple[str, Array] | None:
+        """Read the first column that is named or typed as a period, and that every row has."""
+        for name, column in self._columns.items():
+            kind = str(getattr(column, "dtype", getattr(column, "type", ""))).lower()
+            is_time = _PERIOD_WORDS & set(_words(name)[-1:]) or kind.startswith(("date", "timest"))
+            if is_time and name not in judged:
+                times = _quietly(_times, column, self._places(None))
+                # A date that only some rows have, such as that of a default, holds the result.
+                if times is not None and np.isfinite(times).all():
+                    return name, times
+        return None
+
+    def _places(self, rows: Ints | None) -> Ints | slice:
+        if self._place is None:
+            return slice(self._height) if rows is None else rows
+        return self._place if rows is None else self._place[rows]
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(name)]
+
+
+def _rank(name: str) -> int:
+    words = set(_words(name))
+    return 0 if "id" in words else 1 if words & (_KEY_WORDS | _PERIOD_WORDS) else 2
+
+
+def _quietly(read: Callable[..., _Found], *given: Any) -> _Found | None:
+    """Nobody asked for these columns, so whatever is wrong with one must not stop an audit."""
+    try:
+        with np.errstate(all="ignore"):
+            return read(*given)
+    except BaseException as error:
+        if isinstance(error, Exception) or is_panic(error):
+            return None
+        raise
+
+
+def _taken(column: Any, places: Ints | slice) -> Any:
+    if isinstance(column, list | tuple | range):
+        return column[places] if isinstance(places, slice) else [column[i] for i in places.tolist()]
+    if isinstance(places, slice):
+        return getattr(column, "iloc", column)[places]
+    return column.gather(places) if hasattr(column, "gather") else column.take(places)
+
+
+def _is_measured(column: Any) -> bool:
+    """Recognise floats with fractions, which are forecasts or features."""
+    if (
+        "float"
+        not in (kind := str(getattr(column, "dtype", getattr(column, "type", "float")))).lower()
+        and kind != "double"
+    ):
+        return False
+    values = as_vector(column, "")
+    return values.dtype.kind == "f" and bool((values % 1 > 0).any())
+
+
+def _may_name(column: Any) -> bool:
+    return _quietly(lambda: _is_measured(_taken(column, slice(_GLANCE_ROWS)))) is False
+
+
+def _labels(column: Any, places: Ints | slice) -> Coded | None:
+    column = _taken(column, places)
+    rows = places.stop if isinstance(places, slice) else len(places)
+    return None if _is_measured(column) else encode(column, "", rows)
+
+
+def _times(column: Any, places: Ints | slice) -> Array | None:
+    if (coded := _labels(column, places)) is None or coded.has_missing:
+        return None
+    times = _quietly(as_times, np.array(coded.values, object), "", len(coded.values))
+    # Labels such as 2019Q1 sort as their periods do.
+    return coded.codes.astype(np.float64) if times is None else times[coded.codes]
