@@ -124,4 +124,4 @@ def _times(column: Any, places: Ints | slice) -> Array | None:
         return None
     times = _quietly(as_times, np.array(coded.values, object), "", len(coded.values))
     # Labels such as 2019Q1 sort as their periods do.
-    return coded.codes.astype(np.float64) if times is None else times[coded.codes]
+    return coded.codes.astype(np.intp) if times is None else times[coded.codes]

@@ -1,21 +1,19 @@
 """Run every detector on the rows, or on what a tally keeps of them."""
 
 import math
-import re
 from dataclasses import replace
 
 import numpy as np
 
 from calibrant.core.arrays import blocks_of, hash_rows, logit
-from calibrant.core.wording import number
 from calibrant.data.dataset import Arguments, Dataset
 from calibrant.doubts.columns import Side
 from calibrant.doubts.ends import Run, cliff, empty_run, roundest
 from calibrant.doubts.repeats import duplicated_rows, repeated_events
 from calibrant.doubts.shocks import shared_shocks
-from calibrant.doubts.signs import Cliff, Doubt, Signs
+from calibrant.doubts.signs import Cliff, Doubt, Signs, as_sql
 from calibrant.sources.source import Source, names_in
-from calibrant.sources.wording import sql_name, where_option
+from calibrant.sources.wording import where_option
 from calibrant.stats.cells import CellTally, tally_of
 from calibrant.tally.sums import Sums
 
@@ -29,20 +27,16 @@ _GIVEN_TIME, _FOUND_TIME = 0.01, 0.001
 
 def find_signs(rows: Dataset | Sums, source: Source, arguments: Arguments) -> Signs:
     """Look for dependence and for unobserved outcomes in rows that `source` has just given."""
+    if isinstance(rows, Dataset) and rows.known is not None:
+        rows = rows.without(~rows.known, "with no outcome")
     if rows.n < _FEWEST_CASES:
         return Signs()
-    if isinstance(rows, Sums):
-        form = rows.form
-        scale, classes, is_clustered = form.scale, form.classes, form.cluster
-    else:
-        rows = rows if rows.known is None else rows.without(~rows.known, "with no outcome")
-        rows = rows.as_probabilities()
-        scale, classes, is_clustered = rows.scale, rows.classes, rows.cluster is not None
-    are_scores = scale != "probability"
+    rows, *rivals = _each_model(rows)
+    form = rows.form if isinstance(rows, Sums) else rows
+    are_scores = form.scale != "probability"
     tally = _glance(rows)
-    copies = None if is_clustered or arguments.count is not None else duplicated_rows(tally)
-    if copies and tally.n < rows.n:
-        copies = replace(copies, df=copies.df * rows.n / tally.n)
+    is_declared = tally.clusters is not None or arguments.count is not None
+    copies = None if is_declared else duplicated_rows(tally, rows.n)
     repeats, shocks = _in_columns(rows, source, arguments, are_scores)
     # A key says what to type, so it stands for any copies that it explains.
     if copies and not (repeats and repeats.design_effect > 0.7 * copies.design_effect):
@@ -50,18 +44,29 @@ def find_signs(rows: Dataset | Sums, source: Source, arguments: Arguments) -> Si
     # Repeats within a period look like its shock, and are its better explanation.
     is_worse = shocks and not (repeats and shocks.design_effect < 3 * repeats.design_effect)
     dependence = shocks if is_worse else repeats
-    if are_scores or classes:
+    if are_scores or form.classes:
         return Signs(dependence)
 
-    def ends(tally: CellTally) -> tuple[Run | None, Cliff | None]:
-        effect = repeats.design_effect if repeats else 1
-        low, high = (empty_run(tally, effect, is_low=is_low) for is_low in (True, False))
-        return low or high, cliff(tally)
+    outcomes, edge, effect = None, None, repeats.design_effect if repeats else 1
+    for model, cells in zip([rows, *rivals], [tally, *map(_glance, rivals)], strict=True):
+        run, stop = empty_run(cells, effect), cliff(cells)
+        if (run or stop) and isinstance(model, Dataset) and cells.n < model.n:
+            cells = tally_of(model.target)
+            run, stop = empty_run(cells, effect), cliff(cells)
+        outcomes = outcomes or (run and _unobserved(run, model, source, arguments))
+        edge = edge or stop
+    return Signs(dependence, outcomes, edge)
 
-    run, edge = ends(tally)
-    if (run or edge) and isinstance(rows, Dataset) and tally.n < rows.n:
-        run, edge = ends(tally_of(rows.target))
-    return Signs(dependence, run and _unobserved(run, rows, source, arguments), edge)
+
+def _each_model(rows: Dataset | Sums) -> list[Dataset | Sums]:
+    """Give each forecast as probabilities, since any of several may have chosen the cases."""
+    if isinstance(rows, Sums):
+        return [rows]
+    models = [
+        replace(rows, forecast=forecast, names=rows.names._replace(columns=(name,)))
+        for name, forecast in rows.models.items()
+    ]
+    return [model.as_probabilities() for model in models or [rows]]
 
 
 def _glance(rows: Dataset | Sums) -> CellTally:
@@ -95,6 +100,7 @@ def _in_columns(
         side = Side(columns, held, {*used, *held.names.columns, held.names.outcome})
         repeats = repeated_events(held.target, side, held.groups, rows.n)
 
+    false_alarm = _GIVEN_TIME
     if isinstance(rows, Sums):
         if (name := rows.form.time) is None:
             return repeats, None
@@ -103,20 +109,14 @@ def _in_columns(
     elif rows.time is not None:
         sample, times, name = rows.target, rows.time, rows.names.time
     elif side and (found := side.times(rows.groups)):
-        name, times = found
-        return repeats, shared_shocks(
-            rows.target, times, name, are_scores=are_scores, false_alarm=_FOUND_TIME
-        )
+        sample, (name, times), false_alarm = rows.target, found, _FOUND_TIME
     else:
         return repeats, None
-    return repeats, shared_shocks(
-        sample, times, name, are_scores=are_scores, false_alarm=_GIVEN_TIME
-    )
+    return repeats, shared_shocks(sample, times, name, false_alarm, are_scores=are_scores)
 
 
 def _unobserved(run: Run, rows: Dataset | Sums, source: Source, arguments: Arguments) -> Doubt:
     names = rows.columns if isinstance(rows, Sums) else rows.names.columns
-    names = names[:1] if arguments.models is not None else names
     # A cut-off can be typed only on the scale of the user's own column.
     is_stated = len(names) <= 1 and "calibrated by the policy" not in rows.subject
     in_logits = is_stated and arguments.scale == "logit"
@@ -126,13 +126,12 @@ def _unobserved(run: Run, rows: Dataset | Sums, source: Source, arguments: Argum
         ("below", ">=", "events", "0") if run.is_low else ("above", "<=", "non-events", "1")
     )
     reason = (
-        f"Where {name} is {beyond} {cut:g} there are no {lacking}, though {number(run.expected, 2)} "
-        f"were expected in {run.cases:,.0f} cases, and then they begin abruptly. Outcomes that "
-        f"nobody saw may have been logged as {filled}."
+        f"Where {name} is {beyond} {cut:g} there are no {lacking}, though {run.expected:,.0f} were "
+        f"expected in {run.cases:,.0f} cases, and then they begin abruptly. Outcomes that nobody "
+        f"saw may have been logged as {filled}."
     )
     cure = "If so, keep only the rows whose outcomes were seen, with --where or a filter."
     if names and is_stated:
-        column = sql_name(name) if re.fullmatch(r"[\w. ]+", name) else f"({name})"
-        option = where_option(getattr(source, "where", None), f"{column} {kept} {cut:g}")
+        option = where_option(getattr(source, "where", None), f"{as_sql(name)} {kept} {cut:g}")
         cure = f"If so, run it again with {option} (in Python, filter the rows)."
     return Doubt("unobserved outcomes", reason, cure, names[:1] * is_stated, 1.0, math.inf)

@@ -12,7 +12,7 @@ from calibrant.stats.cells import CellTally
 from calibrant.stats.logistic import fit_logistic
 
 # The first events beyond a run show how abruptly it ends.
-_NEARBY_EVENTS = 24
+_NEARBY_EVENTS = 32
 # A logistic curve that expects so many events has none about once in a thousand runs.
 _LEAST_FITTED, _LEAST_EXPECTED = 7, 12
 
@@ -29,8 +29,12 @@ class Run(NamedTuple):
     edge: tuple[float, float]
 
 
-def empty_run(tally: CellTally, repeats: float, *, is_low: bool) -> Run | None:
-    """Find a run at one end that no smooth curve explains. Each event has so many `repeats`."""
+def empty_run(tally: CellTally, repeats: float) -> Run | None:
+    """Find a run at either end that no smooth curve explains. Each event has so many `repeats`."""
+    return _run(tally, repeats, is_low=True) or _run(tally, repeats, is_low=False)
+
+
+def _run(tally: CellTally, repeats: float, *, is_low: bool) -> Run | None:
     inward = slice(None) if is_low else slice(None, None, -1)
     events = (tally.events if is_low else tally.misses)[inward]
     stated, weight = tally.forecast[inward], tally.weight[inward]
@@ -102,16 +106,19 @@ def cliff(tally: CellTally) -> Cliff | None:
     reach = 0.2 * (logits[1] - logits[0])
     inner_low, inner_high = forecast.searchsorted(sigmoid(np.add(logits[2:], [reach, -reach])))
 
-    def is_dense(cells: slice, end: int) -> bool:
+    def is_dense(cells: slice, end: int, share: float) -> bool:
         # A heap on the very last value is a clipped forecast, which hides nothing.
         mass, cases = tally.weight[cells].sum(), tally.cases[cells].sum()
-        return bool(cases >= 20 and mass >= 0.025 * tally.total and tally.weight[end] <= 0.6 * mass)
+        return bool(cases >= 20 and mass >= share * tally.total and tally.weight[end] <= 0.6 * mass)
 
-    # The confidence in the likelier of two answers begins at a half.
+    # Many models have a floor of their own, as the likelier of two answers has at a half. Cases
+    # chosen for a high forecast lie thickest at the cut-off, so more is asked of the low end.
     ends = [f"below {percent(low)}"] * (
-        low >= 0.04 and not 0.5 <= low < 0.51 and is_dense(slice(inner_low), 0)
+        low >= 0.04 and not 0.5 <= low < 0.51 and is_dense(slice(inner_low), 0, 0.1)
     )
-    ends += [f"above {percent(high)}"] * (high <= 0.85 and is_dense(slice(inner_high, None), -1))
+    ends += [f"above {percent(high)}"] * (
+        high <= 0.85 and is_dense(slice(inner_high, None), -1, 0.025)
+    )
     if not ends:
         return None
     note = (

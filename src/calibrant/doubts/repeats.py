@@ -72,8 +72,11 @@ def _rates(events: Array, weight: Array) -> Floats:
     return np.asarray(isotonic_regression(events / weight, weights=weight).x.clip(0, 1))
 
 
-def duplicated_rows(tally: CellTally) -> Doubt | None:
-    """Look for equal forecasts that agree in outcome, or that only come in multiples."""
+def duplicated_rows(tally: CellTally, whole: int) -> Doubt | None:
+    """Look for equal forecasts that agree in outcome, or that only come in multiples.
+
+    The tally may have only some of the forecasts of `whole` cases.
+    """
     if len(tally.forecast) > 0.98 * tally.n or len(tally.forecast) < _FEWEST_GROUPS:
         return None
     size, events = tally.cases, tally.events if tally.moments is None else tally.moments[0, 1]
@@ -86,7 +89,7 @@ def duplicated_rows(tally: CellTally) -> Doubt | None:
             f"Each forecast occurs with each outcome a multiple of {copies} times, as if every row "
             "had been copied by a join."
         )
-        return Doubt("duplicated rows", reason, cure, (), copies, tally.n / copies - 1)
+        return Doubt("duplicated rows", reason, cure, (), copies, whole / copies - 1)
     # If the cells that agree hold few of the rarer outcome, they cannot be what matters.
     agree = (size > 1) & ((events == 0) | (events == size))
     if min(inner(agree, events), inner(agree, size - events)) < 2:
@@ -100,13 +103,15 @@ def duplicated_rows(tally: CellTally) -> Doubt | None:
         tally.events - tally.weight * rate,
         squares[0] * rate**2 + squares[1] * (1 - rate) ** 2,
     )
-    if not groups.share_outcomes or (found := groups.design_effect())[0] < _LEAST_EFFECT:
+    if not groups.share_outcomes:
         return None
+    effect, df = groups.design_effect()
     reason = (
         f"Rows with equal forecasts {_how_often(groups)} have the same outcome, about "
-        f"{size[agree].mean():.2g} at a time, as if they were copies."
+        f"{size[agree].mean():,.0f} at a time, as if they were copies."
     )
-    return Doubt("duplicated rows", reason, cure, (), *found)
+    doubt = Doubt("duplicated rows", reason, cure, (), effect, df * whole / tally.n)
+    return doubt if effect >= _LEAST_EFFECT else None
 
 
 def _common_factor(events: Floats, size: Floats) -> int:
@@ -239,9 +244,12 @@ def _suspects(
 
     paired = []
     for name, (codes, values) in columns.items():
-        if len(values) >= _FEWEST_GROUPS and is_suspect(name):
+        if len(values) < _FEWEST_GROUPS:
+            # A copy of the outcome would make a key of every pair.
+            paired += [name] * (len(values) > 1 and not rows.may_agree(_key([columns[name]])))
+        elif is_suspect(name):
             yield (name,)
-        elif 1 < len(values) < len(codes) and not rows.may_agree(_key([columns[name]])):
+        elif len(values) < len(codes):
             paired.append(name)
     # Flags go last, since a wide table may have many.
     kept = sorted(paired, key=lambda name: len(columns[name].values) < 4)[:_MOST_PAIRED]

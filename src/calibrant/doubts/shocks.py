@@ -18,17 +18,19 @@ from calibrant.core.arrays import Array, Floats, Ints, inner
 from calibrant.core.sorting import distinct, run_starts
 from calibrant.core.wording import points
 from calibrant.data.sample import Sample
-from calibrant.doubts.signs import Doubt, cluster_cure
-from calibrant.sources.wording import shell_word, sql_name
+from calibrant.doubts.signs import Doubt, as_sql, cluster_cure
+from calibrant.sources.wording import shell_word
 from calibrant.stats.bins import probability_keys
 
 _FEWEST_PERIODS, _MOST_PERIODS = 6, 400
-# With so many periods, a second fault can be fitted and autocorrelation measured.
+# With so many periods, autocorrelation can be measured.
 _MANY_PERIODS = 24
 # A period's sum is near enough to normal once its variance is that of so many rare events.
 _LEAST_EVENTS = 3
 _SCALES = 1, 4, 16
 _RANK_BINS = 20
+# The format that names a spell of at least so many days.
+_CALENDAR = (200, "%Y"), (14, "%Y-%m"), (3, "%G-%V"), (0.5, "%F"), (0, "%F %H")
 
 
 class _Series(NamedTuple):
@@ -41,16 +43,23 @@ class _Series(NamedTuple):
     def merged(self, starts: Ints) -> "_Series":
         return _Series(*(np.add.reduceat(part, starts) for part in self))
 
-    def pvalue(self) -> float:
-        """Test for overdispersion in periods and in runs of them, where slow shocks show best."""
+    def minus(self, fault: Floats) -> "_Series":
+        return self._replace(residual=self.residual - fault * self.weight)
+
+    def pvalue(self, levels: int = 1) -> float:
+        """Test for overdispersion in periods and in runs of them, where slow shocks show best.
+
+        So many `levels` have been fitted.
+        """
         size, tails = len(self.weight), []
         for scale in (scale for scale in _SCALES if size >= scale * _FEWEST_PERIODS):
             residual, _, variance = self.merged(np.arange(0, size, scale))
-            tails.append(chdtrc(len(residual) - 2, (residual**2 / variance).sum()))
+            df = len(residual) - max(min(levels, len(residual) // 3), 2)
+            tails.append(chdtrc(df, (residual**2 / variance).sum()))
         return float(min(tails) * len(tails))
 
-    def without_fault(self) -> "_Series":
-        """Subtract whichever fits best: a rise, a fall, or one run of periods at its own level."""
+    def simple_fault(self) -> Floats:
+        """Fit the gaps by a rise, a fall, or one run of periods at its own level, as is best."""
         gap, precision = self.residual / self.weight, self.weight**2 / self.variance
         fits = [
             isotonic_regression(gap, weights=precision, increasing=up).x for up in (True, False)
@@ -63,8 +72,7 @@ class _Series(NamedTuple):
         run = np.unravel_index((inside**2 / spread).argmax(), mass.shape)
         spell = np.full(len(gap), mean - inside[run] / (total - mass[run]))
         spell[run[0] : run[1]] = mean + inside[run] / mass[run]
-        fit = min([*fits, spell], key=lambda fit: inner(precision, (gap - fit) ** 2))
-        return self._replace(residual=self.residual - fit * self.weight)
+        return min([*fits, spell], key=lambda fit: inner(precision, (gap - fit) ** 2))
 
     @property
     def autocorrelation(self) -> float:
@@ -75,10 +83,14 @@ class _Series(NamedTuple):
 
     def long_run_variance(self) -> tuple[float, float]:
         """Estimate the total's variance from as many slow cosines as the spectrum is flat for."""
-        size, rho = len(self.weight), self.autocorrelation
-        flat = round(0.2 * size * (1 - rho) / math.sqrt(rho)) if size >= _MANY_PERIODS else size
+        size = len(self.weight)
+        rho = min(self.autocorrelation, 0.93) if size >= _MANY_PERIODS else 0
+        flat = round(0.2 * size * (1 - rho) / math.sqrt(rho)) if rho else size
         terms = min(max(flat, 4), size - 1)
         cosines = dct(self.residual, norm="ortho")[1 : terms + 1]
+        # Undo the fall of an AR(1) spectrum from its peak at 0.
+        frequency = np.arange(1, terms + 1) * np.pi / size
+        cosines *= np.sqrt(1 + 2 * rho * (1 - np.cos(frequency)) / (1 - rho) ** 2)
         periods = (self.weight**2).sum() ** 2 / (self.weight**4).sum()
         # Centring hides the shock of a period that holds most of the rows.
         seen = 1 - (self.weight**2).sum() / self.weight.sum() ** 2
@@ -87,7 +99,7 @@ class _Series(NamedTuple):
 
 
 def shared_shocks(
-    sample: Sample, times: Array, name: str, *, are_scores: bool, false_alarm: float
+    sample: Sample, times: Array, name: str, false_alarm: float, *, are_scores: bool
 ) -> Doubt | None:
     """Look for gaps that vary among periods by more than chance and a simple fault explain."""
     if not (known := np.isfinite(times)).all():
@@ -97,8 +109,14 @@ def shared_shocks(
     series, declared = _series(sample, period, are_scores)
     if len(series.weight) < _FEWEST_PERIODS or series.pvalue() >= false_alarm:
         return None
-    size, rest = len(series.weight), series.without_fault()
-    if (rest.without_fault() if size >= _MANY_PERIODS else rest).pvalue() >= false_alarm:
+    size, fault = len(series.weight), series.simple_fault()
+    if size >= _MANY_PERIODS:
+        # One odd period may come on top of another fault.
+        gap = series.residual / series.weight
+        odd = ((gap - fault) ** 2 * series.weight**2 / series.variance).argmax()
+        fault[odd] = gap[odd]
+    rest = series.minus(fault)
+    if rest.pvalue(len(np.unique(fault))) >= false_alarm:
         return None
     # A fault that leaves only brief shocks behind is real, and no part of their variance.
     if size >= _MANY_PERIODS and rest.autocorrelation < 0.2 and series.autocorrelation > 0.5:
@@ -116,7 +134,8 @@ def shared_shocks(
         "to share their luck."
     )
     lasting = size >= _MANY_PERIODS and series.autocorrelation > 0.5
-    cure = _cure(name, times, df if lasting else period.max() + 1.0)
+    periods = int(period.max()) + 1
+    cure = _cure(name, times, df if lasting else periods if 5 * periods < sample.n else size)
     return Doubt("shared shocks", reason, cure, (name,), effect, df)
 
 
@@ -173,15 +192,12 @@ def _series(sample: Sample, period: Ints, are_scores: bool) -> tuple[_Series, fl
 
 def _cure(name: str, times: Array, spells: float) -> str:
     """Name clusters that cut the times into about so many spells, each longer than a shock."""
-    column, cut = sql_name(name), None
+    if times.dtype.kind == "i" or len(np.unique(times)) <= spells:
+        return cluster_cure([name])
     if times.dtype.kind == "M":
         days = np.ptp(times) / np.timedelta64(1, "D") / spells
-        units = {"year": 200, "quarter": 60, "month": 14, "week": 3, "day": 0.5, "hour": 0}
-        unit = next(unit for unit, least in units.items() if days >= least)
-        if len(np.unique(times)) > spells:
-            cut = f"date_trunc('{unit}', {column})"
-    elif len(np.unique(times)) > spells:
-        cut = f"floor({column} / {float(f'{np.ptp(times) / spells:.1g}'):g})"
-    if cut is None:
-        return cluster_cure([name])
+        form = next(form for least, form in _CALENDAR if days >= least)
+        cut = f"strftime({as_sql(name)}, '{form}')"
+    else:
+        cut = f"floor({as_sql(name)} / {float(f'{np.ptp(times) / spells:.1g}'):g})"
     return f"Run it again with --cluster {shell_word(cut)} (in Python, give cluster= such periods)."

@@ -1,5 +1,6 @@
 """What the detectors report."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -70,3 +71,8 @@ class Signs(NamedTuple):
 def cluster_cure(columns: Sequence[str]) -> str:
     names = ",".join(sql_name(name) if "," in name else name for name in columns)
     return f"Run it again with --cluster {shell_word(names)} (cluster= in Python)."
+
+
+def as_sql(name: str) -> str:
+    """Write a column's name, or the expression that was typed in its place, as a term of SQL."""
+    return sql_name(name) if re.fullmatch(r"[\w.]+( \w+)*", name) else f"({name})"
