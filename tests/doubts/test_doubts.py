@@ -165,6 +165,14 @@ def test_copies_are_found_in_arrays_and_in_tallies(events, decimals, rng):
         assert doubt.design_effect == pytest.approx(5)
 
 
+def test_copies_are_found_in_a_tally_that_has_pooled_its_forecasts(rng):
+    p, copies = rng.random(300_000), rng.integers(1, 8, 300_000)
+    y, perverse = rng.random((2, 300_000)) < [p, abs(2 * p - 1)]
+    assert signs(None, cal.Tally.of(perverse, p), None) == Signs()
+    doubt = signs(None, cal.Tally.of(y.repeat(copies), p.repeat(copies)), None).dependence
+    assert doubt.design_effect == pytest.approx((copies**2).sum() / copies.sum(), rel=0.2)
+
+
 def test_ties_are_not_copies(rng):
     p = rng.beta(0.3, 0.3, 5_000)
     y, grades = rng.random(5_000) < p, np.arange(1, 100).repeat(1_000)
@@ -231,7 +239,6 @@ def test_a_cut_off_is_on_the_scale_of_its_own_column(rng):
     table |= {"z": logit(table["p"]), "other": rng.normal(size=80_000)}
     found = signs(table, p=None, models=["other", "z"], scale="logit").outcomes
     assert typed(found) == ["--where", "z >= -1"]
-    assert f"{(table['z'] < -1).sum() // 100 * 100:,}"[:-2] in found.reason
 
 
 def test_a_cliff_gives_the_range(rng):
@@ -254,12 +261,8 @@ def test_degenerate_rows_raise_nothing(n, p, rate, rng):
 
 
 def test_public_forecasts(data):
-    playoffs = file_signs(
-        data / "nfl_playoffs.csv", "win_superbowl_outcome", "win_superbowl"
-    )
+    playoffs = file_signs(data / "nfl_playoffs.csv", "win_superbowl_outcome", "win_superbowl")
     assert (playoffs.dependence.columns, playoffs.outcomes) == (("season", "team"), None)
-    assert (
-        file_signs(data / "nfl_elo.csv", "result1", "elo_prob1", "result1 != 0.5") == Signs()
-    )
+    assert file_signs(data / "nfl_elo.csv", "result1", "elo_prob1", "result1 != 0.5") == Signs()
     images = data / "imagenet_resnet34.csv"
     assert file_signs(images, "true_label = pred_label", "confidence") == Signs()

@@ -17,6 +17,8 @@ _Found = TypeVar("_Found")
 
 _MOST_GLANCED, _GLANCE_ROWS = 64, 32
 _FEWEST_READ, _MOST_READ, _CELLS_READ = 8, 24, 1 << 22
+# Dates in text are read one spelling at a time.
+_MOST_SPELLINGS = 1 << 13
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _PERIOD_WORDS = {"date", "day", "week", "month", "quarter", "year", "season", "period"}
@@ -42,21 +44,22 @@ class Side:
         names = sorted(likely[:most], key=lambda name: (_rank(name), names.index(name)))
         read = _quietly(lambda: columns.read(names, self._height)) if names else None
         self._columns = dict(zip(names, read or (), strict=False))
+        self._levels: dict[str, int] = {}
 
     def coded(self, rows: Ints | None, names: Collection[str] | None = None) -> dict[str, Coded]:
         """Code some rows of the columns that hold labels, such as ids, and not measurements."""
-        found = {
-            name: _quietly(_labels, self._columns[name], self._places(rows))
-            for name in names or self._columns
-        }
+        places = self._places(rows)
+        found = {n: _quietly(_labels, self._columns[n], places) for n in names or self._columns}
+        self._levels |= {name: len(coded.values) for name, coded in found.items() if coded}
         return {name: coded for name, coded in found.items() if coded}
 
     def times(self, judged: Collection[str]) -> tuple[str, Array] | None:
-        """Read the first column that is named or typed as a period, and that every row has."""
-        for name, column in self._columns.items():
-            kind = str(getattr(column, "dtype", getattr(column, "type", ""))).lower()
-            is_time = _PERIOD_WORDS & set(_words(name)[-1:]) or kind.startswith(("date", "timest"))
-            if is_time and name not in judged:
+        """Read the first of the coded columns that is named or typed as a period."""
+        for name, levels in self._levels.items():
+            column = self._columns[name]
+            is_dated = _type_of(column).startswith(("date", "timestamp"))
+            is_named = _PERIOD_WORDS & set(_words(name)[-1:]) and levels <= _MOST_SPELLINGS
+            if (is_dated or is_named) and name not in judged:
                 times = _quietly(_times, column, self._places(None))
                 # A date that only some rows have, such as that of a default, holds the result.
                 if times is not None and np.isfinite(times).all():
@@ -89,24 +92,28 @@ def _quietly(read: Callable[..., _Found], *given: Any) -> _Found | None:
         raise
 
 
+def _type_of(column: Any) -> str:
+    return str(getattr(column, "dtype", getattr(column, "type", ""))).lower()
+
+
 def _taken(column: Any, places: Ints | slice) -> Any:
+    """Take some rows: of numbers or dates as an array, and of text as it is held."""
     if isinstance(column, list | tuple | range):
-        return column[places] if isinstance(places, slice) else [column[i] for i in places.tolist()]
+        some = column[places] if isinstance(places, slice) else [column[i] for i in places.tolist()]
+        return as_vector(some, "")
     if isinstance(places, slice):
-        return getattr(column, "iloc", column)[places]
+        column = getattr(column, "iloc", column)[places]
+    if _type_of(column).startswith(("int", "uint", "float", "double", "bool")):
+        return as_vector(column, "")[places]
+    if isinstance(places, slice):
+        return column
     return column.gather(places) if hasattr(column, "gather") else column.take(places)
 
 
-def _is_measured(column: Any) -> bool:
+def _is_measured(values: Any) -> bool:
     """Recognise floats with fractions, which are forecasts or features."""
-    if (
-        "float"
-        not in (kind := str(getattr(column, "dtype", getattr(column, "type", "float")))).lower()
-        and kind != "double"
-    ):
-        return False
-    values = as_vector(column, "")
-    return values.dtype.kind == "f" and bool((values % 1 > 0).any())
+    is_float = isinstance(values, np.ndarray) and values.dtype.kind == "f"
+    return is_float and bool((values > np.floor(values)).any())
 
 
 def _may_name(column: Any) -> bool:
@@ -114,14 +121,22 @@ def _may_name(column: Any) -> bool:
 
 
 def _labels(column: Any, places: Ints | slice) -> Coded | None:
-    column = _taken(column, places)
+    if _is_measured(values := _taken(column, places)):
+        return None
     rows = places.stop if isinstance(places, slice) else len(places)
-    return None if _is_measured(column) else encode(column, "", rows)
+    if _type_of(values).startswith(("float", "date")):
+        values = as_vector(values, "", rows)
+        # As integers they need no spelling, which takes longer than all the rest.
+        if values.dtype.kind in "fM" and np.isfinite(values).all():
+            values = values.astype(np.int64)
+    return encode(values, "", rows)
 
 
 def _times(column: Any, places: Ints | slice) -> Array | None:
-    if (coded := _labels(column, places)) is None or coded.has_missing:
-        return None
-    times = _quietly(as_times, np.array(coded.values, object), "", len(coded.values))
+    values = _taken(column, places)
+    rows = places.stop if isinstance(places, slice) else len(places)
+    if (times := _quietly(as_times, values, "", rows)) is not None:
+        return times
     # Labels such as 2019Q1 sort as their periods do.
-    return coded.codes.astype(np.intp) if times is None else times[coded.codes]
+    coded = encode(values, "", rows)
+    return None if coded.has_missing else coded.codes.astype(np.intp)

@@ -25,8 +25,13 @@ _SAMPLED_ROWS = 1 << 15
 _GIVEN_TIME, _FOUND_TIME = 0.01, 0.001
 
 
-def find_signs(rows: Dataset | Sums, source: Source, arguments: Arguments) -> Signs:
-    """Look for dependence and for unobserved outcomes in rows that `source` has just given."""
+def find_signs(
+    rows: Dataset | Sums, source: Source, arguments: Arguments, tally: CellTally | None = None
+) -> Signs:
+    """Look for dependence and for unobserved outcomes in rows that `source` has just given.
+
+    A `tally` of their target, as probabilities and by the first of any models, only saves work.
+    """
     if isinstance(rows, Dataset) and rows.known is not None:
         rows = rows.without(~rows.known, "with no outcome")
     if rows.n < _FEWEST_CASES:
@@ -34,9 +39,10 @@ def find_signs(rows: Dataset | Sums, source: Source, arguments: Arguments) -> Si
     rows, *rivals = _each_model(rows)
     form = rows.form if isinstance(rows, Sums) else rows
     are_scores = form.scale != "probability"
-    tally = _glance(rows)
+    tally = tally or _glance(rows)
     is_declared = tally.clusters is not None or arguments.count is not None
-    copies = None if is_declared else duplicated_rows(tally, rows.n)
+    is_pooled = isinstance(rows, Sums) and not rows.layers["whole"].fine.level.is_exact
+    copies = None if is_declared else duplicated_rows(tally, rows.n, is_pooled=is_pooled)
     repeats, shocks = _in_columns(rows, source, arguments, are_scores)
     # A key says what to type, so it stands for any copies that it explains.
     if copies and not (repeats and repeats.design_effect > 0.7 * copies.design_effect):

@@ -8,15 +8,15 @@ import math
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations, islice
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import isotonic_regression
-from scipy.special import pdtr
+from scipy.special import chdtri, pdtr
 
 from calibrant.core.arrays import Array, Flags, Floats, Ints, hash_rows, inner
-from calibrant.core.sorting import distinct
+from calibrant.core.sorting import distinct, run_starts
 from calibrant.core.wording import joined
 from calibrant.data.groups import Coded
 from calibrant.data.sample import Sample
@@ -28,10 +28,15 @@ from calibrant.stats.cells import CellTally
 _MIXED = 0.25
 _FALSE_ALARM = 1e-5
 _FEWEST_GROUPS = 20
-_LEAST_EFFECT = 1.2
+_LEAST_EFFECT, _COARSER = 1.2, 1.5
+
+# Runs of cells with the variance of so many rare events have sums that are near enough to normal.
+_RUN_EVENTS, _FEWEST_RUNS = 40, 500
 
 _SCREENED_ROWS = 1 << 13
-_MOST_PAIRED, _MOST_CHECKED = 12, 4
+_MOST_PAIRED = 12
+# A suspect key is checked on all rows, as long as they add up to no more than this.
+_ROWS_CHECKED = 1 << 22
 
 
 class _Groups(NamedTuple):
@@ -72,46 +77,54 @@ def _rates(events: Array, weight: Array) -> Floats:
     return np.asarray(isotonic_regression(events / weight, weights=weight).x.clip(0, 1))
 
 
-def duplicated_rows(tally: CellTally, whole: int) -> Doubt | None:
+def duplicated_rows(tally: CellTally, whole: int, *, is_pooled: bool) -> Doubt | None:
     """Look for equal forecasts that agree in outcome, or that only come in multiples.
 
-    The tally may have only some of the forecasts of `whole` cases.
+    The tally may have only some of the forecasts of `whole` cases, or pool them in narrow cells.
     """
     if len(tally.forecast) > 0.98 * tally.n or len(tally.forecast) < _FEWEST_GROUPS:
         return None
     size, events = tally.cases, tally.events if tally.moments is None else tally.moments[0, 1]
+    if (copies := _common_factor(events, size)) > 1:
+        seen = f"Each forecast occurs with each outcome a multiple of {copies} times"
+        return _copies(seen, copies, whole / copies - 1)
+    chance = _rates(events, size)
+    rate = chance if tally.moments is None else _rates(tally.events, tally.weight)
+    squares = (tally.misses, tally.events) if tally.moments is None else tally.moments[2]
+    residual = tally.events - tally.weight * rate
+    variance = squares[0] * rate**2 + squares[1] * (1 - rate) ** 2
+    if is_pooled:
+        return _overdispersed(residual, variance, size * chance * (1 - chance))
+    groups = _Groups(size, events, chance**size + (1 - chance) ** size, residual, variance)
+    if not groups.share_outcomes:
+        return None
+    effect, df = groups.design_effect()
+    seen = (
+        f"Rows with equal forecasts {_how_often(groups)} have the same outcome, about "
+        f"{size[groups.agree].mean():,.0f} at a time"
+    )
+    return _copies(seen, effect, df * whole / tally.n) if effect >= _LEAST_EFFECT else None
+
+
+def _copies(seen: str, effect: float, df: float) -> Doubt:
     cure = (
         "Remove the copies or, if each belongs, name the column that tells cases apart with "
         "--cluster (cluster= in Python)."
     )
-    if (copies := _common_factor(events, size)) > 1:
-        reason = (
-            f"Each forecast occurs with each outcome a multiple of {copies} times, as if every row "
-            "had been copied by a join."
-        )
-        return Doubt("duplicated rows", reason, cure, (), copies, whole / copies - 1)
-    # If the cells that agree hold few of the rarer outcome, they cannot be what matters.
-    agree = (size > 1) & ((events == 0) | (events == size))
-    if min(inner(agree, events), inner(agree, size - events)) < 2:
+    return Doubt("duplicated rows", f"{seen}, as if a join had copied rows.", cure, (), effect, df)
+
+
+def _overdispersed(residual: Floats, variance: Floats, information: Floats) -> Doubt | None:
+    """Copies fall in one cell, so neighbouring runs of cells differ by more than chance allows."""
+    starts = run_starts(information.cumsum() // _RUN_EVENTS)
+    if len(starts) < _FEWEST_RUNS:
         return None
-    chance, rate = _rates(events, size), _rates(tally.events, tally.weight)
-    squares = (tally.misses, tally.events) if tally.moments is None else tally.moments[2]
-    groups = _Groups(
-        size,
-        events,
-        chance**size + (1 - chance) ** size,
-        tally.events - tally.weight * rate,
-        squares[0] * rate**2 + squares[1] * (1 - rate) ** 2,
-    )
-    if not groups.share_outcomes:
-        return None
-    effect, df = groups.design_effect()
-    reason = (
-        f"Rows with equal forecasts {_how_often(groups)} have the same outcome, about "
-        f"{size[agree].mean():,.0f} at a time, as if they were copies."
-    )
-    doubt = Doubt("duplicated rows", reason, cure, (), effect, df * whole / tally.n)
-    return doubt if effect >= _LEAST_EFFECT else None
+    sums, variances = (np.add.reduceat(part, starts) for part in (residual, variance))
+    squares = np.diff(sums / np.sqrt(np.maximum(variances, 1e-300))) ** 2 / 2
+    # The median ignores the few cells in which a heap of ties is off.
+    effect = float(np.median(squares) / chdtri(1, 0.5))
+    seen = f"Outcomes vary among nearly equal forecasts {effect:.2g} times as much as by chance"
+    return _copies(seen, effect, len(starts) / 3) if effect >= 1.6 else None
 
 
 def _common_factor(events: Floats, size: Floats) -> int:
@@ -120,7 +133,9 @@ def _common_factor(events: Floats, size: Floats) -> int:
         return 1
     counts = np.concatenate([events, size - events]).astype(np.int64)
     factor = int(np.gcd.reduce(counts))
-    is_varied = len(np.unique(size[:1000])) >= 10 and np.count_nonzero(counts) >= 60
+    is_varied = (
+        len(np.unique(size[:: len(size) // 1000 + 1])) >= 10 and np.count_nonzero(counts) >= 60
+    )
     return factor if is_varied and 0 < events.sum() < size.sum() else 1
 
 
@@ -153,8 +168,8 @@ class _Rows:
         return np.asarray(weight * (outcome - rates[self.cell]))
 
     @cached_property
-    def _logs(self) -> Floats:
-        return np.asarray(np.log(np.maximum([self.chance, 1 - self.chance], 1e-300)))
+    def _logs(self) -> list[Floats]:
+        return [np.log(np.maximum(each, 1e-300)) for each in (self.chance, 1 - self.chance)]
 
     def groups(self, group: Ints) -> _Groups:
         terms = self.sample.outcome, *self._logs, self.residual, self.residual**2
@@ -175,31 +190,34 @@ class _Rows:
         other_pairs = np.count_nonzero(joins) - mixed - event_pairs
         return bool(mixed <= _MIXED * several and mixed < min(event_pairs, other_pairs))
 
-    def holds_result(self, columns: list[Coded], group: Ints, groups: _Groups) -> bool:
+    def holds_result(self, columns: list[Coded], group: Ints, size: Array) -> bool:
         """Tell a key that merely gives the outcome away, as a game's score does, from an event."""
-        outcome = self.sample.outcome
-        if groups.size.var() < (groups.size.mean() - 1) / 2:
-            return False  # Only a schedule or a join makes groups so even.
         if len(columns) == 2:
+            # A true label and a guess at it.
             place = {value: code for code, value in enumerate(columns[0].values)}
             alike = np.array([place.get(value, -1) for value in columns[1].values])
-            are_equal = alike[columns[1].codes] == columns[0].codes
-            if (are_equal == outcome).all() or (are_equal != outcome).all():
+            fits = (alike[columns[1].codes] == columns[0].codes) == self.sample.outcome
+            if fits.all() or not fits.any():
                 return True
-        # Outcomes come in long runs along a result, and at random along ids.
-        for order in (group, *[distinct(_key(columns[::-1]))[1]] * (len(columns) - 1)):
-            size = np.bincount(order)
-            happened, chance = (np.bincount(order, each) / size for each in (outcome, self.chance))
-            if _changes(happened) < 0.4 * _changes(chance):
-                return True
-        # Forecasts of one event resemble each other by more than their outcome explains.
-        rank = (
-            self.cell
-            - (np.bincount(outcome, self.cell) / np.bincount(outcome))[outcome.astype(np.intp)]
-        )
+        # A key of events has two of these three marks. Even sizes come of a schedule or a join.
+        is_even = bool(size.var() < (size.mean() - 1) / 2)
+        orders = [group] if len(columns) == 1 else [group, distinct(_key(columns[::-1]))[1]]
+        marks = is_even + all(map(self._is_shuffled, orders))
+        return marks == 0 or (marks == 1 and not self._are_alike(group, size))
+
+    def _is_shuffled(self, group: Ints) -> bool:
+        """Outcomes come in long runs along a result, and at random along ids."""
+        size, each = np.bincount(group), (self.sample.outcome, self.chance)
+        happened, expected = (_changes(np.bincount(group, rate) / size) for rate in each)
+        return happened >= 0.4 * expected
+
+    def _are_alike(self, group: Ints, size: Array) -> bool:
+        """Forecasts of one event resemble each other by more than their outcome explains."""
+        outcome = self.sample.outcome.astype(np.intp)
+        rank = self.cell - (np.bincount(outcome, self.cell) / np.bincount(outcome))[outcome]
         squares = np.bincount(group, rank**2)
-        products = (np.bincount(group, rank) ** 2 - squares) / groups.size
-        return bool(products.sum() <= 0.3 * inner(squares, 1 - 1 / groups.size))
+        products = (np.bincount(group, rank) ** 2 - squares) / size
+        return bool(products.sum() > 0.3 * inner(squares, 1 - 1 / size))
 
 
 def _changes(rate: Floats) -> float:
@@ -232,31 +250,38 @@ def _screened(sample: Sample) -> Ints | None:
 
 def _suspects(
     rows: _Rows, columns: Mapping[str, Coded], judged: Collection[str]
-) -> Iterator[tuple[str, ...]]:
-    """Yield the keys whose groups share outcomes: single columns first, then pairs of the rest."""
+) -> Iterator[tuple[tuple[str, ...], float]]:
+    """Yield the keys whose groups share outcomes, and how many pairs of rows each one joins.
 
-    def is_suspect(*names: str) -> bool:
-        if set(names) <= set(judged) or not rows.may_agree(
-            key := _key([columns[n] for n in names])
-        ):
-            return False
-        return rows.groups(distinct(key)[1]).share_outcomes
+    Single columns come first, and then pairs of the others.
+    """
+
+    def joins(*names: str) -> float:
+        key = _key([columns[name] for name in names])
+        if set(names) <= set(judged) or not rows.may_agree(key):
+            return 0
+        groups = rows.groups(distinct(key)[1])
+        return _pairs(groups.size) * groups.share_outcomes
 
     paired = []
     for name, (codes, values) in columns.items():
         if len(values) < _FEWEST_GROUPS:
             # A copy of the outcome would make a key of every pair.
             paired += [name] * (len(values) > 1 and not rows.may_agree(_key([columns[name]])))
-        elif is_suspect(name):
-            yield (name,)
+        elif pairs := joins(name):
+            yield (name,), pairs
         elif len(values) < len(codes):
             paired.append(name)
     # Flags go last, since a wide table may have many.
     kept = sorted(paired, key=lambda name: len(columns[name].values) < 4)[:_MOST_PAIRED]
     for pair in combinations([name for name in paired if name in kept], 2):
         levels = math.prod(len(columns[name].values) for name in pair)
-        if levels >= _FEWEST_GROUPS and is_suspect(*pair):
-            yield pair
+        if levels >= _FEWEST_GROUPS and (pairs := joins(*pair)):
+            yield pair, pairs
+
+
+def _pairs(size: Array) -> float:
+    return inner(size, size - 1.0) / 2
 
 
 def repeated_events(
@@ -269,9 +294,14 @@ def repeated_events(
     if sample.outcome.all() or not sample.outcome.any():
         return None
     rows, chosen = _Rows(sample), _screened(sample)
-    columns, best = side.coded(chosen), None
-    suspects = _suspects(rows if chosen is None else _Rows(sample.take(chosen)), columns, judged)
-    for names in islice(suspects, None if chosen is None else _MOST_CHECKED):
+    columns, best, to_beat, checks = side.coded(chosen), None, 0.0, 0
+    screened = rows if chosen is None else _Rows(sample.take(chosen))
+    for names, pairs in _suspects(screened, columns, judged):
+        # Keys come in the order in which a user would know them, so a later one must be coarser.
+        if pairs <= to_beat:
+            continue
+        if (checks := checks + 1) * len(sample.outcome) > _ROWS_CHECKED and checks > 2:
+            break
         read = columns if chosen is None else side.coded(None, names)
         if not read.keys() >= set(names):
             continue
@@ -283,9 +313,9 @@ def repeated_events(
             continue
         effect, df = groups.design_effect()
         effect = 1 + (effect - 1) * _growth(group, groups.size, whole / sample.n)
-        # Keys come in the order in which a user would know them, so a later one must be coarser.
-        least = 1.5 * best.design_effect if best else _LEAST_EFFECT
-        if effect >= least and not rows.holds_result(coded, group, groups):
+        least = _COARSER * best.design_effect if best else _LEAST_EFFECT
+        if effect >= least and not rows.holds_result(coded, group, groups.size):
+            to_beat = _COARSER * pairs
             reason = (
                 f"Rows with the same {joined(list(names))} {_how_often(groups)} have the same "
                 f"outcome: {'the first ' * (whole > sample.n)}{len(group):,} rows hold only "
@@ -303,5 +333,5 @@ def _growth(group: Ints, size: Array, times: float) -> float:
     if times <= 1:
         return 1.0
     early = np.bincount(group[: len(group) // 2], minlength=len(size))
-    pairs, across = (size * (size - 1.0)).sum() / 2, float((early * (size - early)).sum())
-    return float(times ** -math.log2(max(1 - across / pairs, 0.5)))
+    across = inner(early, size - early) / _pairs(size)
+    return float(times ** -math.log2(max(1 - across, 0.5)))

@@ -70,9 +70,10 @@ class _Series(NamedTuple):
         inside, mass = sums - sums[:, None], ends - ends[:, None]
         spread = np.where((mass > 0) & (mass < total * (1 - 1e-9)), mass * (total - mass), np.inf)
         run = np.unravel_index((inside**2 / spread).argmax(), mass.shape)
-        spell = np.full(len(gap), mean - inside[run] / (total - mass[run]))
-        spell[run[0] : run[1]] = mean + inside[run] / mass[run]
-        return min([*fits, spell], key=lambda fit: inner(precision, (gap - fit) ** 2))
+        if spread[run] < np.inf:
+            fits.append(np.full(len(gap), mean - inside[run] / (total - mass[run])))
+            fits[-1][run[0] : run[1]] = mean + inside[run] / mass[run]
+        return min(fits, key=lambda fit: inner(precision, (gap - fit) ** 2))
 
     @property
     def autocorrelation(self) -> float:
@@ -86,7 +87,7 @@ class _Series(NamedTuple):
         size = len(self.weight)
         rho = min(self.autocorrelation, 0.93) if size >= _MANY_PERIODS else 0
         flat = round(0.2 * size * (1 - rho) / math.sqrt(rho)) if rho else size
-        terms = min(max(flat, 4), size - 1)
+        terms = min(max(flat, 3), size - 1)
         cosines = dct(self.residual, norm="ortho")[1 : terms + 1]
         # Undo the fall of an AR(1) spectrum from its peak at 0.
         frequency = np.arange(1, terms + 1) * np.pi / size
@@ -104,7 +105,9 @@ def shared_shocks(
     """Look for gaps that vary among periods by more than chance and a simple fault explain."""
     if not (known := np.isfinite(times)).all():
         sample, times = sample.take(known), times[known]
-    if len(times) < 100 or (period := _periods(times)).max() + 1 < _FEWEST_PERIODS:
+    if len(times) < _FEWEST_PERIODS or sample.outcome.all() or not sample.outcome.any():
+        return None
+    if (period := _periods(times)).max() + 1 < _FEWEST_PERIODS:
         return None
     series, declared = _series(sample, period, are_scores)
     if len(series.weight) < _FEWEST_PERIODS or series.pvalue() >= false_alarm:
