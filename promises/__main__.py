@@ -4,12 +4,25 @@ import argparse
 import sys
 from concurrent.futures import ProcessPoolExecutor
 
-from promises import audit, decide, fit, grades, leakage, monitor, multiclass, streams
+from promises import (
+    audit,
+    clusters,
+    decide,
+    doubts,
+    fit,
+    grades,
+    leakage,
+    monitor,
+    multiclass,
+    streams,
+)
 
 PROMISES = [
     *audit.PROMISES,
     *multiclass.PROMISES,
     *grades.PROMISES,
+    *clusters.PROMISES,
+    *doubts.PROMISES,
     *fit.PROMISES,
     *decide.PROMISES,
     *leakage.PROMISES,

@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 from scipy.special import expit, logit, ndtr, ndtri, stdtrit
 
 from calibrant.data.dataset import Arguments
-from calibrant.doubts.doubts import find_signs
+from calibrant.doubts.detection import find_signs
 from calibrant.sources.source import open_source
 from promises.designs import ONE_IN_100, SOUND, Design
 from promises.promise import Promise

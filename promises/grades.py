@@ -156,9 +156,9 @@ def sliced_sound_model_is_faulted(design, rng):
 
 
 def biased_classes(rng):
-    """In one group, two classes trade 30% of their chances whenever neither is the top label."""
+    """In one group, two classes trade half of their chances whenever neither is the top label."""
     group, p = rng.integers(0, 4, 20_000), softmax(rng.normal(0, 1.5, (20_000, 4)), axis=1)
-    moved = 0.3 * p[:, 0] * (group == 2) * (p.argmax(axis=1) > 1)
+    moved = 0.5 * p[:, 0] * (group == 2) * (p.argmax(axis=1) > 1)
     truth = p + moved[:, None] * [-1, 1, 0, 0]
     y = (truth.cumsum(axis=1)[:, :-1] < rng.random((20_000, 1))).sum(axis=1)
     return Draw(y, p, np.nan, {"by": group})

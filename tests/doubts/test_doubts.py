@@ -14,7 +14,8 @@ from scipy.special import expit, logit, softmax
 
 import calibrant as cal
 from calibrant.data.dataset import Arguments
-from calibrant.doubts.doubts import Signs, find_signs
+from calibrant.doubts.detection import find_signs
+from calibrant.doubts.signs import Signs
 from calibrant.sources import file_source
 from calibrant.sources import source as limits
 from calibrant.sources.file_source import FileSource

@@ -24,7 +24,7 @@ from calibrant.decisions.objective import (
     plan_cells,
     read_objective,
 )
-from calibrant.doubts.claims import Reservations
+from calibrant.doubts.detection import find_signs
 from calibrant.kinds.binary import Binary
 from calibrant.kinds.multiclass import Multiclass
 from calibrant.policy.fitted import Fitted
@@ -211,9 +211,9 @@ def audit(
     rows, checks = read_or_sum(plan, source), dict[str, object]()
     if not isinstance(rows, Sums):
         rows, checks = _held_out(rows, fitted, evaluate)
-    reservations = Reservations.about(rows, source, arguments, independent)
-    criteria = reservations.allowed_for(criteria)
-    decision = objective and check_rule(objective, rows, plan, source, criteria, reservations.cliff)
+    signs = find_signs(rows, source, arguments, independent)
+    criteria = signs.allowed_for(criteria)
+    decision = objective and check_rule(objective, rows, plan, source, criteria, signs.cliff)
     if isinstance(rows, Sums):
         slicings = list(slicings_of(rows, checked_ranges(ranges, rows.form.by)))
         checks = {"policy": fitted and check_tallied_policy(fitted, rows)}
@@ -224,7 +224,7 @@ def audit(
     notes = [cut.note for cut in cuts if cut.note]
     notes += [note for cut in cuts for note in case_notes(cut.name, cut.values)]
     rows = replace(rows, notes=(*rows.notes, *notes))
-    checks |= {"decision": decision, **vars(reservations)}
+    checks |= {"decision": decision, **signs._asdict()}
     return AUDITORS[rows.kind].audit(rows, Settings(criteria, n_bins, binning), slicings, **checks)
 
 

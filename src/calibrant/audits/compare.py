@@ -14,7 +14,7 @@ from calibrant.core.result import Approximation, Estimate, LeftOut, Reportable, 
 from calibrant.core.wording import joined, number, points, share
 from calibrant.data.dataset import Arguments
 from calibrant.data.frames import Columns, columns_of
-from calibrant.doubts.doubts import Doubt
+from calibrant.doubts.signs import Doubt
 from calibrant.sources.source import Data, listed
 from calibrant.stats.criteria import Criteria
 from calibrant.stats.curves import Axis, natural_axis
@@ -204,8 +204,8 @@ def compare(
         models=_with_baseline(models, baseline, data),
     )
     found = paired(arguments, data, independent, baseline, fewest=2)
-    baseline, reservations = named(baseline, found.cases), found.reservations
-    criteria = reservations.allowed_for(criteria)
+    baseline, signs = named(baseline, found.cases), found.signs
+    criteria = signs.allowed_for(criteria)
     axis = natural_axis(next(iter(found.cases.values())).tally)
     estimates = estimates_of(found, criteria, baseline)
     ordered = tuple(
@@ -217,7 +217,7 @@ def compare(
     worse = tuple(model.name for model in ordered if model.skill and model.skill.high < 0)
     headline = _headline(against_best) if baseline is None else _against(baseline, ordered)
     if criteria.outcomes_in_doubt:
-        headline, worse = f"These rows cannot settle it: {reservations.why}.", ()
+        headline, worse = f"These rows cannot settle it: {signs.why}.", ()
     leads = (_explain(pair, criteria.confidence) for pair in against_best[:3])
     return Comparison(
         n=best.n,
@@ -225,11 +225,11 @@ def compare(
         worse=worse,
         tolerance=best.tolerance,
         confidence=criteria.confidence,
-        doubts=reservations.doubts,
+        doubts=signs.doubts,
         models=ordered,
         differences=differences,
         headline=headline,
-        findings=(*reservations.findings(None), *leads, _calibration(ordered)),
+        findings=(*signs.findings(None), *leads, _calibration(ordered)),
         subject=f"{joined(list(found.cases))} against {found.outcome}",
         left_out=found.left_out,
         approximation=found.approximation,
@@ -446,14 +446,14 @@ def ranking(
     )
     criteria = Criteria.checked(None, confidence)
     found = paired(arguments, data, independent)
-    estimates = estimates_of(found, found.reservations.allowed_for(criteria))
+    estimates = estimates_of(found, found.signs.allowed_for(criteria))
     names = list(found.cases)
     return Ranking(
         n=found.cases[names[0]].tally.n,
         auc={name: estimates["auc", name] for name in names},
         leads=tuple(Lead(*pair, estimates["auc", *pair]) for pair in combinations(names, 2)),
         confidence=criteria.confidence,
-        notes=tuple(found.reservations.findings(None)),
+        notes=tuple(found.signs.findings(None)),
         left_out=found.left_out,
         approximation=found.approximation,
     )

@@ -21,8 +21,7 @@ from calibrant.core.arrays import Floats
 from calibrant.core.result import Approximation, Estimate, Result
 from calibrant.data.sample import Sample
 from calibrant.decisions.checks import Check
-from calibrant.doubts.claims import Reservations
-from calibrant.doubts.doubts import Cliff, Doubt
+from calibrant.doubts.signs import Cliff, Doubt, Signs
 from calibrant.policy.sketch import Overlap
 from calibrant.stats.bins import Binning
 from calibrant.stats.calibration_error import (
@@ -199,8 +198,8 @@ class Evidence(Judgement):
         return self.slices
 
     @property
-    def reservations(self) -> Reservations:
-        return Reservations(self.doubts, self.cliff)
+    def signs(self) -> Signs:
+        return Signs(self.doubts, self.cliff)
 
     @property
     def is_leaked(self) -> bool:

@@ -48,7 +48,7 @@ from calibrant.stats.judgement import (
     seriousness,
     verdict_on,
 )
-from calibrant.stats.partition import adaptive_starts, populous_starts
+from calibrant.stats.partition import adaptive_starts
 from calibrant.stats.regression import fit_slope
 from calibrant.stats.residuals import Residuals
 from calibrant.stats.scores import Totals, area_under_curve, mean_area
@@ -58,8 +58,6 @@ from calibrant.tally.sums import Sums
 # The top label spends nine tenths of the risk of a wrong "miscalibrated". Each side of the classes'
 # pooled interval has the last tenth.
 _POOLED_SHARE = 0.2
-# A class's bins merge until they expect this many of both outcomes.
-_LEAST_EXPECTED = 2
 # Forecasts are judged in about this many cells over all classes, and never fewer a class.
 _ALL_CELLS = 250_000
 _FEWEST_CELLS = 256
@@ -178,7 +176,7 @@ class ClassPanel:
         cells = fine_starts(exact, max(_ALL_CELLS // size, _FEWEST_CELLS))
         tally = criteria.applied_to(merged(exact, cells))
         residuals = Residuals(tally)
-        starts = _class_starts(residuals)
+        starts = adaptive_starts(residuals)
         gaps = residuals.binned(starts)
         edges = exact.forecast[cells[starts[1:]]]
         self._binned.add(gaps, rows, edges)
@@ -266,16 +264,6 @@ def _joined(top: _Judged, by_class: Verdict, is_detected: bool) -> _Judged:
     needed = top.rows_needed if verdict is Verdict.INCONCLUSIVE else None
     grade = Grade.of(verdict, bool(faults))
     return replace(top, grade=grade, verdict=verdict, faults=faults, rows_needed=needed)
-
-
-def _class_starts(residuals: Residuals) -> Ints:
-    """Merge the bins in which a class is too rare to add anything but noise.
-
-    Forecasts near 0 and near 1 expect no surprises, yet must stay apart: their gaps would cancel.
-    """
-    gaps = residuals.binned(adaptive_starts(residuals))
-    likely = gaps.starts[gaps.predicted > gaps.weight / 2]
-    return np.union1d(populous_starts(gaps, _LEAST_EXPECTED), likely[:1])
 
 
 @dataclass(frozen=True, eq=False)

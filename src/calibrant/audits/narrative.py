@@ -54,7 +54,7 @@ class Finding(Result):
 def headline(evidence: Evidence) -> str:
     """Lead with whatever set the grade."""
     if evidence.grade is Grade.IN_DOUBT:
-        why = "they played a part in fitting" if evidence.is_leaked else evidence.reservations.why
+        why = "they played a part in fitting" if evidence.is_leaked else evidence.signs.why
         return f"These rows cannot settle it: {why}."
     failed, others = _counted_parts(evidence, Grade.MISCALIBRATED), ""
     if not failed:
@@ -197,7 +197,7 @@ def opening_findings(evidence: Evidence) -> Iterator[tuple[str, int]]:
     """Say first what bears on every other finding."""
     if leak := describe_leak(evidence):
         yield leak, 1
-    yield from ((text, 4) for text in evidence.reservations.findings(evidence.grade))
+    yield from ((text, 4) for text in evidence.signs.findings(evidence.grade))
 
 
 def _findings(evidence: Evidence) -> Iterator[tuple[str, int]]:
@@ -326,7 +326,7 @@ def next_step(evidence: Evidence) -> str:
         grade=evidence.grade,
         is_off=evidence.stands_out or bool(classes),
         recheck=named(classes[0]) if classes and not evidence.stands_out else "",
-        reservations=evidence.reservations,
+        signs=evidence.signs,
         is_leaked=evidence.is_leaked,
         auc=evidence.scores.auc,
         has_skill=evidence.scores.beats_base_rate,

@@ -16,7 +16,8 @@ from calibrant.core.result import Approximation, Estimate, LeftOut
 from calibrant.core.wording import fold
 from calibrant.data.dataset import Arguments, Dataset
 from calibrant.data.sample import Sample
-from calibrant.doubts.claims import Reservations
+from calibrant.doubts.detection import find_signs
+from calibrant.doubts.signs import Signs
 from calibrant.sources.source import Source, open_source
 from calibrant.stats.cells import CellTally, tally_of
 from calibrant.stats.criteria import Criteria
@@ -29,7 +30,7 @@ from calibrant.tally.sums import Pile, Sums
 
 # A measure, and the one model or the two that it is about.
 Key = tuple[str, ...]
-_Examine = Callable[[Dataset | Sums], Reservations]
+_Examine = Callable[[Dataset | Sums], Signs]
 
 # With clusters, an interval rests on their sums, which pooling leaves exact.
 _GRIDS = {
@@ -117,7 +118,7 @@ class Paired(NamedTuple):
     outcome: str
     left_out: tuple[LeftOut, ...]
     approximation: Approximation | None
-    reservations: Reservations
+    signs: Signs
 
 
 def paired(
@@ -129,9 +130,7 @@ def paired(
         raise InputError('Name the models, as in {"old": first, "new": second}.')
     source = open_source(data, arguments)
     plan = Plan(arguments, as_stated=arguments.scale == "score", one_event="a comparison")
-    examine = partial(
-        Reservations.about, source=source, arguments=arguments, independent=independent
-    )
+    examine = partial(find_signs, source=source, arguments=arguments, independent=independent)
     if source.streams(arguments, plan.probe):
         found = _streamed(plan, source, examine, baseline)
     else:

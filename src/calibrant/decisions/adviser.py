@@ -1,12 +1,12 @@
 """The next step. `audit`, `fit` and `decide` all ask here, so that their advice agrees."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import Enum, auto
 
 from calibrant.decisions.advice import advise
 from calibrant.decisions.checks import Check
-from calibrant.doubts.claims import Reservations
+from calibrant.doubts.signs import Signs
 from calibrant.stats.verdict import Grade
 
 _BACKWARDS = 0.45
@@ -35,7 +35,7 @@ class Situation:
 
     grade: Grade | None
     is_off: bool
-    reservations: Reservations = field(default_factory=Reservations)
+    signs: Signs = Signs()
     is_leaked: bool = False
     auc: float = math.nan
     has_skill: bool | None = None
@@ -52,9 +52,9 @@ class Situation:
 def next_step(known: Situation) -> str:
     if known.is_leaked:
         return "Check again on rows, and clusters, that played no part in fitting."
-    is_open = known.rule is not None and known.rule.pays is None and known.reservations.doubts
+    is_open = known.rule is not None and known.rule.pays is None and known.signs.doubts
     if known.grade is Grade.IN_DOUBT or (is_open and not known.is_off):
-        return f"Do not recalibrate on this evidence. {known.reservations.cure}"
+        return f"Do not recalibrate on this evidence. {known.signs.cure}"
     if known.is_off and known.auc < _BACKWARDS:
         which = "column is which class" if known.has_classes else "outcome the forecasts are for"
         return f"Check which {which}: they rank the cases backwards."
@@ -100,7 +100,7 @@ def _no_fix(known: Situation) -> str:
             f"Do not recalibrate on this evidence. It would take about {known.to_settle} in all to "
             "show that sound forecasts like these are calibrated."
         )
-    if known.reservations.cliff:
+    if known.signs.cliff:
         return (
             "Do not recalibrate. Before using forecasts outside this range, gather outcomes there."
         )

@@ -19,8 +19,8 @@ from calibrant.decisions.objective import (
     plan_cells,
     read_objective,
 )
-from calibrant.doubts.claims import Reservations
-from calibrant.doubts.doubts import Doubt
+from calibrant.doubts.detection import find_signs
+from calibrant.doubts.signs import Doubt, Signs
 from calibrant.policy.rules import Rule
 from calibrant.sources.source import Data, open_source
 from calibrant.stats.cells import tally_of
@@ -218,9 +218,9 @@ def decide(
     plan = plan_cells(Plan(objective.reading(arguments), as_stated=True), objective)
     source = open_source(data, plan.arguments)
     rows = read_or_sum(plan, source)
-    reservations = Reservations.about(rows, source, plan.arguments, independent)
-    criteria = reservations.allowed_for(criteria)
-    check = check_rule(objective, rows, plan, source, criteria, reservations.cliff)
+    signs = find_signs(rows, source, plan.arguments, independent)
+    criteria = signs.allowed_for(criteria)
+    check = check_rule(objective, rows, plan, source, criteria, signs.cliff)
     whole = None
     if not objective.by_order:
         tally = (
@@ -229,18 +229,18 @@ def decide(
             else tally_of(rows.as_probabilities().target)
         )
         whole = judge_tally(tally, NO_SLOPE, criteria)
-    return decision_of(check, rows, whole, reservations)
+    return decision_of(check, rows, whole, signs)
 
 
 def decision_of(
     check: Check,
     rows: Dataset | Sums,
     whole: Judgement | None = None,
-    reservations: Reservations = Reservations(),
+    signs: Signs = Signs(),
 ) -> Decision:
     """Put a check into words, beside the judgement of the `whole` forecasts that it read."""
     advice, grade = advise(check), whole.grade if whole else None
-    headline, findings = advice.headline, [*reservations.findings(grade), *advice.findings]
+    headline, findings = advice.headline, [*signs.findings(grade), *advice.findings]
     is_off = whole is not None and whole.stands_out
     if whole and is_off:
         state = "are miscalibrated" if grade is Grade.MISCALIBRATED else "have a gap"
@@ -250,12 +250,12 @@ def decision_of(
         findings.insert(0, f"Overall they are {joined(list(whole.faults))} ({levels(whole)}).")
     if check.near and not check.rule.reads_raw:
         findings.append(describe_window(check.near, check.threshold))
-    known = Situation(grade=grade, is_off=is_off, reservations=reservations, rule=check)
+    known = Situation(grade=grade, is_off=is_off, signs=signs, rule=check)
     return Decision(
         rule=check.rule,
         threshold=check.threshold,
         grade=grade,
-        doubts=reservations.doubts,
+        doubts=signs.doubts,
         n=check.n,
         check=check,
         headline=headline,

@@ -27,7 +27,7 @@ from calibrant.decisions.selection import (
     check_capacity,
     fill,
 )
-from calibrant.doubts.doubts import Cliff
+from calibrant.doubts.signs import Cliff
 from calibrant.kinds.binary import Binary
 from calibrant.kinds.multiclass import Multiclass
 from calibrant.policy.rules import Amount, Capacity, Review, Stake, hash_below

@@ -1,12 +1,24 @@
-"""What the detectors report."""
+"""What the detectors report, and what that means for the claims that are made from the rows."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from calibrant.core.result import Result
 from calibrant.sources.wording import shell_word, sql_name
+from calibrant.stats.criteria import Criteria
+from calibrant.stats.verdict import Grade
+
+_DECLARE = (
+    "If the rows are independent and all were observed, add --independent (independent=True)."
+)
+_SEEMS = {
+    "repeated events": "the same events seem to be forecast many times",
+    "duplicated rows": "rows seem to be duplicated",
+    "shared shocks": "cases of the same time seem to share their luck",
+    "unobserved outcomes": "some outcomes seem to have been filled in, and not observed",
+}
 
 
 @dataclass(frozen=True)
@@ -61,11 +73,48 @@ class Cliff(Result):
 
 
 class Signs(NamedTuple):
-    """The strongest sign of `dependence`, a run of `outcomes` that look filled in, and a cliff."""
+    """At most two `doubts`, of the outcomes and then of independence, and any `cliff`."""
 
-    dependence: Doubt | None = None
-    outcomes: Doubt | None = None
+    doubts: tuple[Doubt, ...] = ()
     cliff: Cliff | None = None
+
+    @property
+    def outcomes(self) -> Doubt | None:
+        return next((doubt for doubt in self.doubts if doubt.kind == "unobserved outcomes"), None)
+
+    @property
+    def dependence(self) -> Doubt | None:
+        return next((doubt for doubt in self.doubts if doubt is not self.outcomes), None)
+
+    def allowed_for(self, criteria: Criteria) -> Criteria:
+        """Widen every interval, so that only the claims that would survive the doubts are made."""
+        criteria = replace(criteria, outcomes_in_doubt=self.outcomes is not None)
+        if (found := self.dependence) is None:
+            return criteria
+        in_time = found.kind == "shared shocks"
+        return replace(
+            criteria, design_effect=found.design_effect, df=found.df, is_shared_in_time=in_time
+        )
+
+    def findings(self, grade: Grade | None) -> list[str]:
+        """Under a grade that is in doubt, the next step names the cure instead."""
+        found = []
+        for doubt in self.doubts:
+            widened = " The intervals here are widened for that." * (doubt.design_effect > 1)
+            cure = f" {doubt.cure}" * (grade is not Grade.IN_DOUBT)
+            found.append(f"{doubt.reason}{widened}{cure}")
+        return found + ([self.cliff.note] if self.cliff else [])
+
+    @property
+    def why(self) -> str:
+        """Why cases are in doubt, to follow a colon. With no sign, they are all one cluster."""
+        return _SEEMS[self.doubts[0].kind] if self.doubts else "one cluster cannot be judged"
+
+    @property
+    def cure(self) -> str:
+        if not self.doubts:
+            return "Gather rows from more clusters or, if they allow it, name smaller ones."
+        return f"{self.doubts[0].cure} {_DECLARE}"
 
 
 def cluster_cure(columns: Sequence[str]) -> str:

@@ -19,7 +19,8 @@ from calibrant.data.labels import Labels
 from calibrant.decisions.costs import ClassCosts, Costs
 from calibrant.decisions.decide import decision_of
 from calibrant.decisions.objective import check_rule, read_objective
-from calibrant.doubts.claims import Reservations
+from calibrant.doubts.detection import find_signs
+from calibrant.doubts.signs import Signs
 from calibrant.fitting import narrative
 from calibrant.fitting.cross_validation import (
     FittedFold,
@@ -176,9 +177,9 @@ def fit(
     if objective:
         fitting.rows.require(objective.task)
     rows, given = fitting.rows, fitting.sums or fitting.rows
-    reservations = Reservations.about(given, source, plan.arguments, independent)
-    criteria = reservations.allowed_for(criteria)
-    fix, measured, calibrated, notes = measure(fitting, tested, method, criteria, reservations)
+    signs = find_signs(given, source, plan.arguments, independent)
+    criteria = signs.allowed_for(criteria)
+    fix, measured, calibrated, notes = measure(fitting, tested, method, criteria, signs)
     is_withheld = narrative.is_withheld(measured)
     if is_withheld:
         unchanged, _ = fit_method("none", rows)
@@ -186,7 +187,7 @@ def fit(
     if objective:
         # A rule that only orders cases reads raw forecasts. The others read cross-fitted ones.
         read = given if objective.by_order else calibrated
-        check = check_rule(objective, read, plan, source, criteria, reservations.cliff)
+        check = check_rule(objective, read, plan, source, criteria, signs.cliff)
         measured = replace(measured, decision=decision_of(check, given))
     left_out = tested.rows.left_out if tested else ()
     pooled = (each.sums.approximation for each in (fitting, tested) if each and each.sums)
@@ -216,7 +217,7 @@ def measure(
     test: Input | None,
     method: Method,
     criteria: Criteria,
-    reservations: Reservations,
+    signs: Signs,
 ) -> tuple[Fitted, Measured, Dataset, list[str]]:
     """Return the fix, its figures, the cross-fitted rows, and notes on how it was fitted."""
     (rows, sums), is_timed = fitting, fitting.rows.time is not None
@@ -258,7 +259,7 @@ def measure(
         by=fix.by,
         groups=group_changes(fix, rows),
         decision=None,
-        **vars(reservations),
+        **signs._asdict(),
     )
     return fix, measured, scored.with_probabilities(calibrated), notes
 

@@ -6,7 +6,7 @@ from calibrant.core.errors import counted
 from calibrant.core.wording import SCORES, allowance, joined, number, percent, points, share
 from calibrant.decisions import adviser
 from calibrant.decisions.adviser import Tried
-from calibrant.doubts.claims import Reservations
+from calibrant.doubts.signs import Signs
 from calibrant.fitting.result import Conclusion, GroupChange, Measured, Stage, Trial
 from calibrant.policy.sketch import Overlap
 from calibrant.stats.verdict import Grade
@@ -57,7 +57,7 @@ def is_withheld(fit: Measured) -> bool:
         return False
     is_default = fit.method in ("auto", "group")
     harms = conclude(fit.trial) is Conclusion.HARMS and (is_default or fit.trial is fit.test)
-    return harms or any(doubt.kind == "unobserved outcomes" for doubt in fit.doubts)
+    return harms or _signs(fit).outcomes is not None
 
 
 def _groups_help(trial: Trial) -> bool:
@@ -70,7 +70,7 @@ def headline(fit: Measured) -> str:
         case Conclusion.CONVERTED:
             return "The scores were turned into probabilities."
         case _ if fit.grade is Grade.IN_DOUBT:
-            return f"These rows cannot show whether a fix helps: {_reservations(fit).why}."
+            return f"These rows cannot show whether a fix helps: {_signs(fit).why}."
         case Conclusion.NOT_NEEDED if fit.grade is Grade.CALIBRATED:
             return "No fix is needed: these probabilities are already calibrated."
         case Conclusion.NOT_NEEDED:
@@ -88,8 +88,8 @@ def headline(fit: Measured) -> str:
     return "These probabilities have a gap, but the fix is not shown to help."
 
 
-def _reservations(fit: Measured) -> Reservations:
-    return Reservations(fit.doubts, fit.cliff)
+def _signs(fit: Measured) -> Signs:
+    return Signs(fit.doubts, fit.cliff)
 
 
 def _is_worth_using(trial: Trial) -> bool:
@@ -142,7 +142,7 @@ def _gain(trial: Trial, before: Stage) -> str:
 
 def findings(fit: Measured) -> Iterator[str]:
     trial = fit.trial
-    yield from _reservations(fit).findings(fit.grade)
+    yield from _signs(fit).findings(fit.grade)
     if is_withheld(fit):
         yield "The fix was left out of the policy, which leaves the probabilities as they are."
     yield from _about_test(fit)
@@ -271,7 +271,7 @@ def next_step(fit: Measured) -> str:
     known = adviser.Situation(
         grade=fit.grade,
         is_off=before is not None and before.is_off,
-        reservations=_reservations(fit),
+        signs=_signs(fit),
         is_leaked=fit.test_overlap is Overlap.FOUND,
         auc=(before or fit.trial.after).scores.auc,
         has_skill=fit.trial.after.scores.beats_base_rate,

@@ -9,7 +9,7 @@ from calibrant.core.result import Approximation, Estimate, LeftOut, Reportable, 
 from calibrant.data.dataset import ScoringRule
 from calibrant.data.labels import Label
 from calibrant.decisions.decide import Decision
-from calibrant.doubts.doubts import Cliff, Doubt
+from calibrant.doubts.signs import Cliff, Doubt
 from calibrant.policy.policy import Policy
 from calibrant.policy.sketch import Overlap
 from calibrant.stats.calibration_error import CalibrationError

@@ -27,7 +27,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibrant.audits.judgement import Fault
 from calibrant.core.arrays import Floats, Ints
 from calibrant.core.result import Result
 from calibrant.core.wording import from_to, levels, points

@@ -484,7 +484,12 @@ def alarm_state(status: MonitorStatus) -> Cell:
 
 def alarms(status: MonitorStatus) -> Table:
     rows = [
-        (Cell(x.label, x.fault), Cell(points(x.gap), levels(x)), x.began, x.raised)
+        (
+            Cell(x.label, f"{x.forecasts} {x.fault}" if x.tail else x.fault),
+            Cell(points(x.gap), levels(x)),
+            x.began,
+            x.raised,
+        )
         for x in status.alarms[:_MOST_ALARMS]
     ]
     return Table(

@@ -11,13 +11,11 @@ from calibrant.doubts.columns import Side
 from calibrant.doubts.ends import Run, cliff, empty_run, roundest
 from calibrant.doubts.repeats import duplicated_rows, repeated_events
 from calibrant.doubts.shocks import shared_shocks
-from calibrant.doubts.signs import Cliff, Doubt, Signs, as_sql
+from calibrant.doubts.signs import Doubt, Signs, as_sql
 from calibrant.sources.source import Source, names_in
 from calibrant.sources.wording import where_option
 from calibrant.stats.cells import CellTally, tally_of
 from calibrant.tally.sums import Sums
-
-__all__ = ["Cliff", "Doubt", "Signs", "find_signs"]
 
 _FEWEST_CASES = 40
 _SAMPLED_ROWS = 1 << 15
@@ -26,20 +24,17 @@ _GIVEN_TIME, _FOUND_TIME = 0.01, 0.001
 
 
 def find_signs(
-    rows: Dataset | Sums, source: Source, arguments: Arguments, tally: CellTally | None = None
+    rows: Dataset | Sums, source: Source, arguments: Arguments, independent: bool = False
 ) -> Signs:
-    """Look for dependence and for unobserved outcomes in rows that `source` has just given.
-
-    A `tally` of their target, as probabilities and by the first of any models, only saves work.
-    """
+    """Look for dependence and for unobserved outcomes in rows that `source` has just given."""
     if isinstance(rows, Dataset) and rows.known is not None:
         rows = rows.without(~rows.known, "with no outcome")
-    if rows.n < _FEWEST_CASES:
+    if independent or rows.n < _FEWEST_CASES:
         return Signs()
     rows, *rivals = _each_model(rows)
     form = rows.form if isinstance(rows, Sums) else rows
     are_scores = form.scale != "probability"
-    tally = tally or _glance(rows)
+    tally = _glance(rows)
     is_declared = tally.clusters is not None or arguments.count is not None
     is_pooled = isinstance(rows, Sums) and not rows.layers["whole"].fine.level.is_exact
     copies = None if is_declared else duplicated_rows(tally, rows.n, is_pooled=is_pooled)
@@ -51,7 +46,7 @@ def find_signs(
     is_worse = shocks and not (repeats and shocks.design_effect < 3 * repeats.design_effect)
     dependence = shocks if is_worse else repeats
     if are_scores or form.classes:
-        return Signs(dependence)
+        return Signs(tuple(filter(None, [dependence])))
 
     outcomes, edge, effect = None, None, repeats.design_effect if repeats else 1
     for model, cells in zip([rows, *rivals], [tally, *map(_glance, rivals)], strict=True):
@@ -61,7 +56,7 @@ def find_signs(
             run, stop = empty_run(cells, effect), cliff(cells)
         outcomes = outcomes or (run and _unobserved(run, model, source, arguments))
         edge = edge or stop
-    return Signs(dependence, outcomes, edge)
+    return Signs(tuple(filter(None, [outcomes, dependence])), edge)
 
 
 def _each_model(rows: Dataset | Sums) -> list[Dataset | Sums]:
