@@ -136,7 +136,7 @@ def approved(design, rng):
 
 
 def is_doubted(table_of, rng):
-    return any(signs_of(table_of(rng))[:2])
+    return bool(signs_of(table_of(rng)).doubts)
 
 
 def claims_a_gap(table_of, rng):

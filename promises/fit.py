@@ -7,6 +7,7 @@ from calibrant.calibrators.folds import make_folds
 from calibrant.data.dataset import Arguments
 from calibrant.fitting.cross_validation import cross_fit, score_candidates
 from calibrant.kinds.reading import read_dataset
+from calibrant.stats.criteria import Criteria
 from promises.audit import across
 from promises.designs import ONE_IN_100, ONE_IN_1000, SOUND, Design
 from promises.multiclass import Classes
@@ -16,7 +17,7 @@ def gain_of(draw, time=None):
     """Cross-fit the default as `fit` does, without the other candidates and the curves."""
     rows = read_dataset(Arguments(draw.y, draw.p, time=time, **draw.options))
     scored, fitted_folds = cross_fit(make_folds(rows), ["none", "auto"])
-    return score_candidates(scored, fitted_folds, ())[0]["auto"].log_loss_gain
+    return score_candidates(scored, fitted_folds, (), Criteria())[0]["auto"].log_loss_gain
 
 
 def claims_a_gain(design, rng):

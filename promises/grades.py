@@ -192,6 +192,13 @@ def repeated_events(rng):
     return {"y": steps[event, -1] > 0, "p": p.ravel(), "season": event // 30, "team": event % 30}
 
 
+def related_rows(rng):
+    """Each of 500 questions is answered 10 times, and some are harder than the forecasts know."""
+    question, p = np.arange(500).repeat(10), Design(5_000).draw(rng).p
+    luck = 0.6**0.5 * rng.normal(size=500)[question] + 0.4**0.5 * rng.normal(size=5_000)
+    return {"y": ndtr(luck) < p, "p": p, "question_id": question}
+
+
 def duplicated_rows(rng):
     draw = Design(1_000).draw(rng)
     return {"y": draw.y.repeat(5), "p": draw.p.repeat(5)}
@@ -214,7 +221,7 @@ def independent_rows(rng):
         "y": draw.y,
         "p": draw.p,
         "time": np.arange(3_000) // 50,
-        **dict(zip("abc", columns, strict=True)),
+        **dict(zip(("team", "b", "user_id"), columns, strict=True)),
     }
 
 
@@ -253,7 +260,11 @@ def undeclared(claim, trial, allowed, runs, designs):
     ]
 
 
-_REPEATS = {"each event 20 times": repeated_events, "each row 5 times": duplicated_rows}
+_REPEATS = {
+    "each event 20 times": repeated_events,
+    "each row 5 times": duplicated_rows,
+    "10 related rows each": related_rows,
+}
 _SHOCKS = {
     "180 days with shocks": partial(shocked, 180, 200, Design(0), 0.03, 0),
     "180 days with lasting shocks": partial(shocked, 180, 200, Design(0), 0.03, 0.9),

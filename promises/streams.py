@@ -9,6 +9,7 @@ from calibrant.audits.evidence import tallied_cases
 from calibrant.data.dataset import Arguments
 from calibrant.sources.source import MemorySource
 from calibrant.stats import partition
+from calibrant.stats.criteria import Criteria
 from calibrant.stats.judgement import judge_tally
 from calibrant.stats.regression import fit_slope
 from calibrant.tally import grids, pool
@@ -49,7 +50,7 @@ def judged(draw):
         sums = Plan(Arguments(draw.y, draw.p, **draw.options)).total(MemorySource())
         assert sums.approximation
         tally = tallied_cases(sums).tally
-        return judge_tally(tally, fit_slope(tally), 0.02)
+        return judge_tally(tally, fit_slope(tally), Criteria(0.02))
 
 
 def misses_a_real_error(design, rng):

@@ -319,8 +319,6 @@ def next_step(evidence: Evidence) -> str:
     # One fix for all rows mends a slice that only shares the whole's fault.
     own = [found for found in notable_slices(evidence) if found.differs or not evidence.stands_out]
     periods = [found for found in own if found.kind == "period"]
-    dated = [found for found in evidence.slices_of("period") if None not in found.where.values()]
-    latest = max((found.last for found in dated), default=None)
     classes = [part for part in evidence.parts if part.kind == "class" and part.stands_out]
     known = adviser.Situation(
         grade=evidence.grade,
@@ -333,11 +331,19 @@ def next_step(evidence: Evidence) -> str:
         has_classes=evidence.curve.top_label,
         by=tuple({name: None for found in own if found.kind == "group" for name in found.where}),
         period=periods[0].label if periods else "",
-        is_period_latest=any(found.last == latest for found in periods),
+        is_lasting=_is_lasting(evidence),
         to_settle=to_settle(evidence, None if _hashed(evidence) else evidence.clusters),
         rule=evidence.decision,
     )
     return adviser.next_step(known)
+
+
+def _is_lasting(evidence: Evidence) -> bool:
+    """Tell whether the last two periods have a gap. A fix for one odd period would outlive it."""
+    dated = [found for found in evidence.slices_of("period") if None not in found.where.values()]
+    last = max((found.last for found in dated), default=0)
+    spans = [range(found.first, found.last + 1) for found in dated if found.stands_out]
+    return all(any(place in span for span in spans) for place in (last - 1, last))
 
 
 def to_settle(found: Judgement, clusters: int | None) -> str:

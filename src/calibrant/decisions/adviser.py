@@ -29,7 +29,8 @@ class Situation:
 
     They are `off` if a fix for all rows is called for, perhaps by one class to `recheck`.
     `by` lists the columns whose groups need
-    fixes of their own, and `period` names one that differs from the rest. `to_settle` says how many
+    fixes of their own, and `period` names one that differs from the rest, in a way that
+    `is_lasting` if the latest periods share it. `to_settle` says how many
     cases or clusters would make the verdict firm.
     """
 
@@ -43,7 +44,7 @@ class Situation:
     recheck: str = ""
     by: tuple[str, ...] = ()
     period: str = ""
-    is_period_latest: bool = False
+    is_lasting: bool = False
     to_settle: str = ""
     rule: Check | None = None
     tried: Tried | None = None
@@ -79,8 +80,8 @@ def _fix(known: Situation) -> str:
     if known.by:
         by = ",".join(known.by)
         return f"Recalibrate by group (calibrant fit --by {by}). One overall fix will not do."
-    if known.period and (known.is_off or known.is_period_latest):
-        return (
+    if known.period:
+        return known.is_lasting * (
             "Recalibrate on recent rows only (calibrant fit, with --where): the gap changes over "
             f"time, most clearly in {known.period}."
         )
@@ -90,7 +91,8 @@ def _fix(known: Situation) -> str:
 
 def _no_fix(known: Situation) -> str:
     if known.period:
-        return f"Do not recalibrate. Find out what was different in {known.period}."
+        then = " Then audit the other periods without it (--where)." * known.is_off
+        return f"Do not recalibrate yet. Find out what was different in {known.period}.{then}"
     if known.rule:
         return ""
     if known.has_skill is False:

@@ -25,6 +25,7 @@ _PERIOD_WORDS = {"date", "day", "week", "month", "quarter", "year", "season", "p
 _PERIOD_WORDS |= {"cohort", "vintage", "timestamp"}
 _KEY_WORDS = {"id", "key", "uuid", "name", "customer", "user", "account", "patient", "subject"}
 _KEY_WORDS |= {"event", "game", "match", "team", "loan", "question", "item", "session", "case"}
+_KEY_WORDS |= {"prompt", "document", "doc", "household", "student", "client", "member"}
 
 
 class Side:
@@ -52,6 +53,11 @@ class Side:
         found = {n: _quietly(_labels, self._columns[n], places) for n in names or self._columns}
         self._levels |= {name: len(coded.values) for name, coded in found.items() if coded}
         return {name: coded for name, coded in found.items() if coded}
+
+    @property
+    def ids(self) -> list[str]:
+        """The coded columns whose names say that they identify something, such as a customer."""
+        return [name for name in self._levels if _KEY_WORDS & set(_words(name)[-1:])]
 
     def times(self, judged: Collection[str]) -> tuple[str, Array] | None:
         """Read the first of the coded columns that is named or typed as a period."""

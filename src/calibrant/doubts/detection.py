@@ -9,7 +9,7 @@ from calibrant.core.arrays import blocks_of, hash_rows, logit
 from calibrant.data.dataset import Arguments, Dataset
 from calibrant.doubts.columns import Side
 from calibrant.doubts.ends import Run, cliff, empty_run, roundest
-from calibrant.doubts.repeats import duplicated_rows, repeated_events
+from calibrant.doubts.repeats import duplicated_rows, related_rows, repeated_events
 from calibrant.doubts.shocks import shared_shocks
 from calibrant.doubts.signs import Doubt, Signs, as_sql
 from calibrant.sources.source import Source, names_in
@@ -20,7 +20,7 @@ from calibrant.tally.sums import Sums
 _FEWEST_CASES = 40
 _SAMPLED_ROWS = 1 << 15
 # The chance of a false doubt that a time may have, if it was given and if it was only found.
-_GIVEN_TIME, _FOUND_TIME = 0.01, 0.001
+_GIVEN_TIME, _FOUND_TIME = 0.012, 0.001
 
 
 def find_signs(
@@ -99,7 +99,8 @@ def _in_columns(
     if columns and held:
         used = names_in(arguments._replace(by=None, time=None, ids=None))
         side = Side(columns, held, {*used, *held.names.columns, held.names.outcome})
-        repeats = repeated_events(held.target, side, held.groups, rows.n)
+        known = held.target, side, held.groups, rows.n
+        repeats = repeated_events(*known) or related_rows(*known)
 
     false_alarm = _GIVEN_TIME
     if isinstance(rows, Sums):

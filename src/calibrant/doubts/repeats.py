@@ -1,7 +1,8 @@
 """Rows that share an outcome: they agree in a key of one or two columns, or in their forecast.
 
 Both tests count the groups in which both outcomes occur. With independent rows that is a sum of
-Bernoulli trials, whose lower tail a Poisson law of the same mean bounds.
+Bernoulli trials, whose lower tail a Poisson law of the same mean bounds. Rows that share only some
+of their luck are found by their design effect.
 """
 
 import math
@@ -27,7 +28,9 @@ from calibrant.stats.cells import CellTally
 # Of the groups that chance would mix, this share may be: keys collide, and labels have errors.
 _MIXED = 0.25
 _FALSE_ALARM = 1e-5
-_FEWEST_GROUPS = 20
+_FEWEST_GROUPS, _FEWEST_RELATED = 20, 100
+# In standard errors. The law is skewed, so this is far more than a normal one would need.
+_CLEARLY_RELATED = 6
 _LEAST_EFFECT, _COARSER = 1.2, 1.5
 
 # Runs of cells with the variance of so many rare events have sums that are near enough to normal.
@@ -323,6 +326,61 @@ def repeated_events(
             )
             best = Doubt("repeated events", reason, cluster_cure(names), names, effect, df)
     return best
+
+
+def related_rows(
+    sample: Sample, side: Side, judged: Mapping[str, Coded], whole: int
+) -> Doubt | None:
+    """Find an id whose rows tend to err alike, as one customer's do, though their outcomes differ.
+
+    Only a name tells such a column from one that holds the result, or from groups that are off.
+    """
+    names = [name for name in side.ids if name not in judged]
+    if not names or sample.outcome.all() or not sample.outcome.any():
+        return None
+
+    def effect_in(rows: Ints | None, names: list[str]) -> Iterator[tuple[float, float, str, Ints]]:
+        residual = _Rows(sample if rows is None else sample.take(rows)).residual
+        # The faults of groups that are judged are findings, and no sign of dependence.
+        for coded in judged.values():
+            codes = coded.codes if rows is None else coded.codes[rows]
+            residual -= (np.bincount(codes, residual) / np.bincount(codes).clip(1))[codes]
+        for name, coded in side.coded(rows, names).items():
+            group = distinct(_key([coded]))[1]
+            if found := _correlated(residual, group):
+                yield *found, name, group
+
+    chosen = _screened(sample)
+    found = list(effect_in(chosen, names))
+    if found and chosen is not None:
+        found = list(effect_in(None, [max(found, key=lambda each: each[0])[2]]))
+    if not found:
+        return None
+    effect, df, name, group = max(found, key=lambda each: each[0])
+    size = np.bincount(group)
+    effect = 1 + (effect - 1) * _growth(group, size, whole / sample.n)
+    reason = (
+        f"Rows with the same {name} tend to be off in the same direction, so they are worth about "
+        f"{whole / effect:,.0f} independent cases."
+    )
+    doubt = Doubt("related rows", reason, cluster_cure([name]), (name,), effect, df)
+    return doubt if effect >= _COARSER else None
+
+
+def _correlated(residual: Floats, group: Ints) -> tuple[float, float] | None:
+    """Give the design effect and its degrees of freedom, if residuals surely go together."""
+    sums, squares, fourths = (np.bincount(group, residual**power) for power in (1, 2, 4))
+    if np.count_nonzero(np.bincount(group) > 1) < _FEWEST_RELATED:
+        return None
+    # Under independence, the products of residuals within groups have mean 0 and this variance.
+    excess, variance = (
+        inner(sums, sums) - squares.sum(),
+        2 * (inner(squares, squares) - fourths.sum()),
+    )
+    if excess <= _CLEARLY_RELATED * math.sqrt(max(variance, 0)) or variance <= 0:
+        return None
+    df = min(3 * inner(sums, sums) ** 2 / (sums**4).sum(), len(sums) - 1)
+    return float(1 + excess / squares.sum()), float(df)
 
 
 def _growth(group: Ints, size: Array, times: float) -> float:

@@ -61,9 +61,14 @@ class _Series(NamedTuple):
     def simple_fault(self) -> Floats:
         """Fit the gaps by a rise, a fall, or one run of periods at its own level, as is best."""
         gap, precision = self.residual / self.weight, self.weight**2 / self.variance
-        fits = [
-            isotonic_regression(gap, weights=precision, increasing=up).x for up in (True, False)
-        ]
+        if len(gap) >= _MANY_PERIODS:
+            fits = [
+                isotonic_regression(gap, weights=precision, increasing=up).x for up in (True, False)
+            ]
+        else:
+            # Among few periods, a curve that may bend would take up most of any shock.
+            place = np.arange(len(gap))
+            fits = [np.polyval(np.polyfit(place, gap, 1, w=np.sqrt(precision)), place)]
         mean, total = np.average(gap, weights=precision), precision.sum()
         sums = np.append(0, np.cumsum(precision * (gap - mean)))
         ends = np.append(0, np.cumsum(precision))
@@ -119,7 +124,7 @@ def shared_shocks(
         odd = ((gap - fault) ** 2 * series.weight**2 / series.variance).argmax()
         fault[odd] = gap[odd]
     rest = series.minus(fault)
-    if rest.pvalue(len(np.unique(fault))) >= false_alarm:
+    if rest.pvalue(len(np.unique(fault)) if size >= _MANY_PERIODS else 2) >= false_alarm:
         return None
     # A fault that leaves only brief shocks behind is real, and no part of their variance.
     if size >= _MANY_PERIODS and rest.autocorrelation < 0.2 and series.autocorrelation > 0.5:

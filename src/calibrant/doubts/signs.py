@@ -15,6 +15,7 @@ _DECLARE = (
 )
 _SEEMS = {
     "repeated events": "the same events seem to be forecast many times",
+    "related rows": "rows seem to depend on each other",
     "duplicated rows": "rows seem to be duplicated",
     "shared shocks": "cases of the same time seem to share their luck",
     "unobserved outcomes": "some outcomes seem to have been filled in, and not observed",
@@ -27,8 +28,9 @@ class Doubt(Result):
 
     Attributes
     ----------
-    kind : {"repeated events", "duplicated rows", "shared shocks", "unobserved outcomes"}
-        What the rows seem to hold.
+    kind : str
+        What the rows seem to hold: "repeated events", "related rows", "duplicated rows", "shared
+        shocks" or "unobserved outcomes".
     reason : str
         What was seen.
     cure : str
@@ -42,7 +44,9 @@ class Doubt(Result):
         The degrees of freedom of that estimate, or infinity.
     """
 
-    kind: Literal["repeated events", "duplicated rows", "shared shocks", "unobserved outcomes"]
+    kind: Literal[
+        "repeated events", "related rows", "duplicated rows", "shared shocks", "unobserved outcomes"
+    ]
     reason: str
     cure: str
     columns: tuple[str, ...]
