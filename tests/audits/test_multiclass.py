@@ -127,7 +127,7 @@ def test_every_way_to_give_classes_agrees(frame):
 
 def test_counts_are_repeated_rows_in_any_order():
     rows = np.random.default_rng(1).permutation(np.arange(len(Y)).repeat(WEIGHT))
-    expected = pytest.approx(figures(cal.audit(Y[rows], P[rows])))
+    expected = pytest.approx(figures(cal.audit(Y[rows], P[rows], independent=True)))
     assert figures(cal.audit(Y, P, count=WEIGHT)) == expected
 
 

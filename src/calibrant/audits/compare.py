@@ -15,7 +15,7 @@ from calibrant.core.wording import joined, number, points, share
 from calibrant.data.dataset import Arguments
 from calibrant.data.frames import Columns, columns_of
 from calibrant.doubts.signs import Doubt
-from calibrant.sources.source import Data, listed
+from calibrant.sources.source import Data, Source, listed
 from calibrant.stats.criteria import Criteria
 from calibrant.stats.curves import Axis, natural_axis
 from calibrant.stats.decomposition import Decomposition, split_score
@@ -238,7 +238,8 @@ def compare(
 
 def _with_baseline(models: Columns, baseline: str | None, data: Data) -> Columns:
     """Add the baseline to the models, unless it is one of them."""
-    if baseline is None:
+    # The command line has added it to the columns that it reads from files.
+    if baseline is None or isinstance(data, Source):
         return models
     if not isinstance(baseline, str):
         raise InputError('baseline takes a name. Add its forecasts to the models, as {"old": p}.')
@@ -261,7 +262,7 @@ def _skill(name: str, baseline: str | None, estimates: dict[Key, Estimate]) -> E
 def _model(
     name: str, cases: Cases, criteria: Criteria, axis: Axis, skill: Estimate | None
 ) -> Model:
-    slope = fit_slope(criteria.applied_to(cases.tally), criteria.alpha)
+    slope = fit_slope(cases.tally, criteria.alpha)
     return Model(
         **vars(judge_tally(cases.tally, slope, criteria, axis=axis)),
         name=name,

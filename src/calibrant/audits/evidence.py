@@ -150,13 +150,16 @@ class Binned(Result):
 def sweep_bins(residuals: Residuals, n_bins: int, criteria: Criteria) -> tuple[Binned, ...]:
     tally, alpha = residuals.tally, criteria.alpha
     tolerance, sweep = criteria.tolerance_for(tally.base_rate, tally.n), []
+    widened = Residuals(criteria.applied_to(tally)) if criteria.design_effect > 1 else None
     for binning in get_args(Binning):
         for count in sorted({*BIN_COUNTS, int(n_bins)}):
             gaps = residuals.binned(tally.starts(count, binning))
             ece = bound_error(gaps, tally.n, alpha)
             curve = binned_curve(tally, gaps, alpha, simultaneous=False)
             mce = float(np.abs(curve.x - curve.y).max())
-            gap = gap_of(gaps, ece, Deviance.of(gaps, tolerance.scale), tolerance)
+            held = gaps if widened is None else widened.binned(gaps.starts)
+            error = ece if widened is None else bound_error(held, tally.n, alpha)
+            gap = gap_of(held, error, Deviance.of(held, tolerance.scale), tolerance)
             verdict = Verdict.of(gap.low, gap.high, tolerance.points)
             sweep.append(Binned(binning, count, ece, mce, debiased_error(gaps), verdict, curve))
     return tuple(sweep)
@@ -242,7 +245,7 @@ def gather(
 ) -> Evidence:
     """Half of the risk of a false gap goes to the slices and classes, if there are any."""
     criteria, n_bins, binning = settings
-    tally, totals, alpha = criteria.applied_to(cases.tally), cases.totals, criteria.alpha
+    tally, totals, alpha = cases.tally, cases.totals, criteria.alpha
     families = count_families(slicings) + bool(with_classes)
     residuals = Residuals(tally)
     gaps, line, axis = verdict_bins(residuals), fit_line(residuals, alpha), natural_axis(tally)

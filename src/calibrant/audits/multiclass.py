@@ -166,7 +166,7 @@ class ClassPanel:
     def __init__(self, cases: ClassCases, criteria: Criteria, families: int) -> None:
         """The classes are one of the `families` that share the risk of a false gap."""
         self._cases, self._criteria, self._families = cases, criteria.for_classes, families
-        self._binned, self._levels = (PooledGaps(cases.top.rows, criteria) for _ in range(2))
+        self._binned, self._levels = (PooledGaps(cases.top.rows) for _ in range(2))
         self._judged: list[ClassJudgement] = []
         self._deviances: list[Deviance] = []
         self._units: list[float] = []
@@ -174,7 +174,7 @@ class ClassPanel:
     def add(self, label: Label, rows: Sample, exact: CellTally) -> None:
         criteria, size = self._criteria, len(self._cases.labels)
         cells = fine_starts(exact, max(_ALL_CELLS // size, _FEWEST_CELLS))
-        tally = criteria.applied_to(merged(exact, cells))
+        tally = merged(exact, cells)
         residuals = Residuals(tally)
         starts = adaptive_starts(residuals)
         gaps = residuals.binned(starts)
@@ -205,7 +205,7 @@ class ClassPanel:
     @cached_property
     def _pooled(self) -> Deviance:
         *sums, df = np.array(self._deviances).T
-        return Deviance._make([*sums, df.min()]).pooled(self._binned.shared)
+        return Deviance._make([*sums, df.min()]).widened(self._criteria).pooled(self._binned.shared)
 
     @cached_property
     def pooled(self) -> Classwise:
@@ -230,7 +230,7 @@ class ClassPanel:
 
     @cached_property
     def _design(self) -> ClassDesign:
-        top = Residuals(self._criteria.applied_to(self._cases.top.tally)).whole
+        top = Residuals(self._cases.top.tally).whole
         units = np.array(self._units) / top.unit.item()
         return ClassDesign(self._cases.labels, units, self._binned.shared, self._pooled.df)
 
@@ -244,7 +244,9 @@ class ClassPanel:
         if sums is None:
             # A tally of format 1 kept only the top label, which cannot clear a slice.
             return _joined(found, Verdict.INCONCLUSIVE, is_detected=False)
-        classes = self._design.judge(sums, top.whole.unit.item(), found.n, criteria, family)
+        classes = self._design.judge(
+            sums, top.whole.unit.item() * criteria.design_effect, found.n, criteria, family
+        )
         is_detected = classes.pvalue < criteria.alpha
         found = _joined(replace(found, classes=classes), classes.verdict, is_detected)
         whole = self.pooled

@@ -278,7 +278,9 @@ def slice_findings(evidence: Evidence) -> Iterator[tuple[str, int]]:
     if rest:
         yield f"There is also a gap in {_listed(rest)}.", _question(rest[0])
     doubted = [found for found in evidence.slices if found.grade is Grade.IN_DOUBT]
-    if doubted and len(doubted) < len(evidence.slices):
+    if evidence.grade is not Grade.IN_DOUBT:
+        doubted = [found for found in doubted if found.kind == "group"]
+    if doubted and not evidence.signs.outcomes:
         yield f"What looks like a gap in {_listed(doubted)} could be luck.", _question(doubted[0])
 
 
@@ -325,6 +327,7 @@ def next_step(evidence: Evidence) -> str:
         is_off=evidence.stands_out or bool(classes),
         recheck=named(classes[0]) if classes and not evidence.stands_out else "",
         signs=evidence.signs,
+        is_unvouched=evidence.is_unvouched,
         is_leaked=evidence.is_leaked,
         auc=evidence.scores.auc,
         has_skill=evidence.scores.beats_base_rate,
@@ -342,7 +345,9 @@ def _is_lasting(evidence: Evidence) -> bool:
     """Tell whether the last two periods have a gap. A fix for one odd period would outlive it."""
     dated = [found for found in evidence.slices_of("period") if None not in found.where.values()]
     last = max((found.last for found in dated), default=0)
-    spans = [range(found.first, found.last + 1) for found in dated if found.stands_out]
+    # A run can owe its gap to one of its periods.
+    off = (x for x in dated if x.stands_out and (x.first == x.last or not x.explained_by))
+    spans = [range(found.first, found.last + 1) for found in off]
     return all(any(place in span for span in spans) for place in (last - 1, last))
 
 

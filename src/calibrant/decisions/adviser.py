@@ -37,6 +37,7 @@ class Situation:
     grade: Grade | None
     is_off: bool
     signs: Signs = Signs()
+    is_unvouched: bool = False
     is_leaked: bool = False
     auc: float = math.nan
     has_skill: bool | None = None
@@ -84,6 +85,11 @@ def _fix(known: Situation) -> str:
         return known.is_lasting * (
             "Recalibrate on recent rows only (calibrant fit, with --where): the gap changes over "
             f"time, most clearly in {known.period}."
+        )
+    if known.is_unvouched and not (known.is_off or known.rule):
+        return (
+            "Recalibrate as a precaution (calibrant fit): many forecasts claim near certainty, "
+            "which so few cases cannot vouch for."
         )
     then = f" Then check {known.recheck} again." * bool(known.recheck)
     return f"{_RECALIBRATE}{then}" * known.is_off

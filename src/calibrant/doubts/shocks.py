@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.fftpack import dct
 from scipy.optimize import isotonic_regression
-from scipy.special import chdtrc
+from scipy.special import chdtrc, fdtrc
 
 from calibrant.core.arrays import Array, Floats, Ints, inner
 from calibrant.core.sorting import distinct, run_starts
@@ -68,7 +68,9 @@ class _Series(NamedTuple):
         else:
             # Among few periods, a curve that may bend would take up most of any shock.
             place = np.arange(len(gap))
-            fits = [np.polyval(np.polyfit(place, gap, 1, w=np.sqrt(precision)), place)]
+            fits = [
+                np.polyval(np.polyfit(place, gap, 1, w=np.sqrt(precision)), place).astype(float)
+            ]
         mean, total = np.average(gap, weights=precision), precision.sum()
         sums = np.append(0, np.cumsum(precision * (gap - mean)))
         ends = np.append(0, np.cumsum(precision))
@@ -86,6 +88,15 @@ class _Series(NamedTuple):
         squares = inner(self.residual, self.residual)
         shocks = max(squares - self.variance.sum(), squares / 20)
         return min(max(inner(self.residual[1:], self.residual[:-1]) / shocks, 0.01), 1)
+
+    def has_real_fault(self, rest: "_Series") -> bool:
+        """Tell whether the fault that left this `rest` is real, and so no part of the shocks."""
+        size = len(self.weight)
+        if size >= _MANY_PERIODS:
+            return rest.autocorrelation < 0.2 and self.autocorrelation > 0.5
+        before, after = ((each.residual**2 / each.variance).sum() for each in (self, rest))
+        # An F test, corrected for all the runs that the fault was chosen from.
+        return bool(fdtrc(1, size - 2, (before / after - 1) * (size - 2)) * size**2 / 2 < 0.02)
 
     def long_run_variance(self) -> tuple[float, float]:
         """Estimate the total's variance from as many slow cosines as the spectrum is flat for."""
@@ -126,8 +137,7 @@ def shared_shocks(
     rest = series.minus(fault)
     if rest.pvalue(len(np.unique(fault)) if size >= _MANY_PERIODS else 2) >= false_alarm:
         return None
-    # A fault that leaves only brief shocks behind is real, and no part of their variance.
-    if size >= _MANY_PERIODS and rest.autocorrelation < 0.2 and series.autocorrelation > 0.5:
+    if series.has_real_fault(rest):
         series = rest
     variance, df = series.long_run_variance()
     dispersion = float((series.residual**2).sum() / series.variance.sum())

@@ -104,7 +104,7 @@ class Signs(NamedTuple):
         """Under a grade that is in doubt, the next step names the cure instead."""
         found = []
         for doubt in self.doubts:
-            widened = " The intervals here are widened for that." * (doubt.design_effect > 1)
+            widened = " Every claim here allows for that." * (doubt.design_effect > 1)
             cure = f" {doubt.cure}" * (grade is not Grade.IN_DOUBT)
             found.append(f"{doubt.reason}{widened}{cure}")
         return found + ([self.cliff.note] if self.cliff else [])

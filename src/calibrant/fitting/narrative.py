@@ -45,7 +45,7 @@ def conclude(trial: Trial) -> Conclusion:
         # Groups can err in opposite ways and leave the whole calibrated.
         matters = before.grade is not Grade.CALIBRATED or is_large or _groups_help(trial)
         return Conclusion.HELPS if matters else Conclusion.NOT_NEEDED
-    return Conclusion.UNPROVEN if before.is_off else Conclusion.NOT_NEEDED
+    return Conclusion.UNPROVEN if before.is_off or before.is_unvouched else Conclusion.NOT_NEEDED
 
 
 def is_withheld(fit: Measured) -> bool:
@@ -75,6 +75,10 @@ def headline(fit: Measured) -> str:
             return "No fix is needed: these probabilities are already calibrated."
         case Conclusion.NOT_NEEDED:
             return "No fix is needed on this evidence: no fault was found."
+        case Conclusion.UNPROVEN if fit.grade is Grade.NO_FAULT_FOUND:
+            return (
+                "No fault was found, but a fix is a wise guard for forecasts so near to certainty."
+            )
         case _ if fit.method == "none":
             return "These probabilities have a gap, but were left alone as asked."
         case Conclusion.HELPS if trial.kind == "test" and fit.test_overlap is Overlap.NONE:
@@ -98,7 +102,8 @@ def _is_worth_using(trial: Trial) -> bool:
     Each fold's fit had fewer rows than the saved one, so a gain just under 0 still counts.
     """
     if (conclusion := conclude(trial)) is Conclusion.UNPROVEN:
-        return trial.gain.value >= -1 / trial.n
+        # What a failed certainty would cost shows only once there is one.
+        return trial.gain.value >= -1 / trial.n or bool(trial.before and trial.before.is_unvouched)
     return conclusion in (Conclusion.HELPS, Conclusion.CONVERTED)
 
 

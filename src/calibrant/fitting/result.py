@@ -51,6 +51,7 @@ class Stage(Result):
     gap_detected: bool
     tolerance: float
     rows_needed: int | None
+    is_unvouched: bool
     error: CalibrationError
     scores: Scores
     accuracy: float

@@ -14,7 +14,7 @@ Blasiok and Nakkiran (2024). Smooth ECE: principled reliability diagrams via ker
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 
 import numpy as np
 from scipy.fftpack import dct
@@ -241,8 +241,8 @@ class PooledGaps:
     So each row's signed residuals are summed over the classes too.
     """
 
-    def __init__(self, rows: Sample, criteria: Criteria) -> None:
-        self._rows, self._criteria = rows, criteria
+    def __init__(self, rows: Sample) -> None:
+        self._rows = rows
         self._classes: list[Gaps] = []
         self._influence = np.zeros(len(rows.outcome))
 
@@ -271,15 +271,15 @@ class PooledGaps:
     @property
     def shared(self) -> float:
         """How many times the classes' correlation may raise the variance of a sum over them."""
-        tail = self._criteria.alpha / 2
-        return (self._margin(self.gaps, tail) / upper_margin(self.gaps, tail)) ** 2
+        gaps = self.gaps
+        return (self._margin(gaps, ALPHA / 2) / upper_margin(gaps, ALPHA / 2)) ** 2
 
     def _margin(self, gaps: Gaps, tail: float) -> float:
         margin = _SHARED_CASE * upper_margin(gaps, tail)
         if self._rows.cluster is None:
             return margin
         influence = self._influence - np.average(self._influence, weights=self._rows.weight)
-        criteria = replace(self._criteria, confidence=1 - 2 * tail)
+        criteria = Criteria(confidence=1 - 2 * tail)
         by_cluster = estimate_from_influence(0.0, influence, self._rows, criteria).high
         # One cluster gives no interval, and no mean gap is over 1.
         return max(margin, min(by_cluster / len(self._classes), 1) * gaps.total)

@@ -22,6 +22,7 @@ from scipy import special
 
 from calibrant.core.arrays import Floats
 from calibrant.core.result import Estimate
+from calibrant.stats.criteria import Criteria
 from calibrant.stats.residuals import Gaps
 from calibrant.stats.tails import critical_value
 from calibrant.stats.tolerance import forecast_floor
@@ -99,6 +100,13 @@ class Deviance(NamedTuple):
         sums = cells.root @ cells.root, cells.least_noise.sum(), cells.most_noise @ excess, scale
         value, least, most, scale = (float(each) / gaps.total for each in sums)
         return cls(value, least, most, scale, gaps.dependence.df)
+
+    def widened(self, criteria: Criteria) -> "Deviance":
+        """Allow for dependence that is only suspected."""
+        effect, df = criteria.design_effect, min(self.df, criteria.df)
+        return Deviance(
+            self.value, self.least_noise * effect, self.most_noise * effect, self.scale * effect, df
+        )
 
     def pooled(self, shared: float) -> "Deviance":
         """Sum an array of deviances, whose correlation may raise the variance `shared` times."""

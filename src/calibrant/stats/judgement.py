@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Literal, Self
 
+import numpy as np
+
 from calibrant.core.result import Estimate, Result
 from calibrant.data.labels import Label
 from calibrant.stats.calibration_error import (
@@ -18,7 +20,7 @@ from calibrant.stats.cells import CellTally
 from calibrant.stats.criteria import Criteria
 from calibrant.stats.curves import Axis, Curve, binned_curve, curve_of
 from calibrant.stats.deviance import Deviance
-from calibrant.stats.hypothesis_tests import kuiper, slope_contrast
+from calibrant.stats.hypothesis_tests import bounded_logit, kuiper, slope_contrast
 from calibrant.stats.regions import Region, failing_regions
 from calibrant.stats.residuals import Contrast, Gaps, Residuals
 from calibrant.stats.tails import critical_value
@@ -30,7 +32,9 @@ _REGION_SHARE = 0.4
 # How the tests of level and of slope, Kuiper's test and the deviance share that of a false gap.
 _TEST_SHARES = 0.3, 0.4, 0.15, 0.15
 # A fault is named only if it is at least this strong beside the main one.
-_MINOR_FAULT = 0.4
+_MINOR_FAULT, _MOSTLY = 0.4, 0.6
+# A small sample cannot vouch for forecasts this near to 0 or 1, if they are this common.
+_NEAR_CERTAIN, _MANY = 1e-5, 0.02
 
 NO_SLOPE = Estimate.undefined("A slope only helps to name a fault, so none was fitted.")
 
@@ -60,7 +64,8 @@ class Judgement(Result):
 
     `pvalue` tests for any gap at all, corrected for the number of tests and of slices. `faults` is
     empty unless a gap was found. `rows_needed` estimates how many cases in all would settle an
-    inconclusive verdict, in clusters of the present size.
+    inconclusive verdict, in clusters of the present size. `near_certain` is the share of forecasts
+    within 0.001% of 0 or 1.
     """
 
     n: int
@@ -77,6 +82,7 @@ class Judgement(Result):
     faults: tuple[Fault, ...]
     regions: tuple[Region, ...]
     rows_needed: int | None
+    near_certain: float
     curve: Curve
 
     @property
@@ -88,6 +94,14 @@ class Judgement(Result):
     def stands_out(self) -> bool:
         """Whether it has a gap that is, or may be, beyond the tolerance."""
         return self.gap_detected and self.verdict is not Verdict.CALIBRATED
+
+    @property
+    def is_unvouched(self) -> bool:
+        """Whether many forecasts claim a certainty that the cases are too few to bear out.
+
+        Real models that do so nearly always gain from a fix, although no fault shows.
+        """
+        return self.grade is Grade.NO_FAULT_FOUND and self.near_certain > _MANY
 
     def withheld(self) -> Self:
         """Keep the figures, and make no claim."""
@@ -122,8 +136,30 @@ def judge(
     """Judge one of `family` sets of cases, which share the risk of a wrong claim equally.
 
     A whole that `has_parts` leaves them half of the risk of a false gap. With an `axis`, the curve
-    is drawn on it and has a histogram.
+    is drawn on it and has a histogram. Dependence that is only suspected changes the claims, while
+    `error` and `curve` stay those of the rows as they were given.
     """
+    found = _judge(residuals, gaps, slope, criteria, family, has_parts, axis)
+    if criteria.outcomes_in_doubt or (family == 1 and found.clusters == 1):
+        return found.withheld()
+    if criteria.design_effect == 1:
+        return found
+    widened = Residuals(criteria.applied_to(residuals.tally))
+    safe = _judge(widened, widened.binned(gaps.starts), slope, criteria, family, has_parts, None)
+    safe = replace(safe, error=found.error, curve=found.curve)
+    is_claim = found.stands_out or (family == 1 and found.grade is Grade.CALIBRATED)
+    return safe.withheld() if is_claim and safe.grade is Grade.NO_FAULT_FOUND else safe
+
+
+def _judge(
+    residuals: Residuals,
+    gaps: Gaps,
+    slope: Estimate,
+    criteria: Criteria,
+    family: int,
+    has_parts: bool,
+    axis: Axis | None,
+) -> Judgement:
     tally, alpha = residuals.tally, criteria.alpha / family
     tolerance = criteria.tolerance_for(tally.base_rate, tally.n)
     error, deviance = bound_error(gaps, tally.n, alpha), Deviance.of(gaps, tolerance.scale)
@@ -155,7 +191,7 @@ def judge(
     else:
         curve = curve_of("binned", residuals, gaps, axis, criteria.alpha)
 
-    found = Judgement(
+    return Judgement(
         n=tally.n,
         clusters=tally.clusters.count if tally.clusters else None,
         grade=Grade.of(verdict, detected),
@@ -167,20 +203,19 @@ def judge(
         error=error,
         slope=slope,
         pvalue=pvalue,
-        faults=_diagnose(level, tilt, slope, criteria.alpha) if detected else (),
+        faults=_diagnose(level, tilt, slope, criteria.alpha) or _likeliest(gaps)
+        if detected
+        else (),
         regions=regions,
         rows_needed=rows_needed,
+        near_certain=_near_certain(tally),
         curve=curve,
     )
-    is_whole = family == 1
-    if criteria.outcomes_in_doubt or (is_whole and found.clusters == 1):
-        return found.withheld()
-    if found.grade is Grade.NO_FAULT_FOUND and criteria.design_effect > 1:
-        trusting = replace(criteria, design_effect=1.0, df=math.inf)
-        plain = judge_tally(tally, slope, trusting, family=family, has_parts=has_parts)
-        if plain.stands_out or (is_whole and plain.grade is Grade.CALIBRATED):
-            return found.withheld()
-    return found
+
+
+def _near_certain(tally: CellTally) -> float:
+    low, high = tally.forecast.searchsorted([_NEAR_CERTAIN, 1 - _NEAR_CERTAIN])
+    return float(tally.weight[:low].sum() + tally.weight[high:].sum()) / tally.total
 
 
 def judge_tally(
@@ -188,14 +223,11 @@ def judge_tally(
     slope: Estimate,
     criteria: Criteria,
     *,
-    family: int = 1,
-    has_parts: bool = False,
     axis: Axis | None = None,
 ) -> Judgement:
     """Judge cases on their own, where nothing else needs their residuals."""
-    residuals = Residuals(criteria.applied_to(tally))
-    gaps = verdict_bins(residuals)
-    return judge(residuals, gaps, slope, criteria, family=family, has_parts=has_parts, axis=axis)
+    residuals = Residuals(tally)
+    return judge(residuals, verdict_bins(residuals), slope, criteria, axis=axis)
 
 
 def gap_of(
@@ -242,7 +274,22 @@ def _diagnose(level: Contrast, tilt: Contrast, slope: Estimate, alpha: float) ->
         strength[Fault.TOO_CONFIDENT if tilt.total > 0 else Fault.TOO_TIMID] = tilt.z
     ranked = sorted(strength, key=strength.__getitem__, reverse=True)
     major = (fault for fault in ranked if strength[fault] >= _MINOR_FAULT * strength[ranked[0]])
-    return tuple(major) or (Fault.UNEVEN,)
+    return tuple(major)
+
+
+def _likeliest(gaps: Gaps) -> tuple[Fault, ...]:
+    """With neither level nor slope proven alone, name one if it accounts for most of the gaps."""
+    variance = gaps.weight * (gaps.mean_forecast * (1 - gaps.mean_forecast)).clip(1e-6)
+    logits = bounded_logit(gaps.mean_forecast)
+    shapes = {
+        (Fault.TOO_HIGH, Fault.TOO_LOW): np.ones(len(logits)),
+        (Fault.TOO_CONFIDENT, Fault.TOO_TIMID): logits - np.average(logits, weights=variance),
+    }
+    for (if_positive, if_negative), shape in shapes.items():
+        score = float(shape @ gaps.gap)
+        if score**2 > _MOSTLY * (variance @ shape**2) * (gaps.gap**2 / variance).sum():
+            return (if_positive if score > 0 else if_negative,)
+    return (Fault.UNEVEN,)
 
 
 def round_up(rows: float) -> int:

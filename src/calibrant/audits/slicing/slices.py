@@ -189,7 +189,7 @@ def _judged(sliced: Sliced, criteria: Criteria, families: int, whole: Whole) -> 
         (index, (first, last)), *_ = pick.spans.items()
         tally, kind = replace(tally_of_rows(rows), part_of=cases), groupings[index].kind
         own = criteria.for_group(tally.n / cases) if kind == "group" else criteria
-        residuals = Residuals(own.applied_to(tally))
+        residuals = Residuals(tally)
         family = families * pick.tested * (2 if with_classes else 1)
         slope = fit_slope(residuals.tally, own.alpha)
         top = judge(residuals, verdict_bins(residuals), slope, own, family=family)
@@ -237,10 +237,10 @@ def _bar(residuals: Residuals, criteria: Criteria, rivals: int) -> float:
     """Ask for a difference that is beyond chance, and beyond half of the tolerance."""
     tally, whole = residuals.tally, residuals.whole
     scale = criteria.tolerance_for(tally.base_rate, tally.n).scale
-    chance = critical_value(criteria.alpha / 4 / rivals, whole.dependence.df) ** 2
-    size = whole.effective_sample_size.item() * (scale / 2) ** 2
+    chance = critical_value(criteria.alpha / 4 / rivals, min(whole.dependence.df, criteria.df)) ** 2
+    size = whole.effective_sample_size.item() / criteria.design_effect * (scale / 2) ** 2
     # The search's sums take the rows to be independent.
-    return float(max(chance, size) * whole.design_effect.item() * tally.design_effect)
+    return float(max(chance, size) * whole.design_effect.item() * criteria.design_effect)
 
 
 def _rank(found: Slice) -> tuple[Any, ...]:
