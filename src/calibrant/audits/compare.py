@@ -229,7 +229,7 @@ def compare(
         models=ordered,
         differences=differences,
         headline=headline,
-        findings=(*signs.findings(None), *leads, _calibration(ordered)),
+        findings=(*signs.findings(None), *leads, _calibration(ordered), *signs.remarks),
         subject=f"{joined(list(found.cases))} against {found.outcome}",
         left_out=found.left_out,
         approximation=found.approximation,

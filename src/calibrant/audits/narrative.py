@@ -161,7 +161,7 @@ def describe_gap(evidence: Evidence) -> str:
     value, floor = (points(each, tolerance) for each in (error.value, error.noise_floor))
     measured = (
         f"The mean gap, bin by bin, is {value} percentage points; a perfect model would show about "
-        f"{floor} by chance."
+        f"{floor} by chance{', were the rows independent' * bool(evidence.signs.dependence)}."
     )
     if evidence.clusters == 1:
         return f"{measured} One cluster cannot be judged, as its luck is all that it shows."
@@ -239,6 +239,7 @@ def _findings(evidence: Evidence) -> Iterator[tuple[str, int]]:
         )
     if evidence.observed in (0, 1):
         yield "Every outcome is the same, so AUC and skill are undefined.", 2
+    yield from ((text, 4) for text in evidence.signs.remarks)
 
 
 def _overall(evidence: Evidence) -> str:

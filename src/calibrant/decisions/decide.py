@@ -250,6 +250,7 @@ def decision_of(
         findings.insert(0, f"Overall they are {joined(list(whole.faults))} ({levels(whole)}).")
     if check.near and not check.rule.reads_raw:
         findings.append(describe_window(check.near, check.threshold))
+    findings += signs.remarks
     known = Situation(grade=grade, is_off=is_off, signs=signs, rule=check)
     return Decision(
         rule=check.rule,

@@ -107,7 +107,12 @@ class Signs(NamedTuple):
             widened = " Every claim here allows for that." * (doubt.design_effect > 1)
             cure = f" {doubt.cure}" * (grade is not Grade.IN_DOUBT)
             found.append(f"{doubt.reason}{widened}{cure}")
-        return found + ([self.cliff.note] if self.cliff else [])
+        return found
+
+    @property
+    def remarks(self) -> list[str]:
+        """What comes after the other findings, since many models have limits of their own."""
+        return [self.cliff.note] if self.cliff else []
 
     @property
     def why(self) -> str:

@@ -159,6 +159,7 @@ def findings(fit: Measured) -> Iterator[str]:
     yield from _infinite_losses(fit)
     if fit.method != "none" and not is_withheld(fit):
         yield from _changes(fit)
+    yield from _signs(fit).remarks
     if fit.skipped:
         skipped = joined(list(fit.skipped))
         yield f"Not tried, to save time at this size: {skipped}. To try one, name it with --method."
