@@ -236,12 +236,12 @@ def _run(command, draw_from, is_weighted, rng, **options):
 
 def audit_advises_a_fix(*design):
     found = _run(cal.audit, *design)
-    return found.grade in FOUND or found.next_step.startswith("Recalibrate")
+    return found.grade in FOUND or "Recalibrate" in found.next_step
 
 
 def fit_claims_a_gain(*design):
     found = _run(cal.fit, *design, method="platt")
-    return found.conclusion == "helps" or found.next_step.startswith("Use the policy")
+    return found.conclusion == "helps" or "Use the policy" in found.next_step
 
 
 def decide_advises_a_fix(*design):

@@ -319,3 +319,81 @@ def test_the_confidence_level_reaches_every_interval_and_word(run, tmp_path):
         assert "99% " in text
         assert not any(f"95% {word}" in page + text for word in ("interval", "confidence", "simul"))
     assert "--confidence must be" in run("audit", "--prob p --confidence 95", y=y, p=p)[1]
+
+
+def test_forecasts_that_knew_the_outcomes_are_not_cleared():
+    y = outcomes(forecasts(20_000))
+    assert cal.audit(y, np.where(y, 0.9999, 0.0001)).grade == "in_doubt"
+    timid = cal.audit(y, np.where(y, 0.8, 0.2))
+    assert (timid.grade, timid.next_step[:26]) == ("miscalibrated", "First check that the model")
+
+
+def test_training_rows_that_flatter_are_noticed(run):
+    p, is_test = forecasts(10_000), np.arange(10_000) % 5 == 0
+    y, split = outcomes(p), np.where(is_test, "test", "train")
+    seen = np.where(is_test, p, expit(logit(p) + 2 * y - 1))
+    _, text = run("audit", "--prob p", y=y, p=seen, split=split)
+    assert (text[:8], """--where "split = 'test'\"""" in text) == ("IN DOUBT", True)
+    assert not cal.audit("y", "p", data={"y": y, "p": p, "split": split}).doubts
+
+
+@pytest.mark.parametrize("strays", [1, 40])
+def test_a_few_events_among_unobserved_outcomes_change_nothing(strays):
+    p = forecasts(20_000, -1)
+    y = outcomes(p)
+    y[np.flatnonzero(y & (p < 0.25))[strays:]] = False
+    assert cal.audit(y, p).grade == "in_doubt"
+    assert "in doubt" in cal.decide(y, p, costs=cal.Costs(fp=1, fn=9)).headline
+
+
+def test_few_prompts_with_many_answers_are_in_doubt():
+    prompt, p = np.arange(2_400) // 60, forecasts(40)
+    truth = np.random.default_rng(0).beta(5 * p, 5 * (1 - p))
+    audit = cal.audit(
+        "y", "p", data={"y": outcomes(truth[prompt]), "p": p[prompt], "prompt_id": prompt}
+    )
+    assert (audit.grade, "--cluster prompt_id" in audit.next_step) == ("in_doubt", True)
+
+
+@pytest.mark.parametrize(("is_off", "conclusion"), [(np.less, "harms"), (np.greater, "helps")])
+def test_a_fix_for_a_gap_that_has_changed_is_not_advised(is_off, conclusion):
+    month, p = np.arange(48_000) // 4_000, forecasts(48_000)
+    fit = cal.fit(outcomes(expit(logit(p) + 0.7 * is_off(month, 7.5))), p, time=month)
+    assert (fit.conclusion, fit.is_withheld) == (conclusion, conclusion == "harms")
+    assert fit.next_step.startswith("See when the gap changed")
+    steady = cal.fit(outcomes(expit(logit(p) + 0.7)), p, time=month)
+    assert steady.next_step.startswith("Use the policy")
+
+
+def test_errors_in_the_data_are_asked_about_before_a_fix(run):
+    row, p, rare = np.arange(20_000), forecasts(20_000, -1), forecasts(20_000, -4, 1)
+    y, seen = outcomes(p), outcomes(rare)
+    kept = seen | (row % 20 == 0)
+    asked = {
+        "recorded where by = 3": (y & (row % 8 != 3), p, {"by": row % 8}),
+        "not thinned out": (seen[kept], rare[kept], {}),
+        "exactly 50.0% are real": (y, np.where(row % 12, p, 0.5), {}),
+    }
+    for question, (outcome, forecast, options) in asked.items():
+        for result in (
+            cal.audit(outcome, forecast, **options),
+            cal.fit(outcome, forecast, **options),
+        ):
+            assert result.next_step.startswith("First check")
+            assert question in result.next_step
+    late = cal.audit(y & (outcomes((20_000 - row) / 6_000, 2)), p, time=row // 1_000)
+    assert "newest outcomes are complete" in late.next_step
+    blank = pl.Series(y).scatter(np.flatnonzero(~y & (row % 2 == 0)), None)
+    assert "rows have no outcome" in run("audit", "--prob p", y=blank, p=p)[1]
+    assert "joined to its own outcome" in cal.audit(y, p[::-1]).next_step
+
+
+def test_a_group_with_no_complete_row_is_named(run):
+    p, group = forecasts(900), np.resize(["eu", "jp", "us"], 900)
+    y = pl.Series(outcomes(p)).scatter(np.flatnonzero(group == "jp"), None)
+    assert "no complete row: g = 'jp'" in run("audit", "--prob p --by g", y=y, p=p, g=group)[1]
+
+
+def test_weights_that_leave_few_cases_are_pointed_out():
+    p, weight = forecasts(5_000), np.where(np.arange(5_000) < 20, 1_000, 1)
+    assert "so uneven" in cal.audit(outcomes(p), p, sample_weight=weight).summary

@@ -47,10 +47,16 @@ class Audit(Evidence, Reportable):
         The plain mean gap, with its interval and its noise floor.
     confidence : float
         The confidence level of every interval and claim.
+    has_stated_tolerance : bool
+        Whether the tolerance was given, and so bounds the plain mean gap.
+    near_certain : float
+        The share of the forecasts that are within 0.001% of 0 or 1.
     doubts : tuple of Doubt
         Signs of undeclared dependence or of filled-in outcomes, which every claim allows for.
     cliff : Cliff or None
         The range of the forecasts, if they stop abruptly.
+    caution : str or None
+        An error in the data that would also explain a gap, to check before any fix.
     n : int
         The number of cases.
     effective_n : float

@@ -194,6 +194,7 @@ class Evidence(Judgement):
     approximation: Approximation | None = None
     doubts: tuple[Doubt, ...] = ()
     cliff: Cliff | None = None
+    caution: str | None = None
 
     @property
     def parts(self) -> tuple[Part, ...]:
@@ -202,7 +203,7 @@ class Evidence(Judgement):
 
     @property
     def signs(self) -> Signs:
-        return Signs(self.doubts, self.cliff)
+        return Signs(self.doubts, self.cliff, self.caution)
 
     @property
     def is_leaked(self) -> bool:

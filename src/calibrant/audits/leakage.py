@@ -1,6 +1,5 @@
 """Whether the audited rows were held out: from a model by a split, or from a policy's fit."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,14 +10,10 @@ from calibrant.core.result import Result
 from calibrant.data.dataset import Dataset
 from calibrant.data.groups import encode
 from calibrant.data.labels import meaning
+from calibrant.data.splits import held_out_labels
 from calibrant.policy.fitted import Fitted
 from calibrant.policy.sketch import Overlap
 from calibrant.tally.sums import Sums
-
-_FITTING = {"train", "training", "fit", "fitting", "cal", "calib", "calibration", "insample"}
-_EVALUATION = {"test", "testing", "eval", "evaluation", "holdout", "heldout", "outofsample", "oot"}
-# Validation rows steer the fit when there are test rows too, and stand in for them otherwise.
-_VALIDATION = {"val", "valid", "validation", "dev"}
 
 
 @dataclass(frozen=True)
@@ -55,14 +50,12 @@ def _held_out(name: str, labels: list[object], evaluate: object) -> list[bool]:
         if not any(held_out):
             raise InputError(f"{evaluate!r} never occurs in {name}, which holds {shown}.")
         return held_out
-    words = [re.sub(r"[\W_]", "", str(label).casefold()) for label in labels]
-    if not words or not set(words) <= _FITTING | _EVALUATION | _VALIDATION:
+    if (usual := held_out_labels(labels)) is None:
         raise InputError(
             f"{name} holds {shown}. Which marks the rows kept for evaluation? "
             "Name it with --evaluate (evaluate= in Python)."
         )
-    kept = _EVALUATION if _EVALUATION.intersection(words) else _VALIDATION
-    return [word in kept for word in words]
+    return usual
 
 
 @dataclass(frozen=True)

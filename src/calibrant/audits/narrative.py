@@ -23,6 +23,7 @@ _MOST_SLICE_FINDINGS = 3
 _MOST_LISTED = 12
 # A slice is much further off than the whole at this many times as many tolerances.
 _FURTHER = 1.5
+_VERY_UNEVEN = 10
 # A gap that the rows rule out says nothing once it is this many tolerances.
 _NO_BOUND = 15
 
@@ -165,6 +166,9 @@ def describe_gap(evidence: Evidence) -> str:
     )
     if evidence.clusters == 1:
         return f"{measured} One cluster cannot be judged, as its luck is all that it shows."
+    if not evidence.clusters and evidence.effective_n < evidence.n / _VERY_UNEVEN:
+        worth = counted(evidence.effective_n, "case")
+        measured += f" The weights are so uneven that these rows are worth about {worth}."
     sure = f"With {share(evidence.confidence)} confidence"
     if evidence.clusters:
         clusters = "clusters" if _hashed(evidence) else counted(evidence.clusters, "cluster")
@@ -217,7 +221,7 @@ def _findings(evidence: Evidence) -> Iterator[tuple[str, int]]:
 
     scores = evidence.scores
     if scores.beats_base_rate is False:
-        fixable = evidence.verdict is Verdict.MISCALIBRATED and scores.auc > 0.6
+        fixable = _wastes_its_ranking(evidence)
         yield (
             f"The forecasts score no better than always saying {percent(evidence.observed)} "
             f"(Brier skill {scores.skill.value:z.1%}, AUC {number(scores.auc)})."
@@ -325,7 +329,7 @@ def next_step(evidence: Evidence) -> str:
     classes = [part for part in evidence.parts if part.kind == "class" and part.stands_out]
     known = adviser.Situation(
         grade=evidence.grade,
-        is_off=evidence.stands_out or bool(classes),
+        is_off=evidence.stands_out or bool(classes) or _wastes_its_ranking(evidence),
         recheck=named(classes[0]) if classes and not evidence.stands_out else "",
         signs=evidence.signs,
         is_unvouched=evidence.is_unvouched,
@@ -336,10 +340,23 @@ def next_step(evidence: Evidence) -> str:
         by=tuple({name: None for found in own if found.kind == "group" for name in found.where}),
         period=periods[0].label if periods else "",
         is_lasting=_is_lasting(evidence),
+        lacks_recent_events=_is_lasting(evidence)
+        and _latest(evidence).predicted > _latest(evidence).observed,
         to_settle=to_settle(evidence, None if _hashed(evidence) else evidence.clusters),
         rule=evidence.decision,
     )
     return adviser.next_step(known)
+
+
+def _wastes_its_ranking(evidence: Evidence) -> bool:
+    """A loose tolerance can pass a gap that takes all of a model's skill."""
+    is_useless = evidence.gap_detected and evidence.scores.beats_base_rate is False
+    return is_useless and evidence.scores.auc > adviser.RANKS
+
+
+def _latest(evidence: Evidence) -> Slice:
+    dated = (found for found in evidence.slices_of("period") if None not in found.where.values())
+    return max(dated, key=lambda found: (found.last, found.first))
 
 
 def _is_lasting(evidence: Evidence) -> bool:

@@ -124,7 +124,7 @@ def _on_costs(check: CostCheck) -> Advice:
     elif check.pays is False:
         verdict = f"At these costs the model does no better than {best.name}."
     else:
-        doubt = next(r for r in (best, *check.rivals) if not r.saving.low > 0)
+        doubt = next((r for r in (best, *check.rivals) if not r.saving.low > 0), best)
         verdict = f"The model is not shown to beat {doubt.name}."
     findings = (_actions(check), describe_recalibration(check), *_tuning(check))
     return Advice(

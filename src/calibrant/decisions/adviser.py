@@ -9,7 +9,9 @@ from calibrant.decisions.checks import Check
 from calibrant.doubts.signs import Signs
 from calibrant.stats.verdict import Grade
 
-_BACKWARDS = 0.45
+# An AUC under the first runs backwards. One over the second ranks cases well enough to be of use.
+_BACKWARDS, RANKS = 0.45, 0.6
+_GUESSING = 0.53
 _CHECK = "calibrant audit --policy"
 
 
@@ -20,6 +22,7 @@ class Tried(Enum):
     USE_BUT_STILL_OFF = auto()
     LEAVE = auto()
     HARMS = auto()
+    OUT_OF_DATE = auto()
     NOT_ASKED_FOR = auto()
 
 
@@ -46,6 +49,7 @@ class Situation:
     by: tuple[str, ...] = ()
     period: str = ""
     is_lasting: bool = False
+    lacks_recent_events: bool = False
     to_settle: str = ""
     rule: Check | None = None
     tried: Tried | None = None
@@ -60,13 +64,29 @@ def next_step(known: Situation) -> str:
     if known.is_off and known.auc < _BACKWARDS:
         which = "column is which class" if known.has_classes else "outcome the forecasts are for"
         return f"Check which {which}: they rank the cases backwards."
+    if known.is_off and known.has_skill is False and known.auc < _GUESSING:
+        return (
+            "Check that each forecast is joined to its own outcome: they do not rank the cases, "
+            "and no fix can add that."
+        )
     if known.tried:
         return _with_a_fix(known, known.tried)
 
     rule, fix = known.rule, _fix(known)
     if rule and not rule.rule.reads_raw and (fix or rule.needs_recalibration):
-        return f"{fix or _RECALIBRATE} Give it the same options, so that it checks the rule again."
-    return " ".join(filter(None, (fix or _no_fix(known), advise(rule).next_step if rule else "")))
+        step = _cautious(known, fix or _RECALIBRATE)
+        return f"{step} Give it the same options, so that it checks the rule again."
+    step = _cautious(known, fix) if fix else _no_fix(known)
+    return " ".join(filter(None, (step, advise(rule).next_step if rule else "")))
+
+
+def _cautious(known: Situation, step: str) -> str:
+    caution = known.signs.caution
+    if known.lacks_recent_events and not caution:
+        caution = (
+            "that the newest outcomes are complete, since events that come late look like this"
+        )
+    return f"First check {caution}. If all is well: {step}" if caution else step
 
 
 _RECALIBRATE = "Recalibrate on held-out rows (calibrant fit)."
@@ -116,6 +136,11 @@ def _no_fix(known: Situation) -> str:
 
 
 def _with_a_fix(known: Situation, tried: Tried) -> str:
+    if tried is Tried.OUT_OF_DATE:
+        return (
+            "See when the gap changed, with calibrant audit --time. Then fit again on the rows since "
+            "(--where), and use that policy instead."
+        )
     if tried is Tried.HARMS:
         return "Do not use this fix. Fit on more rows, or on rows more like those it will meet."
     if tried is Tried.NOT_ASKED_FOR and known.is_off:
@@ -123,11 +148,13 @@ def _with_a_fix(known: Situation, tried: Tried) -> str:
     if known.rule and not known.rule.pays:
         return f"Do not rely on the policy's rule. {advise(known.rule).next_step}"
     if tried is Tried.USE_BUT_STILL_OFF:
-        return (
+        step = (
             f"Use the policy, but the test rows are still miscalibrated: see where with {_CHECK}."
         )
+        return _cautious(known, step)
     if tried is Tried.USE:
-        return f"Use the policy with calibrant apply, and check it on new rows with {_CHECK}."
+        step = f"Use the policy with calibrant apply, and check it on new rows with {_CHECK}."
+        return _cautious(known, step)
     if known.rule:
         return "Use the policy for its rule, with calibrant apply."
     if known.is_off:

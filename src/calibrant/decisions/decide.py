@@ -1,5 +1,6 @@
 """`decide`: a rule for acting on forecasts, with the evidence that it pays."""
 
+import math
 from dataclasses import dataclass
 
 from calibrant.core.arrays import Column
@@ -26,6 +27,7 @@ from calibrant.sources.source import Data, open_source
 from calibrant.stats.cells import tally_of
 from calibrant.stats.criteria import Criteria
 from calibrant.stats.judgement import NO_SLOPE, Judgement, judge_tally
+from calibrant.stats.scores import area_under_curve
 from calibrant.stats.verdict import Grade
 from calibrant.tally.plan import Plan
 from calibrant.tally.sums import Sums
@@ -221,21 +223,22 @@ def decide(
     signs = find_signs(rows, source, plan.arguments, independent)
     criteria = signs.allowed_for(criteria)
     check = check_rule(objective, rows, plan, source, criteria, signs.cliff)
-    whole = None
+    whole, auc = None, math.nan
     if not objective.by_order:
         tally = (
             rows.rows().tally()
             if isinstance(rows, Sums)
             else tally_of(rows.as_probabilities().target)
         )
-        whole = judge_tally(tally, NO_SLOPE, criteria)
-    return decision_of(check, rows, whole, signs)
+        whole, auc = judge_tally(tally, NO_SLOPE, criteria), area_under_curve(tally)
+    return decision_of(check, rows, whole, auc, signs)
 
 
 def decision_of(
     check: Check,
     rows: Dataset | Sums,
     whole: Judgement | None = None,
+    auc: float = math.nan,
     signs: Signs = Signs(),
 ) -> Decision:
     """Put a check into words, beside the judgement of the `whole` forecasts that it read."""
@@ -251,7 +254,7 @@ def decision_of(
     if check.near and not check.rule.reads_raw:
         findings.append(describe_window(check.near, check.threshold))
     findings += signs.remarks
-    known = Situation(grade=grade, is_off=is_off, signs=signs, rule=check)
+    known = Situation(grade=grade, is_off=is_off, signs=signs, auc=auc, rule=check)
     return Decision(
         rule=check.rule,
         threshold=check.threshold,

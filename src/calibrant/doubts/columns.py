@@ -20,6 +20,7 @@ _FEWEST_READ, _MOST_READ, _CELLS_READ = 8, 24, 1 << 22
 # Dates in text are read one spelling at a time.
 _MOST_SPELLINGS = 1 << 13
 
+_NUMBERS = "int", "uint", "float", "double", "bool"
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _PERIOD_WORDS = {"date", "day", "week", "month", "quarter", "year", "season", "period"}
 _PERIOD_WORDS |= {"cohort", "vintage", "timestamp"}
@@ -58,6 +59,12 @@ class Side:
     def ids(self) -> list[str]:
         """The coded columns whose names say that they identify something, such as a customer."""
         return [name for name in self._levels if _KEY_WORDS & set(_words(name)[-1:])]
+
+    @property
+    def few_valued(self) -> list[str]:
+        """The coded columns of text that could mark training, validation and test rows."""
+        few = (name for name, levels in self._levels.items() if 1 < levels <= 4)
+        return [name for name in few if not _type_of(self._columns[name]).startswith(_NUMBERS)]
 
     def times(self, judged: Collection[str]) -> tuple[str, Array] | None:
         """Read the first of the coded columns that is named or typed as a period."""
@@ -109,7 +116,7 @@ def _taken(column: Any, places: Ints | slice) -> Any:
         return as_vector(some, "")
     if isinstance(places, slice):
         column = getattr(column, "iloc", column)[places]
-    if _type_of(column).startswith(("int", "uint", "float", "double", "bool")):
+    if _type_of(column).startswith(_NUMBERS):
         return as_vector(column, "")[places]
     if isinstance(places, slice):
         return column

@@ -7,8 +7,10 @@ import numpy as np
 
 from calibrant.core.arrays import blocks_of, hash_rows, logit
 from calibrant.data.dataset import Arguments, Dataset
+from calibrant.doubts.cautions import cautions
 from calibrant.doubts.columns import Side
 from calibrant.doubts.ends import Run, cliff, empty_run, roundest
+from calibrant.doubts.flattery import LEAK_CAUTION, fitting_rows, leaked_outcomes
 from calibrant.doubts.repeats import duplicated_rows, related_rows, repeated_events
 from calibrant.doubts.shocks import shared_shocks
 from calibrant.doubts.signs import Doubt, Signs, as_sql
@@ -38,7 +40,7 @@ def find_signs(
     is_declared = tally.clusters is not None or arguments.count is not None
     is_pooled = isinstance(rows, Sums) and not rows.layers["whole"].fine.level.is_exact
     copies = None if is_declared else duplicated_rows(tally, rows.n, is_pooled=is_pooled)
-    repeats, shocks = _in_columns(rows, source, arguments, are_scores)
+    repeats, shocks, marked = _in_columns(rows, source, arguments, are_scores)
     # A key says what to type, so it stands for any copies that it explains.
     if copies and not (repeats and repeats.design_effect > 0.7 * copies.design_effect):
         repeats = copies
@@ -46,9 +48,9 @@ def find_signs(
     is_worse = shocks and not (repeats and shocks.design_effect < 3 * repeats.design_effect)
     dependence = shocks if is_worse else repeats
     if are_scores or form.classes:
-        return Signs(tuple(filter(None, [dependence])))
+        return Signs(tuple(filter(None, [marked, dependence])))
 
-    outcomes, edge, effect = None, None, repeats.design_effect if repeats else 1
+    outcomes, edge, effect = marked, None, repeats.design_effect if repeats else 1
     for model, cells in zip([rows, *rivals], [tally, *map(_glance, rivals)], strict=True):
         run, stop = empty_run(cells, effect), cliff(cells)
         if (run or stop) and isinstance(model, Dataset) and cells.n < model.n:
@@ -56,7 +58,11 @@ def find_signs(
             run, stop = empty_run(cells, effect), cliff(cells)
         outcomes = outcomes or (run and _unobserved(run, model, source, arguments))
         edge = edge or stop
-    return Signs(tuple(filter(None, [outcomes, dependence])), edge)
+    if not outcomes and leaked_outcomes(tally):
+        outcomes = leaked_outcomes(tally_of(rows.target) if isinstance(rows, Dataset) else tally)
+    caution = LEAK_CAUTION if outcomes and outcomes.kind == "leaked outcomes" else None
+    caution = caution or next(cautions(rows, tally), None)
+    return Signs(tuple(filter(None, [outcomes, dependence])), edge, caution)
 
 
 def _each_model(rows: Dataset | Sums) -> list[Dataset | Sums]:
@@ -91,9 +97,9 @@ def _glance(rows: Dataset | Sums) -> CellTally:
 
 def _in_columns(
     rows: Dataset | Sums, source: Source, arguments: Arguments, are_scores: bool
-) -> tuple[Doubt | None, Doubt | None]:
-    """Look for repeated events and for shocks, in the side columns and in the given time."""
-    repeats, side = None, None
+) -> tuple[Doubt | None, Doubt | None, Doubt | None]:
+    """Look for repeats, shocks and fitting rows, in the side columns and in the given time."""
+    repeats, marked, side = None, None, None
     columns = None if arguments.cluster is not None else source.side_columns(arguments)
     held = rows if isinstance(rows, Dataset) else columns and columns.first
     if columns and held:
@@ -101,11 +107,12 @@ def _in_columns(
         side = Side(columns, held, {*used, *held.names.columns, held.names.outcome})
         known = held.target, side, held.groups, rows.n
         repeats = repeated_events(*known) or related_rows(*known)
+        marked = None if are_scores else fitting_rows(held.target, side)
 
     false_alarm = _GIVEN_TIME
     if isinstance(rows, Sums):
         if (name := rows.form.time) is None:
-            return repeats, None
+            return repeats, None, marked
         counted = rows.rows("periods").with_clusters
         sample, times = counted.sample, rows.layers["periods"].column(name)[counted.part]
     elif rows.time is not None:
@@ -113,8 +120,8 @@ def _in_columns(
     elif side and (found := side.times(rows.groups)):
         sample, (name, times), false_alarm = rows.target, found, _FOUND_TIME
     else:
-        return repeats, None
-    return repeats, shared_shocks(sample, times, name, false_alarm, are_scores=are_scores)
+        return repeats, None, marked
+    return repeats, shared_shocks(sample, times, name, false_alarm, are_scores=are_scores), marked
 
 
 def _unobserved(run: Run, rows: Dataset | Sums, source: Source, arguments: Arguments) -> Doubt:
@@ -127,13 +134,14 @@ def _unobserved(run: Run, rows: Dataset | Sums, source: Source, arguments: Argum
     beyond, kept, lacking, filled = (
         ("below", ">=", "events", "0") if run.is_low else ("above", "<=", "non-events", "1")
     )
+    none = "no" if run.is_empty else "almost no"
     reason = (
-        f"Where {name} is {beyond} {cut:g} there are no {lacking}, though {run.expected:,.0f} were "
-        f"expected in {run.cases:,.0f} cases, and then they begin abruptly. Outcomes that nobody "
-        f"saw may have been logged as {filled}."
+        f"Where {name} is {beyond} {cut:g} there are {none} {lacking}, though "
+        f"{run.expected:,.0f} were expected in {run.cases:,.0f} cases, and then they begin "
+        f"abruptly. Outcomes that nobody saw may have been logged as {filled}."
     )
-    cure = "If so, keep only the rows whose outcomes were seen, with --where or a filter."
+    cure = "Keep only the rows whose outcomes were seen, with --where or a filter."
     if names and is_stated:
         option = where_option(getattr(source, "where", None), f"{as_sql(name)} {kept} {cut:g}")
-        cure = f"If so, run it again with {option} (in Python, filter the rows)."
+        cure = f"Run it again with {option} (in Python, filter the rows)."
     return Doubt("unobserved outcomes", reason, cure, names[:1] * is_stated, 1.0, math.inf)

@@ -15,15 +15,18 @@ from calibrant.stats.logistic import fit_logistic
 _NEARBY_EVENTS = 32
 # A logistic curve that expects so many events has none about once in a thousand runs.
 _LEAST_FITTED, _LEAST_EXPECTED = 7, 12
+# A run has at most this share of the events expected. The other lies between that and all of them.
+_STRAYS, _PEAK_SHARE = 0.1, 0.3
 
 
 class Run(NamedTuple):
-    """The lowest forecasts, with no events, or the highest, with nothing else.
+    """The lowest forecasts, with next to no events, or the highest, with little else.
 
     It ends somewhere between the forecasts of `edge`.
     """
 
     is_low: bool
+    is_empty: bool
     cases: float
     expected: float
     edge: tuple[float, float]
@@ -40,34 +43,50 @@ def _run(tally: CellTally, repeats: float, *, is_low: bool) -> Run | None:
     stated, weight = tally.forecast[inward], tally.weight[inward]
     # Sums of weights may leave a trace where there is nothing.
     happened = events > 1e-9 * weight
-    if not (first := int(happened.argmax())):
-        return None
     chance = stated if is_low else 1 - stated
-    expected = inner(weight[:first], chance[:first])
+    # A few outcomes get through any filter, so the run ends where a CUSUM of the shortfall peaks.
+    peak = int((_PEAK_SHARE * weight * chance - events).cumsum().argmax())
+    first = peak + int(happened[peak:].argmax())
+    if not first or not happened[first]:
+        return None
+    expected, strays = inner(weight[:first], chance[:first]), events[:first].sum()
+    if strays > _STRAYS * expected:
+        return None
     if tally.moments is None and expected < _LEAST_EXPECTED:
         return None
     cases = events if tally.moments is None else tally.moments[0, int(is_low)][inward]
-    held = np.flatnonzero(happened)[: math.ceil(_NEARBY_EVENTS * repeats)]
+    # Under uneven weights, a heavy case or two must not make many light ones count as strays.
+    if cases[:first].sum() > _STRAYS * inner(tally.cases[inward][:first], chance[:first]):
+        return None
+    held = first + np.flatnonzero(happened[first:])[: math.ceil(_NEARBY_EVENTS * repeats)]
     last = held[: cases[held].cumsum().searchsorted(_NEARBY_EVENTS * repeats) + 1][-1]
     near, above = slice(first, last + 1), slice(first, None)
     seen, due = events[near].sum(), inner(weight[near], chance[near])
     # What one independent event weighs.
     unit = max(seen / cases[near].sum() * repeats, _cluster_weight(tally, is_low))
-    overall = events.sum() / inner(weight[above], chance[above])
+    overall = events[above].sum() / inner(weight[above], chance[above])
     rises_slowly = seen < 0.6 * overall * due
     separates = weight[near].sum() - seen < 0.5 * (weight[near].sum() - due)
     if rises_slowly or separates or expected * min(seen / due, 1) < _LEAST_EXPECTED * unit:
         return None
+    # Just inside the run, as many were due as were seen just beyond it.
+    reach = (weight * chance)[first - 1 :: -1].cumsum().searchsorted(due) + 1
+    if events[max(first - int(reach), 0) : first].sum() > 2 * _STRAYS * seen:
+        return None
     logits = logit(chance.clip(1e-9, 1 - 1e-9))
     features = np.stack([np.ones(len(logits)), logits])
     fitted = sigmoid(fit_logistic(features, events, weight).coefficients @ features[:, :first])
-    if inner(weight[:first], fitted) < _LEAST_FITTED * unit:
+    if inner(weight[:first], fitted) < _LEAST_FITTED * unit + 2 * strays:
         return None
     # The first event comes a little after the true edge.
     waited = (weight * chance)[first - 1 :: -1].cumsum().searchsorted(5 * unit)
     edge = float(stated[max(first - 1 - int(waited), 0)]), float(stated[first])
     return Run(
-        is_low, float(tally.cases[inward][:first].sum()), expected / tally.total * tally.n, edge
+        is_low,
+        not happened[:first].any(),
+        float(tally.cases[inward][:first].sum()),
+        expected / tally.total * tally.n,
+        edge,
     )
 
 
@@ -102,6 +121,8 @@ def cliff(tally: CellTally) -> Cliff | None:
         return None
     below = tally.cumulative_weight
     quartiles = forecast[below.searchsorted(np.array([0.25, 0.75]) * tally.total)]
+    if quartiles[0] == 0:
+        return None
     logits: Floats = logit(np.array([*quartiles, low, high]).clip(1e-9, 1 - 1e-9))
     reach = 0.2 * (logits[1] - logits[0])
     inner_low, inner_high = forecast.searchsorted(sigmoid(np.add(logits[2:], [reach, -reach])))

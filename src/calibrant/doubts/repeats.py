@@ -28,7 +28,7 @@ from calibrant.stats.cells import CellTally
 # Of the groups that chance would mix, this share may be: keys collide, and labels have errors.
 _MIXED = 0.25
 _FALSE_ALARM = 1e-5
-_FEWEST_GROUPS, _FEWEST_RELATED = 20, 100
+_FEWEST_GROUPS = 20
 # In standard errors. The law is skewed, so this is far more than a normal one would need.
 _CLEARLY_RELATED = 6
 _LEAST_EFFECT, _COARSER = 1.2, 1.5
@@ -370,7 +370,7 @@ def related_rows(
 def _correlated(residual: Floats, group: Ints) -> tuple[float, float] | None:
     """Give the design effect and its degrees of freedom, if residuals surely go together."""
     sums, squares, fourths = (np.bincount(group, residual**power) for power in (1, 2, 4))
-    if np.count_nonzero(np.bincount(group) > 1) < _FEWEST_RELATED:
+    if np.count_nonzero(np.bincount(group) > 1) < _FEWEST_GROUPS:
         return None
     # Under independence, the products of residuals within groups have mean 0 and this variance.
     excess, variance = (

@@ -10,15 +10,15 @@ from calibrant.sources.wording import shell_word, sql_name
 from calibrant.stats.criteria import Criteria
 from calibrant.stats.verdict import Grade
 
-_DECLARE = (
-    "If the rows are independent and all were observed, add --independent (independent=True)."
-)
+_DECLARE = "To take the rows as they are, add --independent (independent=True)."
 _SEEMS = {
     "repeated events": "the same events seem to be forecast many times",
     "related rows": "rows seem to depend on each other",
     "duplicated rows": "rows seem to be duplicated",
     "shared shocks": "cases of the same time seem to share their luck",
     "unobserved outcomes": "some outcomes seem to have been filled in, and not observed",
+    "fitting rows": "the model seems to have been trained on some of them",
+    "leaked outcomes": "the forecasts seem to have known the outcomes",
 }
 
 
@@ -30,7 +30,7 @@ class Doubt(Result):
     ----------
     kind : str
         What the rows seem to hold: "repeated events", "related rows", "duplicated rows", "shared
-        shocks" or "unobserved outcomes".
+        shocks", "unobserved outcomes", "fitting rows" or "leaked outcomes".
     reason : str
         What was seen.
     cure : str
@@ -39,13 +39,19 @@ class Doubt(Result):
         The columns that show it.
     design_effect : float
         By how much dependence multiplies the variance of a sum of residuals over all the rows,
-        beyond what any declared clusters allow for. It is 1 for unobserved outcomes.
+        beyond what any declared clusters allow for. It is 1 for a doubt of the outcomes.
     df : float
         The degrees of freedom of that estimate, or infinity.
     """
 
     kind: Literal[
-        "repeated events", "related rows", "duplicated rows", "shared shocks", "unobserved outcomes"
+        "repeated events",
+        "related rows",
+        "duplicated rows",
+        "shared shocks",
+        "unobserved outcomes",
+        "fitting rows",
+        "leaked outcomes",
     ]
     reason: str
     cure: str
@@ -77,14 +83,18 @@ class Cliff(Result):
 
 
 class Signs(NamedTuple):
-    """At most two `doubts`, of the outcomes and then of independence, and any `cliff`."""
+    """At most two `doubts`, of the outcomes and then of independence, and any `cliff`.
+
+    `caution` is what to check before a fix is used.
+    """
 
     doubts: tuple[Doubt, ...] = ()
     cliff: Cliff | None = None
+    caution: str | None = None
 
     @property
     def outcomes(self) -> Doubt | None:
-        return next((doubt for doubt in self.doubts if doubt.kind == "unobserved outcomes"), None)
+        return next((doubt for doubt in self.doubts if doubt.design_effect == 1), None)
 
     @property
     def dependence(self) -> Doubt | None:
@@ -92,7 +102,10 @@ class Signs(NamedTuple):
 
     def allowed_for(self, criteria: Criteria) -> Criteria:
         """Widen every interval, so that only the claims that would survive the doubts are made."""
-        criteria = replace(criteria, outcomes_in_doubt=self.outcomes is not None)
+        # Forecasts that look too good can still be faulted, but not cleared.
+        is_too_good = self.outcomes is not None and self.outcomes.kind == "leaked outcomes"
+        is_unfit = self.outcomes is not None and not is_too_good
+        criteria = replace(criteria, outcomes_in_doubt=is_unfit, looks_too_good=is_too_good)
         if (found := self.dependence) is None:
             return criteria
         in_time = found.kind == "shared shocks"

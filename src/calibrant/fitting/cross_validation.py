@@ -233,6 +233,16 @@ def evaluate(
         after=after if kind == "test" else after.unjudged(),
         group_gain=group_gain,
     )
+    if kind == "time" and before is not None:
+        # A fault that has passed, or is new, barely shows in the gain over all spans.
+        latest = scored.take(slice(len(scored) - len(kept[chosen][-1]), None))
+        old, new = (latest.with_probabilities(kept[m][-1]) for m in reported)
+        gain = _baseline(Losses.of(old), latest, folds, criteria).gain(Losses.of(new), trial.rule)
+        left = AUDITORS[new.kind].glance(new, criteria).judgement
+        is_shifted = abs(left.predicted - left.observed) > left.tolerance
+        trial = replace(
+            trial, latest_gain=gain, lags=is_shifted and left.grade is Grade.MISCALIBRATED
+        )
     return trial, calibrated[chosen]
 
 

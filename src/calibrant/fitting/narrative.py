@@ -1,5 +1,6 @@
 """A fit in plain words."""
 
+import math
 from collections.abc import Iterator
 
 from calibrant.core.errors import counted
@@ -9,6 +10,7 @@ from calibrant.decisions.adviser import Tried
 from calibrant.doubts.signs import Signs
 from calibrant.fitting.result import Conclusion, GroupChange, Measured, Stage, Trial
 from calibrant.policy.sketch import Overlap
+from calibrant.stats.criteria import Criteria
 from calibrant.stats.verdict import Grade
 
 _NAMED_GROUPS = 3
@@ -38,7 +40,7 @@ def conclude(trial: Trial) -> Conclusion:
         return Conclusion.CONVERTED
     if before.grade is Grade.IN_DOUBT:
         return Conclusion.UNPROVEN
-    if trial.gain.high < 0:
+    if trial.gain.high < 0 or _harms_lately(trial):
         return Conclusion.HARMS
     if trial.gain.low > 0:
         is_large = trial.gain.value > _LARGE_GAIN * getattr(before.scores, trial.rule)
@@ -46,6 +48,10 @@ def conclude(trial: Trial) -> Conclusion:
         matters = before.grade is not Grade.CALIBRATED or is_large or _groups_help(trial)
         return Conclusion.HELPS if matters else Conclusion.NOT_NEEDED
     return Conclusion.UNPROVEN if before.is_off or before.is_unvouched else Conclusion.NOT_NEEDED
+
+
+def _harms_lately(trial: Trial) -> bool:
+    return trial.latest_gain is not None and trial.latest_gain.high < 0
 
 
 def is_withheld(fit: Measured) -> bool:
@@ -57,7 +63,7 @@ def is_withheld(fit: Measured) -> bool:
         return False
     is_default = fit.method in ("auto", "group")
     harms = conclude(fit.trial) is Conclusion.HARMS and (is_default or fit.trial is fit.test)
-    return harms or _signs(fit).outcomes is not None
+    return harms or _signs(fit).allowed_for(Criteria()).outcomes_in_doubt
 
 
 def _groups_help(trial: Trial) -> bool:
@@ -81,19 +87,27 @@ def headline(fit: Measured) -> str:
             )
         case _ if fit.method == "none":
             return "These probabilities have a gap, but were left alone as asked."
+        case Conclusion.HELPS | Conclusion.UNPROVEN if trial.lags:
+            return "The gap changes over time, and a fix from all these rows lags behind it."
+        case Conclusion.HELPS if trial.after.scores.beats_base_rate is False:
+            return "The fix helps, but only by giving every case about the base rate."
+        case Conclusion.HARMS if _harms_lately(trial):
+            return "This fix harms on the latest rows: the gap that it learnt has changed."
         case Conclusion.HELPS if trial.kind == "test" and fit.test_overlap is Overlap.NONE:
             return "The fix helps, and separate test rows bear that out."
         case Conclusion.HELPS:
             return "The fix helps."
         case Conclusion.HARMS:
             return "This fix harms: it scores worse than none."
+    if trial.rule == "brier" and trial.after.scores.log_loss < math.inf:
+        return "The fix makes the log loss finite. Any further gain is unproven."
     if _is_worth_using(trial):
         return "These probabilities have a gap. The fix is likely to help, though that is unproven."
     return "These probabilities have a gap, but the fix is not shown to help."
 
 
 def _signs(fit: Measured) -> Signs:
-    return Signs(fit.doubts, fit.cliff)
+    return Signs(fit.doubts, fit.cliff, fit.caution)
 
 
 def _is_worth_using(trial: Trial) -> bool:
@@ -102,8 +116,9 @@ def _is_worth_using(trial: Trial) -> bool:
     Each fold's fit had fewer rows than the saved one, so a gain just under 0 still counts.
     """
     if (conclusion := conclude(trial)) is Conclusion.UNPROVEN:
-        # What a failed certainty would cost shows only once there is one.
-        return trial.gain.value >= -1 / trial.n or bool(trial.before and trial.before.is_unvouched)
+        # The gain does not show what failed certainties cost, or would.
+        is_guard = trial.before and (trial.before.is_unvouched or trial.rule == "brier")
+        return bool(is_guard) or trial.gain.value >= -1 / trial.n
     return conclusion in (Conclusion.HELPS, Conclusion.CONVERTED)
 
 
@@ -150,6 +165,12 @@ def findings(fit: Measured) -> Iterator[str]:
     yield from _signs(fit).findings(fit.grade)
     if is_withheld(fit):
         yield "The fix was left out of the policy, which leaves the probabilities as they are."
+    if (gain := trial.latest_gain) and _tried(fit) is Tried.OUT_OF_DATE:
+        state = "still miscalibrated" if trial.lags else "worse"
+        yield (
+            f"After a fit on earlier rows, the latest ones are {state}: the fix gains "
+            f"{number(gain.value, 2)} there ({number(gain.low, 2)} to {number(gain.high, 2)})."
+        )
     yield from _about_test(fit)
     yield from _about_rule(fit)
     yield from _about_groups(fit)
@@ -293,6 +314,8 @@ def _tried(fit: Measured) -> Tried:
     trial = fit.trial
     if fit.method == "none":
         return Tried.NOT_ASKED_FOR
+    if _harms_lately(trial) or trial.lags:
+        return Tried.OUT_OF_DATE
     if conclude(trial) is Conclusion.HARMS:
         return Tried.HARMS
     if not _is_worth_using(trial):

@@ -72,7 +72,8 @@ class Trial(Result):
 
     `gain` is the saved method's, in the score that `rule` names: the log loss unless that is
     infinite. A raw score has no `before`, and its gains are undefined. `group_gain` is what
-    corrections for groups gain in log loss over one fix for all.
+    corrections for groups gain in log loss over one fix for all. With a time, `latest_gain` is the
+    gain on the last span alone, and the fix `lags` if it leaves the level there far off.
     """
 
     kind: Literal["folds", "time", "test"]
@@ -85,6 +86,8 @@ class Trial(Result):
     before: Stage | None
     after: Stage
     group_gain: Estimate | None
+    latest_gain: Estimate | None = None
+    lags: bool = False
 
 
 @dataclass(frozen=True)
@@ -131,6 +134,7 @@ class Measured(Result):
     decision: Decision | None
     doubts: tuple[Doubt, ...]
     cliff: Cliff | None
+    caution: str | None
 
     @property
     def trial(self) -> Trial:
@@ -141,7 +145,11 @@ class Measured(Result):
 
     @property
     def grade(self) -> Grade | None:
-        return self.trial.before.grade if self.trial.before else None
+        before, gain = self.trial.before, self.trial.group_gain
+        if before is None or before.grade is None:
+            return None
+        # Corrections for groups can gain only where those have gaps.
+        return Grade.worst(before.grade, *[Grade.GAP_FOUND] * bool(gain and gain.low > 0))
 
     @property
     def candidates(self) -> tuple[Candidate, ...]:
@@ -169,6 +177,8 @@ class Fit(Measured, Reportable):
         Signs of undeclared dependence or of filled-in outcomes, which every claim allows for.
     cliff : Cliff or None
         The range of the forecasts, if they stop abruptly.
+    caution : str or None
+        An error in the data that would also explain a gap, to check before the fix is used.
     conclusion : {"helps", "not needed", "unproven", "harms", "converted"}
         Whether to use the policy. A raw score is only ever converted.
     gain : Estimate
@@ -242,7 +252,7 @@ class Fit(Measured, Reportable):
         plain = Result.to_dict(replace(self, policy=cast(Policy, None)))
         del plain["policy"]
         decisive = plain["test" if self.trial is self.test else "cross_fitted"]
-        plain["grade"] = decisive["before"] and decisive["before"]["grade"]
+        plain["grade"] = self.grade and self.grade.value
         return plain | {name: decisive[name] for name in ("rule", "gain", "candidates")}
 
     def __repr__(self) -> str:

@@ -88,6 +88,7 @@ def read_table(
     )
     outcome_texts = split_list([outcome_text], table) if are_classes else []
     outcomes = select_all(table, "--outcome", outcome_texts or [outcome_text])
+    notes: list[str] = []
     try:
         labels = [
             to_labels(column, arguments, columns if are_classes else []) for column in outcomes
@@ -98,6 +99,7 @@ def read_table(
             seen = distinct_labels(labels[0].drop_nulls())
             check_blanks(outcomes[0], seen, arguments.positive, labels[0].null_count(), len(table))
         if kept is not None:
+            notes = [] if table.is_batch else _lost_groups(table, kept, arguments)
             table, labels = table.filter(kept), [found.filter(kept) for found in labels]
             outcomes, columns = ([c.filter(kept) for c in each] for each in (outcomes, columns))
             values = [forecast[kept.to_numpy()] for forecast in values]
@@ -133,8 +135,22 @@ def read_table(
         name_of(arguments.time, "time"),
         name_of(arguments.split, "split"),
     )
-    rows = replace(rows, names=names, left_out=(*left_out, *rows.left_out))
+    rows = replace(
+        rows, names=names, left_out=(*left_out, *rows.left_out), notes=(*rows.notes, *notes)
+    )
     return Reading(rows, notices + chosen, outcomes[0], seen)
+
+
+def _lost_groups(table: Table, kept: pl.Series, arguments: Arguments) -> list[str]:
+    """Name the groups that have no complete row, which would otherwise vanish unseen."""
+    notes = []
+    for column in select_all(table, "--by", split_list(listed(arguments.by), table)):
+        values = to_text(column)
+        lost = values.filter(~kept).drop_nulls().unique(maintain_order=True)
+        if len(lost := lost.filter(~lost.is_in(values.filter(kept).implode()))):
+            named = listing(list(map(shown, lost.head(5))), total=len(lost))
+            notes.append(f"Not judged, as it has no complete row: {column.name} = {named}.")
+    return notes
 
 
 def _further(table: Table, arguments: Arguments) -> Arguments:

@@ -31,7 +31,7 @@ class Criteria:
 
     Rows that look dependent in a way that was not declared have their variances multiplied by
     `design_effect`, which was estimated with `df` degrees of freedom. With `outcomes_in_doubt`,
-    no claim is made at all.
+    no claim is made at all, and what `looks_too_good` is not cleared.
     """
 
     tolerance: float | None = None
@@ -40,6 +40,7 @@ class Criteria:
     df: float = math.inf
     is_shared_in_time: bool = False
     outcomes_in_doubt: bool = False
+    looks_too_good: bool = False
     strictness: float = 1.0
 
     @classmethod

@@ -140,7 +140,8 @@ def judge(
     `error` and `curve` stay those of the rows as they were given.
     """
     found = _judge(residuals, gaps, slope, criteria, family, has_parts, axis)
-    if criteria.outcomes_in_doubt or (family == 1 and found.clusters == 1):
+    is_unclear = found.clusters == 1 or (criteria.looks_too_good and not found.stands_out)
+    if criteria.outcomes_in_doubt or (family == 1 and is_unclear):
         return found.withheld()
     if criteria.design_effect == 1:
         return found
