@@ -49,8 +49,8 @@ def trials(folder, size):
 
 def main(folder):
     print(
-        "| Rows | Samples | `audit` and `fit` agree | `audit` and `decide` agree | A fix that `fit` "
-        "advises helps | Log loss given up | The same, acting only on `helps` |"
+        "| Rows | Samples | `audit` and `fit` agree | `audit` and `decide` agree | "
+        "A fix that `fit` advises helps | Log loss given up | The same, acting only on `helps` |"
     )
     print("|--:" * 7 + "|")
     for size in SIZES:

@@ -120,7 +120,7 @@ def test_refusals(function, y, p, options, message):
         ([-2, 1, 3, 0.5], {}, "logits"),
         ([[0.5, 0.9]] * 4, {}, "sum to 1"),
         (P, {"tolerance": 2}, "between 0 and 1"),
-        (P, {"tolerance": 0}, "between 0 and 1"),
+        (P, {"tolerance": -0.1}, "between 0 and 1"),
         (P, {"n_bins": 0}, "n_bins"),
         (P, {"n_bins": 10**9}, "n_bins"),
         (P, {"binning": "quantile"}, "width, mass"),

@@ -97,5 +97,5 @@ def test_a_failing_class_fails_the_check(run):
     np.save("p.npy", model.forecast)
     np.save("y.npy", model.outcome)
     code, out, _ = run("--prob p.npy --outcome y.npy --check")
-    assert (code, out.split()[0]) == (1, "CALIBRATED")
+    assert (code, out.split()[0]) == (1, "MISCALIBRATED")
     assert "Classes, worst first (8 of 40)" in out

@@ -89,7 +89,7 @@ def _proper_scores(evidence: Evidence) -> _Answer:
     if np.isnan(scores.auc):
         return Status.INCONCLUSIVE, f"{figures}. With one outcome, AUC and skill are undefined."
     figures += f", AUC {number(scores.auc)}. Skill over the base rate is {scores.skill.value:z.1%}."
-    return _SETTLED[scores.beats_base_rate], figures
+    return _SETTLED[None if evidence.signs.outcomes else scores.beats_base_rate], figures
 
 
 def _bins(evidence: Evidence) -> _Answer:
@@ -107,7 +107,8 @@ def _support(evidence: Evidence) -> _Answer:
     reach = float(np.average((curve.high - curve.low) / 2, weights=curve.cases))
     fewest, most = curve.cases.min(), curve.cases.max()
     cases = f"{'' if fewest == most else f'{fewest:,.0f} to '}{counted(most, 'case')}"
-    status = Status.PASS if reach <= _SHARP_POINT * evidence.tolerance else Status.INCONCLUSIVE
+    is_sharp = reach <= _SHARP_POINT * evidence.tolerance and not evidence.doubts
+    status = Status.PASS if is_sharp else Status.INCONCLUSIVE
     return status, f"{cases} in each bin. A typical interval is ±{points(reach)} points."
 
 

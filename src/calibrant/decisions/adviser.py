@@ -138,8 +138,8 @@ def _no_fix(known: Situation) -> str:
 def _with_a_fix(known: Situation, tried: Tried) -> str:
     if tried is Tried.OUT_OF_DATE:
         return (
-            "See when the gap changed, with calibrant audit --time. Then fit again on the rows since "
-            "(--where), and use that policy instead."
+            "See when the gap changed, with calibrant audit --time. Then fit again on the rows "
+            "since (--where), and use that policy instead."
         )
     if tried is Tried.HARMS:
         return "Do not use this fix. Fit on more rows, or on rows more like those it will meet."

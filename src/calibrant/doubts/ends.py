@@ -121,7 +121,7 @@ def cliff(tally: CellTally) -> Cliff | None:
         return None
     below = tally.cumulative_weight
     quartiles = forecast[below.searchsorted(np.array([0.25, 0.75]) * tally.total)]
-    if quartiles[0] == 0:
+    if quartiles[0] == 0 or quartiles[1] == 1:
         return None
     logits: Floats = logit(np.array([*quartiles, low, high]).clip(1e-9, 1 - 1e-9))
     reach = 0.2 * (logits[1] - logits[0])

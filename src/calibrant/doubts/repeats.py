@@ -340,14 +340,15 @@ def related_rows(
         return None
 
     def effect_in(rows: Ints | None, names: list[str]) -> Iterator[tuple[float, float, str, Ints]]:
-        residual = _Rows(sample if rows is None else sample.take(rows)).residual
+        some = _Rows(sample if rows is None else sample.take(rows))
+        residual, levels = some.residual, len(np.unique(some.chance))
         # The faults of groups that are judged are findings, and no sign of dependence.
         for coded in judged.values():
             codes = coded.codes if rows is None else coded.codes[rows]
             residual -= (np.bincount(codes, residual) / np.bincount(codes).clip(1))[codes]
         for name, coded in side.coded(rows, names).items():
             group = distinct(_key([coded]))[1]
-            if found := _correlated(residual, group):
+            if found := _correlated(residual, group, levels):
                 yield *found, name, group
 
     chosen = _screened(sample)
@@ -367,7 +368,7 @@ def related_rows(
     return doubt if effect >= _COARSER else None
 
 
-def _correlated(residual: Floats, group: Ints) -> tuple[float, float] | None:
+def _correlated(residual: Floats, group: Ints, levels: int) -> tuple[float, float] | None:
     """Give the design effect and its degrees of freedom, if residuals surely go together."""
     sums, squares, fourths = (np.bincount(group, residual**power) for power in (1, 2, 4))
     if np.count_nonzero(np.bincount(group) > 1) < _FEWEST_GROUPS:
@@ -380,7 +381,9 @@ def _correlated(residual: Floats, group: Ints) -> tuple[float, float] | None:
     if excess <= _CLEARLY_RELATED * math.sqrt(max(variance, 0)) or variance <= 0:
         return None
     df = min(3 * inner(sums, sums) ** 2 / (sums**4).sum(), len(sums) - 1)
-    return float(1 + excess / squares.sum()), float(df)
+    # Each of the isotonic fit's levels may have taken up the luck of one group.
+    seen = max(1 - levels / len(sums), 0.5)
+    return float(1 + excess / squares.sum() / seen), float(df * seen)
 
 
 def _growth(group: Ints, size: Array, times: float) -> float:

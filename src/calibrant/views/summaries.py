@@ -13,6 +13,7 @@ from calibrant.fitting.result import Fit
 from calibrant.monitor.status import CAVEAT, MonitorStatus
 from calibrant.views import tables
 from calibrant.views.tables import Cell, Judged, Table
+from calibrant.views.wording import leading_grade
 
 MOST_PARTS = 8
 
@@ -103,10 +104,10 @@ def monitor(status: MonitorStatus) -> Iterator[Block]:
 
 
 def _graded(result: Audit | Decision | Fit) -> Line:
-    if result.grade is None:
+    if (grade := leading_grade(result)) is None:
         return Line("", _subject(result))
     when = " before the fix" * isinstance(result, Fit)
-    return Line(result.grade.words.upper(), f"{when}  {_subject(result)}", result.grade)
+    return Line(grade.words.upper(), f"{when}  {_subject(result)}", grade)
 
 
 def _subject(result: Audit | Comparison | Decision | Fit) -> str:

@@ -41,7 +41,7 @@ GAP = "Mean gap, points"
 
 _MOST_SLICES = 300
 _MOST_ALARMS = 200
-_TOLERANCES = "Tolerances is the gap over its own tolerance, with noise taken out; over 1 fails."
+_TOLERANCES = "In tolerances, the gap has its noise taken out, and fails if it is surely over 1."
 _MEASURES = "Measure", "Value", "How to read it"
 _HEADINGS = {"brier": "Brier", "log_loss": "Log loss", "auc": "AUC"}
 
@@ -158,9 +158,7 @@ def _gap(found: Judgement) -> Cell:
 
 
 def _in_tolerances(found: Judgement) -> Cell:
-    if not found.tolerance:
-        return Cell("")
-    return estimate(found.gap, lambda gap: ratio(gap / found.tolerance))
+    return estimate(wording.in_tolerances(found), ratio) if found.tolerance else Cell("")
 
 
 def _intervals(confidence: float) -> str:

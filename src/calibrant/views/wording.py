@@ -2,12 +2,19 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import astuple
 
+from calibrant.audits.binary import Audit
 from calibrant.audits.evidence import Binned
+from calibrant.audits.multiclass import Classwise
 from calibrant.audits.slicing.slices import Slice
 from calibrant.core.result import Estimate
 from calibrant.core.wording import number
+from calibrant.decisions.decide import Decision
+from calibrant.fitting.result import Fit
 from calibrant.stats.curves import Band
+from calibrant.stats.judgement import Judgement
+from calibrant.stats.verdict import Grade
 
 TESTS = {"kuiper": "Kuiper", "spiegelhalter": "Spiegelhalter", "hosmer_lemeshow": "Hosmer-Lemeshow"}
 SMALLEST_PVALUE = 1e-4
@@ -33,6 +40,19 @@ def capitalised(text: str) -> str:
 def slice_name(found: Slice, bare: bool = False) -> str:
     name = found.value if bare or found.kind == "period" else found.label
     return f"{name} (run)" if found.first < found.last else name
+
+
+def in_tolerances(found: Judgement | Classwise) -> Estimate:
+    """Give a gap over its tolerance, or else in points. A slice's classes may be the worse."""
+    own = [found, *filter(None, [found.classes if isinstance(found, Slice) else None])]
+    ratios = ([end / (x.tolerance or 0.01) for end in astuple(x.gap)] for x in own)
+    return Estimate(*max(ratios))
+
+
+def leading_grade(result: Audit | Decision | Fit) -> Grade | None:
+    """A pass for the probabilities must not stand over a rule that is not shown to pay."""
+    is_unproven = isinstance(result, Decision) and not result.check.pays
+    return None if is_unproven and result.grade is Grade.CALIBRATED else result.grade
 
 
 def thousands(count: float) -> str:

@@ -91,7 +91,8 @@ def gaps_chart(audit: Audit, kind: SliceKind) -> Spec:
         estimates.tolerances_chart(judged),
         f"The gap in each {each}, against its tolerance",
         f"Lines are intervals for the true gap, widened for the number of {kind}s tested.",
-        "They are the top label's, while the grades cover all classes." * audit.curve.top_label,
+        "Each is the top label's or that of all classes, whichever is larger."
+        * audit.curve.top_label,
         wording.not_drawn(len(slices), len(audit.slices_of(kind)), "worst"),
     )
 

@@ -170,8 +170,7 @@ def tolerances_chart(judged: Sequence[tuple[str, str, Judgement | Classwise]]) -
     """Draw named gaps, each in its own tolerances, or in points if there is no tolerance."""
     rows, has_tolerance = [], judged[0][2].tolerance > 0
     for name, detail, found in judged:
-        gap, unit = found.gap, found.tolerance or 0.01
-        scaled = Estimate(gap.value / unit, gap.low / unit, gap.high / unit)
+        scaled = wording.in_tolerances(found)
         row = Row.of(name, scaled, ratio, detail, colour=GRADE_COLOURS[found.grade])
         faults = getattr(found, "faults", ())
         rows.append(replace(row, text=f"{row.text}, {faults[0]}") if faults else row)
