@@ -9,10 +9,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from calibrant.core.arrays import Floats, logit
+from calibrant.core.arrays import logit
 from calibrant.core.errors import counted
 from calibrant.core.wording import percent
 from calibrant.data.dataset import Dataset
+from calibrant.data.groups import Coded
 from calibrant.sources.rows import NO_OUTCOME
 from calibrant.stats.cells import CellTally
 from calibrant.tally.sums import Sums
@@ -45,22 +46,23 @@ def cautions(rows: Dataset | Sums, tally: CellTally) -> Iterator[str]:
 
 def _without_events(rows: Dataset) -> Iterator[str]:
     target = rows.target
-    cases = np.ones(len(rows)) if rows.count is None else rows.count
-    cuts = {"": (np.zeros(len(rows), np.intp), [None]), **rows.groups}
-    for name, (codes, values) in cuts.items():
-        events, expected = (
-            np.bincount(codes, cases * x) for x in (target.outcome, target.forecast)
+    events = np.flatnonzero(target.outcome)
+    whole = Coded(np.zeros(len(rows), np.intp), [None])
+    for name, (codes, values) in {"": whole, **rows.groups}.items():
+        happened = np.bincount(codes[events], minlength=len(values))
+        size = np.bincount(codes, minlength=len(values)) if name else len(rows)
+        if not (is_alike := (happened == 0) | (happened == size)).any():
+            continue
+        surprise = np.abs(target.outcome - target.forecast) * (
+            1 if rows.count is None else rows.count
         )
-        size = np.bincount(codes, cases)
-        lost: Floats = np.where(events == 0, expected, (size - expected) * (events == size))
-        if lost.max() >= _MANY_EXPECTED:
-            worst = int(lost.argmax())
+        lost = np.bincount(codes, surprise, len(values)) * is_alike
+        if lost[worst := int(lost.argmax())] >= _MANY_EXPECTED:
             where = f" where {name} = {values[worst]}" * bool(name)
             yield (
                 f"that outcomes were recorded{where}: all are the same, though "
                 f"{lost[worst]:,.0f} were expected to differ"
             )
-            return
 
 
 def _heap(tally: CellTally) -> Iterator[str]:

@@ -10,6 +10,7 @@ from calibrant.core.arrays import Array, Ints, as_vector
 from calibrant.core.errors import is_panic
 from calibrant.data.dataset import Dataset
 from calibrant.data.groups import Coded, encode
+from calibrant.data.splits import held_out_labels
 from calibrant.data.times import as_times
 from calibrant.sources.source import SideColumns
 
@@ -33,7 +34,7 @@ class Side:
     """Columns in the order in which a user would recognise them, lined up with `rows`."""
 
     def __init__(self, columns: SideColumns, rows: Dataset, unwanted: Collection[str]) -> None:
-        self._place = rows.place
+        self._place, self._judged = rows.place, rows.groups
         self._height = len(rows) if rows.place is None else int(rows.place.max()) + 1
         names = [name for name in columns.names if name not in unwanted]
         # Keys that have no telling name are mostly at either end of a wide table.
@@ -46,32 +47,37 @@ class Side:
         names = sorted(likely[:most], key=lambda name: (_rank(name), names.index(name)))
         read = _quietly(lambda: columns.read(names, self._height)) if names else None
         self._columns = dict(zip(names, read or (), strict=False))
-        self._levels: dict[str, int] = {}
+        self._values: dict[str, list[Any]] = {}
 
     def coded(self, rows: Ints | None, names: Collection[str] | None = None) -> dict[str, Coded]:
         """Code some rows of the columns that hold labels, such as ids, and not measurements."""
         places = self._places(rows)
-        found = {n: _quietly(_labels, self._columns[n], places) for n in names or self._columns}
-        self._levels |= {name: len(coded.values) for name, coded in found.items() if coded}
+        found = {
+            name: self._judged[name].take(slice(None) if rows is None else rows)
+            if name in self._judged
+            else _quietly(_labels, self._columns[name], places)
+            for name in names or self._columns
+        }
+        self._values |= {name: coded.values for name, coded in found.items() if coded}
         return {name: coded for name, coded in found.items() if coded}
 
     @property
     def ids(self) -> list[str]:
         """The coded columns whose names say that they identify something, such as a customer."""
-        return [name for name in self._levels if _KEY_WORDS & set(_words(name)[-1:])]
+        return [name for name in self._values if _KEY_WORDS & set(_words(name)[-1:])]
 
     @property
-    def few_valued(self) -> list[str]:
-        """The coded columns of text that could mark training, validation and test rows."""
-        few = (name for name, levels in self._levels.items() if 1 < levels <= 4)
-        return [name for name in few if not _type_of(self._columns[name]).startswith(_NUMBERS)]
+    def splits(self) -> list[str]:
+        """The coded columns that hold the usual labels of training, validation and test rows."""
+        few = {name: values for name, values in self._values.items() if 1 < len(values) <= 4}
+        return [name for name, values in few.items() if held_out_labels(list(filter(None, values)))]
 
     def times(self, judged: Collection[str]) -> tuple[str, Array] | None:
         """Read the first of the coded columns that is named or typed as a period."""
-        for name, levels in self._levels.items():
+        for name, values in self._values.items():
             column = self._columns[name]
             is_dated = _type_of(column).startswith(("date", "timestamp"))
-            is_named = _PERIOD_WORDS & set(_words(name)[-1:]) and levels <= _MOST_SPELLINGS
+            is_named = _PERIOD_WORDS & set(_words(name)[-1:]) and len(values) <= _MOST_SPELLINGS
             if (is_dated or is_named) and name not in judged:
                 times = _quietly(_times, column, self._places(None))
                 # A date that only some rows have, such as that of a default, holds the result.

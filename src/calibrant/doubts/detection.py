@@ -102,9 +102,10 @@ def _in_columns(
     repeats, marked, side = None, None, None
     columns = None if arguments.cluster is not None else source.side_columns(arguments)
     held = rows if isinstance(rows, Dataset) else columns and columns.first
-    if columns and held:
-        used = names_in(arguments._replace(by=None, time=None, ids=None))
-        side = Side(columns, held, {*used, *held.names.columns, held.names.outcome})
+    used = set(names_in(arguments._replace(by=None, time=None, ids=None)))
+    used |= {*held.names.columns, held.names.outcome} if held else set()
+    if columns and held and set(columns.names) - used - set(held.groups):
+        side = Side(columns, held, used)
         known = held.target, side, held.groups, rows.n
         repeats = repeated_events(*known) or related_rows(*known)
         marked = None if are_scores else fitting_rows(held.target, side)

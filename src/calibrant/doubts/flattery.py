@@ -30,7 +30,7 @@ def leaked_outcomes(tally: CellTally) -> Doubt | None:
 
 def fitting_rows(sample: Sample, side: Side) -> Doubt | None:
     """Look for a column that marks training rows, on which the forecasts do surely better."""
-    for name in side.few_valued:
+    for name in side.splits:
         coded = side.coded(None, [name]).get(name)
         marks = coded and held_out_labels(coded.values[: len(coded.values) - coded.has_missing])
         if not (coded and marks):

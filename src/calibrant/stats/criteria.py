@@ -75,8 +75,10 @@ class Criteria:
     def tolerance_for(self, rate: float, n: float) -> Tolerance:
         usual = float(default_tolerance(rate, n))
         points = self.strictness * usual if self.tolerance is None else self.tolerance
-        scale = points / float(spread_at(rate, n))
-        return Tolerance(points, scale, points / usual, self.tolerance is not None)
+        spread = float(spread_at(rate, n))
+        return Tolerance(
+            points, points / spread, spread, points / usual, self.tolerance is not None
+        )
 
     def applied_to(self, tally: CellTally) -> CellTally:
         """Give a tally the dependence that is allowed for."""

@@ -24,7 +24,7 @@ from calibrant.stats.hypothesis_tests import bounded_logit, kuiper, slope_contra
 from calibrant.stats.regions import Region, failing_regions
 from calibrant.stats.residuals import Contrast, Gaps, Residuals
 from calibrant.stats.tails import critical_value
-from calibrant.stats.tolerance import Tolerance, spread_at
+from calibrant.stats.tolerance import Tolerance
 from calibrant.stats.verdict import Grade, Verdict
 
 # Of the risk of a wrong "miscalibrated", the interval spends half and the regions this share.
@@ -237,8 +237,7 @@ def gap_of(
     """Measure the gap as the tolerance does, at the confidence of `error`."""
     if tolerance.is_stated:
         return Estimate(max(debiased_mean_gap(gaps), error.low), error.low, error.high)
-    rate = gaps.observed.sum() / gaps.total
-    return deviance.root(1 - error.confidence, float(spread_at(rate, error.n)))
+    return deviance.root(1 - error.confidence, tolerance.spread)
 
 
 def verdict_on(gap: Estimate, tolerance: float, is_detected: bool) -> Verdict:

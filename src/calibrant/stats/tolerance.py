@@ -37,7 +37,8 @@ def default_tolerance(rate: Any, n: Any) -> Any:
     >>> default_tolerance(np.array([0.5, 0.1, 0.01]), 1_000).round(4)
     array([0.025, 0.015, 0.002])
     """
-    return np.minimum(USUAL_SCALE * spread_at(rate, n), _SHARE_OF_RATE * _rarer(rate, n))
+    rarer = _rarer(rate, n)
+    return np.minimum(USUAL_SCALE * np.sqrt(rarer * (1 - rarer)), _SHARE_OF_RATE * rarer)
 
 
 def forecast_floor(scale: Any) -> Any:
@@ -58,12 +59,13 @@ def tolerance_at(forecast: Any, scale: Any) -> Any:
 class Tolerance(NamedTuple):
     """The tolerance of one set of cases, in `points` at their event rate and as k, the `scale`.
 
-    One that `is_stated` by the user bounds the plain mean gap, as its points suggest. `strictness`
-    is its ratio to the default.
+    `spread` turns k into points. A tolerance that `is_stated` by the user bounds the plain mean
+    gap, as its points suggest. `strictness` is its ratio to the default.
     """
 
     points: float
     scale: float
+    spread: float
     strictness: float
     is_stated: bool
 
