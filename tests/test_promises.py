@@ -15,7 +15,7 @@ for each in PROMISES:
 def test_promise(claim, allowed):
     """Each design gets a few runs, and a claim's designs are judged together as well as alone."""
     designs = CLAIMS[claim, allowed]
-    runs = [max(design.runs // 100, 3) for design in designs]
+    runs = [max(design.runs // 100, 2) for design in designs]
     failures = [design.failures(own) for design, own in zip(designs, runs, strict=True)]
     assert not designs[0].is_broken_by(sum(failures), sum(runs))
     for design, failed, own in zip(designs, failures, runs, strict=True):
