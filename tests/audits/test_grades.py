@@ -397,3 +397,8 @@ def test_a_group_with_no_complete_row_is_named(run):
 def test_weights_that_leave_few_cases_are_pointed_out():
     p, weight = forecasts(5_000), np.where(np.arange(5_000) < 20, 1_000, 1)
     assert "so uneven" in cal.audit(outcomes(p), p, sample_weight=weight).summary
+
+
+def test_a_constant_forecast_that_is_off_needs_only_a_fix():
+    audit = cal.audit(outcomes(np.full(2_000, 0.5)), np.full(2_000, 0.4))
+    assert audit.next_step.startswith("Recalibrate")

@@ -27,6 +27,7 @@ _VERY_UNEVEN = 10
 # A gap that the rows rule out says nothing once it is this many tolerances.
 _NO_BOUND = 15
 
+_LEFT_OFF = " One fix for all rows would leave it off."
 _MEANINGS = {
     Fault.TOO_HIGH: "The event happens less often than they say.",
     Fault.TOO_LOW: "The event happens more often than they say.",
@@ -138,9 +139,8 @@ def _all_clear(evidence: Evidence) -> str:
 def _counted_parts(evidence: Evidence, grade: Grade) -> str:
     """Count the parts of one grade, each story once."""
     graded = [part for part in evidence.parts if part.grade is grade]
-    told = [
-        part for part in graded if not (isinstance(part, Slice) and part.explained_by)
-    ] or graded
+    told = [part for part in graded if not (isinstance(part, Slice) and part.explained_by)]
+    told = told or graded
     if len(told) == 1:
         return named(told[0])
     kinds = Counter(part.kind for part in told)
@@ -276,9 +276,7 @@ def slice_findings(evidence: Evidence) -> Iterator[tuple[str, int]]:
         if told[found.kind] > _MOST_SLICE_FINDINGS:
             rest.append(found)
         else:
-            own = " One fix for all rows would leave it off." * (
-                found.differs and evidence.stands_out
-            )
+            own = _LEFT_OFF * (found.differs and evidence.stands_out)
             yield f"{describe_slice(found)} {extent(found)}{own}", _question(found)
     if rest:
         yield f"There is also a gap in {_listed(rest)}.", _question(rest[0])

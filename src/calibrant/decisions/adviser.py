@@ -30,11 +30,10 @@ class Tried(Enum):
 class Situation:
     """What is known of the forecasts as they stand. A command leaves out what it did not measure.
 
-    They are `off` if a fix for all rows is called for, perhaps by one class to `recheck`.
-    `by` lists the columns whose groups need
-    fixes of their own, and `period` names one that differs from the rest, in a way that
-    `is_lasting` if the latest periods share it. `to_settle` says how many
-    cases or clusters would make the verdict firm.
+    They are `off` if a fix for all rows is called for, perhaps by one class to `recheck`. `by`
+    lists the columns whose groups need fixes of their own. `period` names one that differs from the
+    rest, in a way that `is_lasting` if the latest periods share it. `to_settle` says how many cases
+    or clusters would make the verdict firm.
     """
 
     grade: Grade | None
@@ -64,7 +63,9 @@ def next_step(known: Situation) -> str:
     if known.is_off and known.auc < _BACKWARDS:
         which = "column is which class" if known.has_classes else "outcome the forecasts are for"
         return f"Check which {which}: they rank the cases backwards."
-    if known.is_off and known.has_skill is False and known.auc < _GUESSING:
+    # A constant forecast has an AUC of exactly a half, and is not meant to rank.
+    is_guessing = known.has_skill is False and 0.5 != known.auc < _GUESSING
+    if known.is_off and is_guessing and not known.by:
         return (
             "Check that each forecast is joined to its own outcome: they do not rank the cases, "
             "and no fix can add that."
