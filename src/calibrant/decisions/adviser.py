@@ -57,8 +57,9 @@ class Situation:
 def next_step(known: Situation) -> str:
     if known.is_leaked:
         return "Check again on rows, and clusters, that played no part in fitting."
-    is_open = known.rule is not None and known.rule.pays is None and known.signs.doubts
-    if known.grade is Grade.IN_DOUBT or (is_open and not known.is_off):
+    is_open = known.grade is Grade.NO_FAULT_FOUND or (known.rule and known.rule.pays is None)
+    is_left_open = known.signs.doubts and is_open and not known.is_off
+    if known.grade is Grade.IN_DOUBT or (is_left_open and known.tried is not Tried.HARMS):
         return f"Do not recalibrate on this evidence. {known.signs.cure}"
     if known.is_off and known.auc < _BACKWARDS:
         which = "column is which class" if known.has_classes else "outcome the forecasts are for"

@@ -300,7 +300,7 @@ def _stage(rows: Dataset, criteria: Criteria) -> Stage:
         gap_detected=found.gap_detected or found.grade.severity >= Grade.GAP_FOUND.severity,
         tolerance=found.tolerance,
         rows_needed=found.rows_needed,
-        is_unvouched=found.is_unvouched,
+        is_unvouched=found.is_unvouched and criteria.design_effect == 1,
         error=found.error,
         scores=scores,
         accuracy=float(np.average(right, weights=rows.weight)),

@@ -185,6 +185,9 @@ def _judge(
         if tolerance.is_stated:
             growth = growth_needed(gaps, due.points, alpha, is_sound=not detected)
         else:
+            if family == 1 and not detected:
+                # Slices are many, and make do with the scale that their own gaps gave.
+                deviance = Deviance.of(replace(gaps, observed=gaps.predicted), due.scale)
             growth = deviance.growth_needed(due.scale, alpha / 2, is_sound=not detected)
         rows_needed = round_up(tally.n * growth)
     if axis is None:
