@@ -32,8 +32,9 @@ PROMISES = [
 
 
 def measure(job):
-    promise, runs = job
-    return promise.failures(runs)
+    """Take a promise by its place, since a trial may hold what cannot be sent to a process."""
+    place, runs = job
+    return PROMISES[place].failures(runs)
 
 
 def main():
@@ -41,13 +42,16 @@ def main():
     parser.add_argument("words", nargs="?", default="", help="run only claims that hold these")
     parser.add_argument("--share", type=float, default=1, help="the share of the runs to make")
     options = parser.parse_args()
-    chosen = [promise for promise in PROMISES if options.words.lower() in promise.claim.lower()]
-    jobs = [(promise, max(round(promise.runs * options.share), 1)) for promise in chosen]
+    jobs = [
+        (place, max(round(promise.runs * options.share), 1))
+        for place, promise in enumerate(PROMISES)
+        if options.words.lower() in promise.claim.lower()
+    ]
     print("| What goes wrong | Design | Runs | Rate | Limit | |\n|---|---|--:|--:|--:|---|")
     broken = False
     with ProcessPoolExecutor() as pool:
-        for (promise, runs), failures in zip(jobs, pool.map(measure, jobs), strict=True):
-            rate = failures / runs
+        for (place, runs), failures in zip(jobs, pool.map(measure, jobs), strict=True):
+            promise, rate = PROMISES[place], failures / runs
             note = "over the limit, within chance" if rate > promise.allowed else ""
             if promise.is_broken_by(failures, runs):
                 broken, note = True, "BROKEN"
