@@ -402,3 +402,10 @@ def test_weights_that_leave_few_cases_are_pointed_out():
 def test_a_constant_forecast_that_is_off_needs_only_a_fix():
     audit = cal.audit(outcomes(np.full(2_000, 0.5)), np.full(2_000, 0.4))
     assert audit.next_step.startswith("Recalibrate")
+
+
+def test_one_group_that_differs_does_not_make_the_others_findings():
+    group = np.arange(30_000) % 4
+    model = cal.simulate(30_000, confidence=1.45, shift=0.7 * (group == 1))
+    audit = cal.audit(model.outcome, model.forecast, by=group)
+    assert [found.value for found in audit.slices if found.differs] == ["1"]

@@ -220,17 +220,29 @@ def _judged(sliced: Sliced, criteria: Criteria, families: int, whole: Whole) -> 
 def _compared(
     slices: list[_Judged], sample: Sample, atoms: Atoms, fix: Curve | None
 ) -> Iterator[_Judged]:
-    """Mark the slices whose top label would still be off after one fix for all rows."""
-    sums = None
-    if fix is not None:
-        fixed = np.interp(sample.forecast, fix.x, fix.y)
-        sums = sum_rows(sample._replace(forecast=fixed), atoms.of_row, atoms.sums.shape[1])
-    for found, pick, bar in slices:
-        differs = found.faults != (Fault.BY_CLASS,) and (
-            sums is None
-            or evidence(beyond_the_whole(sums @ atoms.within(pick.spans), sums.sum(axis=1))) > bar
-        )
-        yield _Judged(replace(found, differs=found.differs or bool(differs)), pick, bar)
+    """Mark the slices whose top label would still be off after one fix for all rows.
+
+    The clearest is set aside first, since it drags that fix away from all the others.
+    """
+    if fix is None:
+        for found, pick, bar in slices:
+            differs = found.differs or found.faults != (Fault.BY_CLASS,)
+            yield _Judged(replace(found, differs=differs), pick, bar)
+        return
+    fixed = np.interp(sample.forecast, fix.x, fix.y)
+    sums = sum_rows(sample._replace(forecast=fixed), atoms.of_row, atoms.sums.shape[1])
+    rest = np.ones(sums.shape[1], bool)
+
+    def own_evidence(entry: _Judged) -> float:
+        inside = atoms.within(entry.pick.spans)
+        # Its own rows count even where they were set aside with an earlier slice.
+        return float(evidence(beyond_the_whole(sums @ inside, sums @ (rest | inside))))
+
+    for entry in sorted(slices, key=own_evidence, reverse=True):
+        found, pick, bar = entry
+        if differs := own_evidence(entry) > bar:
+            rest &= ~atoms.within(pick.spans)
+        yield _Judged(replace(found, differs=found.differs or differs), pick, bar)
 
 
 def _bar(residuals: Residuals, criteria: Criteria, rivals: int) -> float:
